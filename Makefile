@@ -1,0 +1,136 @@
+# A thin front to the CMake presets. Each target installs what it needs and lacks.
+
+PYTHON ?= python3
+VENV := .venv
+IN_VENV := $(VENV)/bin/python -m
+WITH_PYTHON := PYTHONPATH=build/python $(IN_VENV)
+
+# Lets builds of the same sources in other folders share the compiler's cache.
+export CCACHE_BASEDIR ?= $(CURDIR)
+
+BUILD_PACKAGES := cmake ninja-build ccache clang-22 lld-22 llvm-22-dev libfmt-dev \
+  libprotozero-dev libcli11-dev nlohmann-json3-dev libzip-dev libzstd-dev zlib1g-dev \
+  libre2-dev libstb-dev libturbojpeg0-dev libwebp-dev libxxhash-dev
+TEST_PACKAGES := catch2 g++ python3-venv python3-dev
+EMULATION_PACKAGES := qemu-user libc6-dev-arm64-cross libstdc++-12-dev-arm64-cross
+DEB_PACKAGES := dpkg-dev file
+LINT_PACKAGES := clang-format-22 clang-tidy-22 git
+
+CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h'))
+
+.PHONY: run build test test-models test-ptxas bench gpu-check operators lint format clean
+.PHONY: test-threads test-memory
+.PHONY: deb wheel test-emulated test-packaging
+.PHONY: build-packages test-packages lint-packages configure-dev build-dev build-python
+.NOTPARALLEL:
+
+run: build
+ifdef MODEL
+	build/bin/braze run "$(MODEL)" --random-inputs
+else
+	@examples/digits/run
+endif
+
+build: build-packages
+	@test -f build/build.ninja || cmake --preset default -DBRAZE_BUILD_TESTS=OFF
+	cmake --build --preset default --target braze_products
+
+test: build-dev
+	ctest --preset default --parallel 2
+	$(WITH_PYTHON) pytest --numprocesses 2
+
+test-models: build-python $(VENV)/models.installed
+	$(WITH_PYTHON) pytest tests/models
+
+# Object files and artifacts on AArch64 and on old x86-64 CPUs.
+test-emulated: build-python
+	@tools/install_packages $(EMULATION_PACKAGES)
+	cmake --preset aarch64
+	cmake --build build-aarch64
+	$(WITH_PYTHON) pytest tests/emulated
+
+# Each way to install Braze, from the last commit.
+test-packaging: build-python $(VENV)/packaging.installed
+	@tools/install_packages $(DEB_PACKAGES) git pkg-config
+	$(WITH_PYTHON) pytest tests/packaging
+
+deb: build
+	@tools/install_packages $(DEB_PACKAGES)
+	cpack --config build/CPackConfig.cmake -B build/package
+	mkdir -p dist
+	mv build/package/*.deb dist
+
+wheel: build-packages $(VENV)/wheel.installed
+	tools/build_wheel $(VENV) dist
+
+# Has ptxas assemble the kernels of all op tests; make test gives it a sample.
+test-ptxas: build-dev
+	BRAZE_TEST_PTXAS=1 build/tests/gpu_tests
+
+# Runs many threads on a session under ThreadSanitizer, in a build of its own.
+test-threads: build-packages test-packages
+	@tools/install_packages libclang-rt-22-dev
+	cmake --preset default -B build-threads -DBRAZE_THREAD_SANITIZER=ON
+	cmake --build build-threads --target stress_tests
+	CUDA_VISIBLE_DEVICES= build-threads/tests/stress_tests
+
+# Checks that many calls and many sessions leave memory flat.
+test-memory: build-packages test-packages
+	cmake --preset default
+	cmake --build --preset default --target stress_tests
+	CUDA_VISIBLE_DEVICES= GLIBC_TUNABLES=glibc.malloc.tcache_count=0 build/tests/stress_tests "[memory]"
+
+# For example: make bench ARGS="--workload minilm-16 --threads 2"
+bench: build-python $(VENV)/bench.installed
+	$(WITH_PYTHON) bench $(ARGS)
+
+# A bundle for a machine that has a GPU and its driver, and nothing else.
+gpu-check: build-packages test-packages
+	@tools/install_packages binutils xz-utils
+	cmake --preset default
+	cmake --build --preset default --target braze_command cuda_tests gpu_tests gpu_benchmark
+	tests/gpu_check/pack build
+
+# Rewrites the page that lists the ops.
+operators: build-python
+	LD_LIBRARY_PATH=build/sim SIM_CUDA_DEVICES=80 CUDA_VISIBLE_DEVICES=0 PYTHONPATH=build/python \
+	  $(VENV)/bin/python tests/python/operators_page.py > build/operators.md
+	mv build/operators.md docs/operators.md
+
+lint: lint-packages configure-dev
+	@clang-format-22 --dry-run --Werror $(CPP_FILES)
+	$(IN_VENV) ruff format --check
+	$(IN_VENV) ruff check
+	$(IN_VENV) mypy
+	$(VENV)/bin/python tools/tidy.py build
+
+format: lint-packages $(VENV)/dev.installed
+	@clang-format-22 -i $(CPP_FILES)
+	$(IN_VENV) ruff check --fix-only
+	$(IN_VENV) ruff format
+
+clean:
+	rm -rf build build-aarch64 build-wheel
+
+configure-dev: build-packages $(VENV)/dev.installed
+	cmake --preset dev
+
+build-dev: configure-dev
+	cmake --build --preset default
+
+build-python: configure-dev
+	cmake --build --preset default --target braze_products braze_python
+
+build-packages:
+	@tools/install_packages $(BUILD_PACKAGES)
+
+test-packages:
+	@tools/install_packages $(TEST_PACKAGES)
+
+lint-packages:
+	@tools/install_packages $(LINT_PACKAGES)
+
+$(VENV)/%.installed: $(wildcard requirements/*.txt) | test-packages
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(IN_VENV) pip install --quiet --requirement requirements/$*.txt
+	touch $@
