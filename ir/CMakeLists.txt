@@ -1,0 +1,1 @@
+braze_layer(ir USES fmt::fmt)

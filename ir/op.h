@@ -1,0 +1,198 @@
+// The ops of the graph IR. docs/ir.md gives their meaning at the edges.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "ir/type.h"
+
+namespace brz {
+
+struct Node;
+
+enum class Op : uint8_t {
+  // Scalar ops work element by element on operands of one shape and, select's condition aside, one
+  // element type. An f16 or bf16 op computes in f32 and rounds its result.
+  neg,
+  abs,
+  sign,     // -1 or 1; zeros and NaN stay
+  bit_not,  // "not"; it and the other bit ops take integers and bools
+  floor,
+  ceil,
+  round,  // ties to even
+  sqrt,
+  exp,
+  expm1,
+  log,
+  log1p,
+  sin,
+  cos,
+  tanh,
+  erf,
+  logistic,
+  add,
+  sub,
+  mul,
+  div,  // integers: toward zero; by 0 gives 0; MIN / -1 gives MIN
+  rem,  // has the dividend's sign, like fmod; integers: by 0 or -1 gives 0
+  pow,  // integers: wraps; a negative exponent gives 0 unless the base is 1 or -1
+  atan2,
+  min,  // min and max propagate NaN, and give the first of equal operands
+  max,
+  bit_and,
+  bit_or,
+  bit_xor,
+  shl,  // the amount counts as unsigned; too large a one gives 0
+  shr,  // ... or, for a signed operand, its sign
+  eq,
+  ne,
+  lt,
+  le,
+  gt,
+  ge,
+  select,   // (condition, if true, if false)
+  cast,     // rounds once; float to integer saturates and NaN gives 0; to bool is x != 0
+  bitcast,  // between types of one width, bool and string excepted
+
+  parameter,  // of a region; the graph's inputs are its body's parameters
+  constant,   // value
+  iota,       // axis: each element is its index on that axis, cast from i64
+  sizes,      // values: one symbolic size per element, cast from i64
+
+  reshape,
+  transpose,  // permutation: result axis i is operand axis permutation[i]
+  broadcast,  // NumPy's rule; whether a symbolic size is 1 is found at run time
+  slice,      // starts, steps: result[i] = operand[start + i * step]; a step may be negative
+  pad,        // (operand, scalar) low, high, interior: none of them negative
+  concat,     // axis
+
+  // gather(data, index...) axis, wrap: the k index tensors, of one shape S and any integer type,
+  // address the axes from `axis` on. The result is data.shape[:axis] ++ S ++ data.shape[axis + k:].
+  // With `wrap`, a negative index counts from the end. An index out of range is an error.
+  gather,
+  // scatter(data, updates, index...) axis, wrap, combine: `updates` is shaped like that gather's
+  // result, and is applied in row-major order. Without `combine`, an update replaces the element.
+  scatter,
+
+  // `combine` is add, mul, min, max, and or or.
+  reduce,         // axes (ascending; the result lacks them), combine
+  arg_reduce,     // axis, combine (min or max), last: i64; NaN beats numbers; an empty axis gives 0
+  reduce_window,  // window, strides, dilations, low, high (one per axis), combine; pads count as
+                  // the identity
+  scan,           // axis, combine, reverse: inclusive
+
+  dot,  // a[batch..., rows..., k] by b[batch..., k, n] gives [batch..., rows..., n]
+  // x[n, space..., c] by w[window..., c / groups, o] gives [n, space..., o].
+  // strides, dilations, low, high (one per spatial axis), groups. The padding is zeros.
+  conv,
+
+  // The regions of `if` and `while` may use values from outside.
+  branch,  // "if"(condition): two regions without parameters
+  // "while"(condition, initial...): its region takes the carried values, and yields the next
+  // condition and then the next values. The results are the last values.
+  loop,
+  // check(condition, earlier check...) message: fails the run if the condition is false, and
+  // otherwise gives it back. Its other operands only order it.
+  check,
+  bind_size,  // defines one symbol as the value of an i64 scalar; a negative one is an error
+
+  nonzero,  // i64[rank, count]: the indices, in row-major order; defines the count
+  // axis, count (one size), smallest: the largest or smallest elements in order, and their i64
+  // positions. NaN is larger than any number; of equal elements the earlier comes first.
+  top_k,
+  // sorted: the distinct slices along axis 0, ascending or in order of appearance, and then, as
+  // i64, where each first stands, which of them each slice is, and how often each occurs. NaNs
+  // equal each other and come last. Defines their number.
+  unique,
+  // (boxes[batch, n, 4], scores[batch, classes, n], most per class: i64, overlap limit, score
+  // limit): i64[count, 3] of batch, class and box, by falling score within each class. A box is two
+  // opposite corners. It is kept if its score is above the score limit, and its intersection over
+  // union with no kept box is above the overlap limit. Defines the count.
+  non_max_suppression,
+  dft,  // inverse: of x[..., n, 2], whose last axis is real and imaginary; the inverse divides by n
+  det,  // of x[..., n, n]
+  image_decode,      // a file's bytes as u8[height, width, 3], empty if damaged; defines both sizes
+  string_constant,   // value, lengths: the texts one after another, and the bytes in each
+  string_concat,     // element by element
+  string_split,      // delimiter, limit: each text's parts on a new last axis, and their number
+  string_normalize,  // (words, stop words) letters, exact: the other words; defines their number
+  string_match,      // pattern: whether a regular expression matches the whole text
+  string_cast,       // from numbers to texts, or back
+
+  // These have one region, whose parameters are their operands and which uses no other value.
+  composite,  // name, settings: a well-known function, with its decomposition
+  fusion,     // rows: one kernel
+  cluster,    // once, because: compiled nodes of one device. With `once` it depends on constants
+              // alone; `because` says what keeps it apart from the cluster before it
+
+  transfer,  // its operand, on the node's device
+  copy,      // its operand, stored: no rewrite looks through it
+};
+
+inline constexpr int kOpCount = static_cast<int>(Op::copy) + 1;
+
+/// What passes ask about an op, in place of keeping lists of ops.
+enum class Trait : uint16_t {
+  elementwise = 1U << 0U,
+  commutative = 1U << 1U,
+  costly = 1U << 2U,         // a scalar op that takes many instructions
+  combiner = 1U << 3U,       // may be a `combine` attribute
+  view = 1U << 4U,           // each element is one of the operand's: see operand_index
+  generator = 1U << 5U,      // computes its elements from their indices alone
+  declares_type = 1U << 6U,  // its operands and attributes do not fix its result types
+  defines_sizes = 1U << 7U,  // may define symbols
+  effect = 1U << 8U,         // runs even if nothing uses it
+  opaque = 1U << 9U,         // has an interpreter kernel only
+  control_flow = 1U << 10U,  // its regions see the values around it
+  product = 1U << 11U,       // dot and conv
+  host = 1U << 12U,          // has no GPU form
+  per_run = 1U << 13U,       // its results hold for one run: they are never folded or kept
+};
+
+enum class AttributeKind : uint8_t { integer, integers, sizes, text, op, tensor };
+
+struct AttributeSpec {
+  std::string_view name;
+  AttributeKind kind;
+  bool optional = false;
+};
+
+/// A condition on sizes that an op needs.
+struct Requirement {
+  Size slack;  // must be at least 0, or exactly 0
+  bool exact;
+  std::string_view violation;
+
+  bool holds(int64_t value_of_slack) const {
+    return exact ? value_of_slack == 0 : value_of_slack >= 0;
+  }
+};
+
+struct OpInfo {
+  std::string_view name;
+  int min_operands;
+  int max_operands;
+  int regions;
+  uint16_t traits;
+  std::vector<AttributeSpec> attributes;
+  /// Checks a node and gives its result types. It appends what must hold of the sizes.
+  std::vector<Type> (*type_rule)(const Node& node, std::vector<Requirement>& requirements);
+};
+
+const OpInfo& info(Op op);
+inline bool has_trait(Op op, Trait trait) {
+  return (info(op).traits & static_cast<uint16_t>(trait)) != 0;
+}
+inline std::string_view to_string(Op op) { return info(op).name; }
+std::optional<Op> parse_op(std::string_view name);
+
+/// Whether a scalar op takes operands of this type.
+bool accepts_dtype(Op op, DType dtype);
+
+}  // namespace brz
+
+template <>
+struct fmt::formatter<brz::Op> : brz::ToStringFormatter<brz::Op> {};

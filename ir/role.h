@@ -1,0 +1,38 @@
+// What an input or output of a graph stands for in the model's interface.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace brz {
+
+/// A model's sequence or optional takes several places in a row, each under the model's name for
+/// it: `presence` if it is optional, and then `tensor`, or `elements` and `layout`. An optional
+/// that is never present needs only the first.
+enum class Role : uint8_t {
+  tensor,
+  presence,  // bool[]; where it is false, the other parts mean nothing
+  elements,  // a vector that holds the tensors of a sequence, each in row-major order
+  layout,    // i64[length, columns]: a row for each tensor of the sequence
+  entropy,   // an input that the session fills, i64[2]: random bits, and the number of the call
+};
+
+/// The columns of a layout: where the tensor starts among the elements, its rank, and its sizes.
+/// Those beyond its rank mean nothing.
+inline constexpr int64_t kOffsetColumn = 0;
+inline constexpr int64_t kRankColumn = 1;
+inline constexpr int64_t kFirstSizeColumn = 2;
+
+/// As in the text form.
+constexpr std::string_view to_string(Role role) {
+  switch (role) {
+    case Role::presence: return "presence_of";
+    case Role::elements: return "elements_of";
+    case Role::layout: return "layout_of";
+    case Role::entropy: return "entropy";
+    case Role::tensor: break;
+  }
+  return "tensor";
+}
+
+}  // namespace brz

@@ -1,0 +1,37 @@
+// What the files that implement sizes share.
+#pragma once
+
+#include "ir/size.h"
+
+namespace brz {
+
+struct Interval {
+  int64_t lowest;
+  int64_t highest;
+};
+
+Interval interval_of(const Size& size);
+
+/// The atom as given, without simplifying.
+Size make_atom(Atom::Kind kind, std::vector<Size> operands, std::string name = {});
+
+inline Size from_term(Term term) {
+  return term.factors.empty() ? Size(term.coefficient) : Size::from_terms({std::move(term)}, 0);
+}
+
+/// `size` as `cofactor * atom + rest`.
+struct LinearSplit {
+  Size cofactor;
+  Size rest;
+};
+/// Empty if the atom is squared. It may still occur inside other atoms.
+std::optional<LinearSplit> split_on(const Size& size, const Atom& atom);
+
+/// Turns `d * (x / d) + x % d` back into `x`, which undoes a reshape's index arithmetic.
+Size recombine_remainders(Size size);
+
+/// Both give 0 for a divisor that is not positive.
+int64_t floor_div_values(int64_t a, int64_t divisor);
+int64_t mod_values(int64_t a, int64_t divisor);
+
+}  // namespace brz

@@ -1,0 +1,148 @@
+// The type rules and the builders of the ops that read texts and image files.
+#include "ir/string_ops.h"
+
+#include "ir/builder.h"
+#include "ir/strings.h"
+#include "ir/type_rules.h"
+
+namespace brz {
+namespace {
+
+using Requirements = std::vector<Requirement>;
+using Types = std::vector<Type>;
+
+const Type& texts_operand(const Node& node, size_t index) {
+  const Type& type = node.operands[index].type();
+  if (type.dtype != DType::string) fail_invalid("{} takes strings, not {}", node.op, type);
+  return type;
+}
+
+Shape defined_sizes(const Node& node, size_t count) {
+  if (node.defines.size() != count) {
+    fail_invalid("the number of sizes that {} defines is {}, not {}", node.op, count,
+                 node.defines.size());
+  }
+  Shape sizes;
+  for (const std::string& symbol : node.defines) sizes.push_back(Size::symbol(symbol));
+  return sizes;
+}
+
+}  // namespace
+
+Types rules::string_constant(const Node& node, Requirements& needs) {
+  const Type type = declared(node, needs).front();
+  const Ints& lengths = node.integers("lengths");
+  if (type.dtype != DType::string || !is_static(type.shape) ||
+      element_count(type.shape) != std::ssize(lengths)) {
+    fail_invalid("{} texts do not make {}", lengths.size(), type);
+  }
+  int64_t left = std::ssize(node.text("value"));
+  for (const int64_t length : lengths) left = length >= 0 && length <= left ? left - length : -1;
+  if (left != 0) fail_invalid("the lengths do not add up to that of the value");
+  return {type};
+}
+
+Types rules::string_concat(const Node& node, Requirements& needs) {
+  texts_operand(node, 0);
+  return same(node, needs);
+}
+
+Types rules::string_split(const Node& node, Requirements& /*needs*/) {
+  Type parts = texts_operand(node, 0);
+  const Type counts = {DType::i64, parts.shape};
+  parts.shape.push_back(defined_sizes(node, 1).front());
+  return {parts, counts};
+}
+
+Types rules::string_normalize(const Node& node, Requirements& /*needs*/) {
+  if (texts_operand(node, 0).rank() != 1 || texts_operand(node, 1).rank() != 1) {
+    fail_invalid("string_normalize takes vectors");
+  }
+  const std::string& letters = node.text("letters");
+  if (letters != "keep" && letters != "lower" && letters != "upper") {
+    fail_invalid("'letters' is '{}', but must be keep, lower or upper", letters);
+  }
+  return {{DType::string, defined_sizes(node, 1)}};
+}
+
+Types rules::string_match(const Node& node, Requirements& /*needs*/) {
+  return {{DType::boolean, texts_operand(node, 0).shape}};
+}
+
+Types rules::string_cast(const Node& node, Requirements& needs) {
+  const Type& from = node.operands[0].type();
+  const DType to = declared(node, needs).front().dtype;
+  if (std::max(from.dtype, to) != DType::string || is_storage(std::min(from.dtype, to))) {
+    fail_invalid("string_cast does not turn {} into {}", from.dtype, to);
+  }
+  return {{to, from.shape}};
+}
+
+Types rules::image_decode(const Node& node, Requirements& /*needs*/) {
+  const Type& file = node.operands[0].type();
+  if (file.dtype != DType::u8 || file.rank() != 1) {
+    fail_invalid("image_decode takes a vector of u8, not {}", file);
+  }
+  Shape shape = defined_sizes(node, 2);
+  shape.emplace_back(3);
+  return {{DType::u8, shape}};
+}
+
+Value string_constant(Graph& graph, const Tensor& texts) {
+  std::string value;
+  Ints lengths;
+  for (int64_t i = 0; i < texts.count(); ++i) {
+    value += text_at(texts, i);
+    lengths.push_back(std::ssize(text_at(texts, i)));
+  }
+  return graph
+      .add({Op::string_constant,
+            {},
+            {{"value", std::move(value)}, {"lengths", std::move(lengths)}},
+            {texts.type()}})
+      .result();
+}
+
+Value string_concat(Value a, Value b) {
+  const Shape shape = broadcast_shapes(a.shape(), b.shape());
+  return a.graph()
+      .add({Op::string_concat, {broadcast_to(a, shape), broadcast_to(b, shape)}})
+      .result();
+}
+
+Values string_split(Value x, std::string delimiter, int64_t limit) {
+  return x.graph()
+      .add({.op = Op::string_split,
+            .operands = {x},
+            .attributes = {{"delimiter", std::move(delimiter)}, {"limit", limit}},
+            .defines = {x.graph().fresh_symbol("parts")}})
+      .results();
+}
+
+Value string_normalize(Value x, Value stop_words, std::string letters, bool exact) {
+  return x.graph()
+      .add({.op = Op::string_normalize,
+            .operands = {x, stop_words},
+            .attributes = {{"letters", std::move(letters)}, {"exact", int64_t{exact}}},
+            .defines = {x.graph().fresh_symbol("words")}})
+      .result();
+}
+
+Value string_match(Value x, std::string pattern) {
+  return x.graph().add({Op::string_match, {x}, {{"pattern", std::move(pattern)}}}).result();
+}
+
+Value string_cast(Value x, DType dtype) {
+  return x.graph().add({Op::string_cast, {x}, {}, {{dtype, x.shape()}}}).result();
+}
+
+Value image_decode(Value file) {
+  Graph& graph = file.graph();
+  return graph
+      .add({.op = Op::image_decode,
+            .operands = {file},
+            .defines = {graph.fresh_symbol("height"), graph.fresh_symbol("width")}})
+      .result();
+}
+
+}  // namespace brz

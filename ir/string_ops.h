@@ -1,0 +1,26 @@
+// Builds the opaque ops that read texts and image files: see ir/op.h.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ir/graph.h"
+
+namespace brz {
+
+/// `constant` calls this for a tensor of texts.
+Value string_constant(Graph& graph, const Tensor& texts);
+/// The operands are broadcast against each other.
+Value string_concat(Value a, Value b);
+/// An empty delimiter stands for any run of white space. A negative limit allows any number of
+/// cuts.
+Values string_split(Value x, std::string delimiter, int64_t limit);
+/// `letters` is "keep", "lower" or "upper". With `exact`, stop words must match in case too.
+Value string_normalize(Value x, Value stop_words, std::string letters, bool exact);
+/// The pattern has RE2's syntax.
+Value string_match(Value x, std::string pattern);
+Value string_cast(Value x, DType dtype);
+
+Value image_decode(Value file);
+
+}  // namespace brz

@@ -1,0 +1,165 @@
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/names.h"
+#include "ir/text.h"
+#include "ir/text_constants.h"
+
+namespace brz {
+namespace {
+
+class Printer {
+ public:
+  explicit Printer(const PrintOptions& options) : options_(options) {}
+
+  std::string print(const Graph& graph) {
+    text_ = fmt::format("bir {}\n", kTextFormatVersion);
+    for (const auto& [first, second] : graph.colocations) {
+      text_ += fmt::format("colocate {} {}\n", quote(first), quote(second));
+    }
+    for (size_t i = 0; i < graph.input_names.size(); ++i) {
+      if (graph.input_roles[i] != Role::tensor) continue;
+      taken_.insert(graph.input_names[i]);
+      names_[graph.body.parameters[i]->result()] = quote_if_needed(graph.input_names[i]);
+    }
+    text_ += "graph";
+    print_parameters(graph.body,
+                     [&](size_t i) { print_role(graph.input_roles[i], graph.input_names[i]); });
+    text_ += " {\n";
+    print_nodes(graph.body, 1);
+    text_ += "  return";
+    for (size_t i = 0; i < graph.output_names.size(); ++i) {
+      const Value result = graph.body.results[i];
+      text_ += fmt::format("{} {}", i == 0 ? "" : ",", reference(result));
+      const std::string& name = graph.output_names[i];
+      const Role role = graph.output_roles[i];
+      if (role == Role::tensor && names_[result] != quote_if_needed(name)) {
+        text_ += " as " + quote(name);
+      }
+      print_role(role, name);
+    }
+    return text_ + "\n}\n";
+  }
+
+ private:
+  std::string reference(Value value) {
+    const auto found = names_.find(value);
+    return found != names_.end() ? "%" + found->second : "%<undefined>";
+  }
+
+  std::string references(const Values& values) {
+    return join(values, ", ", [&](Value value) { return reference(value); });
+  }
+
+  void number(Value value) {
+    while (taken_.contains(std::to_string(next_number_))) ++next_number_;
+    names_.try_emplace(value, std::to_string(next_number_++));
+  }
+
+  /// A node with one source is named after it where it can be, which makes `from` needless.
+  bool name_results(const Node& node) {
+    const std::vector<std::string>& sources = node.origin.sources;
+    const bool named = sources.size() == 1 && !node.types.empty() && is_identifier(sources[0]) &&
+                       taken_.insert(sources[0]).second;
+    if (named) names_[node.result()] = sources[0];
+    for (int i = named ? 1 : 0; i < std::ssize(node.types); ++i) number(node.result(i));
+    return named;
+  }
+
+  void print_placement(const Origin& origin) {
+    if (origin.device != Device{}) text_ += fmt::format(" on({})", to_string(origin.device));
+    if (!origin.group.empty()) text_ += fmt::format(" group({})", quote(origin.group));
+  }
+
+  void print_role(Role role, const std::string& name) {
+    if (role == Role::tensor) return;
+    text_ += fmt::format(" {}", to_string(role));
+    if (role != Role::entropy) text_ += fmt::format("({})", quote(name));
+  }
+
+  void print_parameters(const Region& region, const std::function<void(size_t)>& annotate = {}) {
+    text_ += '(';
+    for (size_t i = 0; i < region.parameters.size(); ++i) {
+      const auto& parameter = region.parameters[i];
+      if (!names_.contains(parameter->result())) number(parameter->result());
+      if (i > 0) text_ += ", ";
+      text_ += fmt::format("{}: {}", reference(parameter->result()), parameter->type());
+      if (annotate) annotate(i);
+      print_placement(parameter->origin);
+    }
+    text_ += ')';
+  }
+
+  std::string attribute_text(const Attribute& attribute) const {
+    const AttributeValue& value = attribute.value;
+    if (const auto* tensor = std::get_if<Tensor>(&value)) {
+      if (const auto offset = options_.store ? options_.store(*tensor) : std::nullopt) {
+        return fmt::format("stored {}", *offset);
+      }
+      return tensor->bytes() > options_.max_constant_bytes ? "elided" : constant_text(*tensor);
+    }
+    std::string text;
+    if (const auto* integer = std::get_if<int64_t>(&value)) text = std::to_string(*integer);
+    if (const auto* list = std::get_if<Ints>(&value)) text = fmt::format("[{}]", join(*list));
+    if (const auto* list = std::get_if<Shape>(&value)) text = fmt::format("[{}]", join(*list));
+    if (const auto* words = std::get_if<std::string>(&value)) text = quote(*words);
+    if (const auto* op = std::get_if<Op>(&value)) text = to_string(*op);
+    return fmt::format("{} = {}", attribute.name, text);
+  }
+
+  void print_node(const Node& node, int depth) {
+    const std::string indent(2 * static_cast<size_t>(depth), ' ');
+    const bool named = name_results(node);
+    text_ += indent;
+    if (!node.types.empty()) text_ += references(node.results()) + " = ";
+    text_ += fmt::format("{}({}", node.op, references(node.operands));
+    bool first = node.operands.empty();
+    for (const AttributeSpec& spec : info(node.op).attributes) {
+      const AttributeValue* value = node.find_attribute(spec.name);
+      if (value == nullptr || value_is_default(node, spec.name)) continue;
+      text_ += (std::exchange(first, false) ? "" : ", ") + attribute_text({spec.name, *value});
+    }
+    text_ += ')';
+    if (!node.types.empty()) text_ += " : " + join(node.types);
+    if (!node.defines.empty())
+      text_ += fmt::format(" defines({})", join(node.defines, ", ", quote_if_needed));
+    if (!named && !node.origin.sources.empty()) {
+      text_ += fmt::format(" from({})", join(node.origin.sources, ", ", quote));
+    }
+    print_placement(node.origin);
+    for (const Region& region : node.regions) {
+      if (!region.parameters.empty()) {
+        text_ += ' ';
+        print_parameters(region);
+      }
+      text_ += " {\n";
+      print_nodes(region, depth + 1);
+      text_ += fmt::format("{0}  yield{1}{2}\n{0}}}", indent, region.results.empty() ? "" : " ",
+                           references(region.results));
+    }
+    text_ += '\n';
+  }
+
+  static bool value_is_default(const Node& node, std::string_view name) {
+    const std::optional<AttributeValue> usual = default_attribute(node, name);
+    return usual && *usual == *node.find_attribute(name);
+  }
+
+  void print_nodes(const Region& region, int depth) {
+    for (const auto& node : region.nodes) print_node(*node, depth);
+  }
+
+  const PrintOptions& options_;
+  std::string text_;
+  std::unordered_map<Value, std::string> names_;
+  std::unordered_set<std::string> taken_;
+  int64_t next_number_ = 0;
+};
+
+}  // namespace
+
+std::string to_text(const Graph& graph, const PrintOptions& options) {
+  return Printer(options).print(graph);
+}
+
+}  // namespace brz
