@@ -1,0 +1,159 @@
+#include "interpreter/frame.h"
+
+#include <algorithm>
+#include <forward_list>
+#include <utility>
+
+#include "interpreter/symbols.h"
+#include "ir/requirements.h"
+
+namespace brz::interpreter {
+namespace {
+
+bool is_aligned(const Tensor& tensor) {
+  const auto width = static_cast<uintptr_t>(byte_width(tensor.dtype()));
+  return (reinterpret_cast<uintptr_t>(tensor.data()) & (width - 1)) == 0;
+}
+
+bool is_true(const Tensor& condition) { return *condition.data() != std::byte{0}; }
+
+}  // namespace
+
+void Frame::set_argument(size_t position, const Tensor& value) {
+  const Place place = program_.body.parameters[position];
+  if (place.kept == nullptr) slots_[place.slot].borrowed = &value;
+}
+
+const Tensor& Frame::read(Place place) const {
+  return place.kept == nullptr ? slots_[place.slot].get() : place.kept->tensor;
+}
+
+void Frame::write(Place place, Tensor value) {
+  (place.kept == nullptr ? slots_[place.slot].owned : place.kept->tensor) = std::move(value);
+}
+
+void Frame::prepare(Block& block) {
+  if (block.invariant_steps.empty()) return;
+  block.preparing.run([&] {
+    block.invariant_sizes.clear();
+    for (const Step& step : block.invariant_steps) {
+      run_step(step, /*runs_once=*/true);
+      for (const std::string& symbol : step.node->defines) {
+        if (const auto size = sizes_.find(symbol))
+          block.invariant_sizes.emplace_back(symbol, *size);
+      }
+    }
+    context_.complete();
+  });
+  for (const auto& [symbol, size] : block.invariant_sizes) sizes_.set(symbol, size);
+}
+
+std::vector<Tensor> Frame::run_block(Block& block) {
+  prepare(block);
+  for (const Step& step : block.steps) run_step(step, program_.runs_once);
+  std::vector<Tensor> results;
+  results.reserve(block.results.size());
+  for (size_t i = 0; i < block.results.size(); ++i) {
+    const Place place = block.results[i];
+    if (block.movable[i] && slots_[place.slot].borrowed == nullptr) {
+      results.push_back(std::move(slots_[place.slot].owned));
+    } else {
+      results.push_back(read(place));
+    }
+  }
+  return results;
+}
+
+void Frame::run_step(const Step& step, bool runs_once) {
+  const Node& node = *step.node;
+  context_.poll();
+  if (!step.requirements.empty()) enforce(node, step.requirements, sizes_);
+  if (node.regions.empty()) {
+    auto [first, others] = run_kernel(step, runs_once);
+    if (!step.results.empty()) write(step.results.front(), std::move(first));
+    for (size_t i = 0; i < others.size(); ++i) write(step.results[i + 1], std::move(others[i]));
+  } else {
+    std::vector<Tensor> results;
+    if (step.callee) {
+      results = run_callee(step, runs_once);
+    } else {
+      results = node.op == Op::loop
+                    ? run_loop(step)
+                    : run_block(*step.blocks[is_true(read(step.operands[0])) ? 0 : 1]);
+      define_symbols(node, results, sizes_);
+    }
+    for (size_t i = 0; i < results.size(); ++i) write(step.results[i], std::move(results[i]));
+  }
+  for (const int slot : step.dying) slots_[slot] = {};
+}
+
+void Frame::point_at_operands(const Step& step) {
+  operands_ = step.kept_operands;
+  for (const int i : step.varying) operands_[i] = &slots_[step.operands[i].slot].get();
+}
+
+const Tensor* Frame::spare_operand(const Step& step) const {
+  for (const int i : step.varying) {
+    const int slot = step.operands[i].slot;
+    const Tensor& tensor = slots_[slot].owned;
+    if (tensor.owner().use_count() == 1 && std::ranges::count(step.dying, slot) > 0) return &tensor;
+  }
+  return nullptr;
+}
+
+kernels::Results Frame::run_kernel(const Step& step, bool runs_once) {
+  point_at_operands(step);
+  if (step.node->op == Op::transfer) {
+    if (auto moved = context_.run_compiled(*step.node, operands_, sizes_)) {
+      return {std::move(moved->front()), {}};
+    }
+  }
+  std::forward_list<Tensor> temporaries;
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    if (is_aligned(*operands_[i]) || !kernels::reads_elements(step.node->op)) continue;
+    const Place place = step.operands[i];
+    if (place.kept == nullptr) {
+      slots_[place.slot] = {.owned = read(place).aligned()};
+      operands_[i] = &read(place);
+    } else if (runs_once) {
+      operands_[i] = &temporaries.emplace_front(place.kept->tensor.aligned());
+    } else {
+      place.kept->aligning.run([&] { place.kept->aligned = place.kept->tensor.aligned(); });
+      operands_[i] = &place.kept->aligned;
+    }
+  }
+  return kernels::run({*step.node, operands_, sizes_, context_, spare_operand(step)});
+}
+
+std::vector<Tensor> Frame::run_callee(const Step& step, bool runs_once) {
+  const Node& node = *step.node;
+  point_at_operands(step);
+  if (node.op != Op::composite) {
+    if (auto results = context_.run_compiled(node, operands_, sizes_)) return std::move(*results);
+  }
+  Callee& callee = *step.callee;
+  const Region& region = node.regions.front();
+  callee.planning.run([&] { callee.program = plan_program(region, step.operands, runs_once); });
+  Frame frame(*callee.program, sizes_, context_);
+  for (const int i : step.varying) frame.set_argument(i, *operands_[i]);
+  return frame.run();
+}
+
+std::vector<Tensor> Frame::run_loop(const Step& step) {
+  Block& body = *step.blocks.front();
+  std::vector<Tensor> state;  // the condition, and then the carried values
+  state.reserve(step.operands.size());
+  for (const Place place : step.operands) state.push_back(read(place));
+  while (is_true(state.front())) {
+    context_.poll();
+    for (size_t i = 0; i < body.parameters.size(); ++i) {
+      define_symbols(*body.region->parameters[i], {&state[i + 1], 1}, sizes_);
+      write(body.parameters[i], std::move(state[i + 1]));
+    }
+    state = run_block(body);
+  }
+  state.erase(state.begin());
+  return state;
+}
+
+}  // namespace brz::interpreter

@@ -1,0 +1,53 @@
+// Runs a planned program.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "interpreter/interpreter.h"
+#include "interpreter/kernels/kernels.h"
+#include "interpreter/program.h"
+
+namespace brz::interpreter {
+
+/// The values of one call of a program.
+class Frame {
+ public:
+  Frame(Program& program, Bindings& sizes, RunContext& context)
+      : program_(program), sizes_(sizes), context_(context), slots_(program.slots) {}
+
+  /// `value` must outlive the frame.
+  void set_argument(size_t position, const Tensor& value);
+  /// Computes the body's kept values, if no earlier call has.
+  void prepare() { prepare(program_.body); }
+  std::vector<Tensor> run() { return run_block(program_.body); }
+
+ private:
+  /// It holds a tensor of its own, or points at the caller's.
+  struct Slot {
+    const Tensor* borrowed = nullptr;
+    Tensor owned;
+
+    const Tensor& get() const { return borrowed == nullptr ? owned : *borrowed; }
+  };
+
+  void prepare(Block& block);
+  std::vector<Tensor> run_block(Block& block);
+  void run_step(const Step& step, bool runs_once);
+  kernels::Results run_kernel(const Step& step, bool runs_once);
+  std::vector<Tensor> run_callee(const Step& step, bool runs_once);
+  std::vector<Tensor> run_loop(const Step& step);
+
+  const Tensor& read(Place place) const;
+  void write(Place place, Tensor value);
+  void point_at_operands(const Step& step);
+  const Tensor* spare_operand(const Step& step) const;
+
+  Program& program_;
+  Bindings& sizes_;
+  RunContext& context_;
+  std::vector<Slot> slots_;
+  std::vector<const Tensor*> operands_;  // of the running step
+};
+
+}  // namespace brz::interpreter

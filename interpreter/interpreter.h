@@ -1,0 +1,84 @@
+// Runs a graph node by node. It defines what the IR means, evaluates for the constant folder, and
+// is the executor's way of stepping through whatever is not one compiled entry function.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace brz {
+
+class StringPool;
+
+/// What one run gets from its caller. By itself it uses one thread and never stops a run.
+class RunContext {
+ public:
+  virtual ~RunContext() = default;
+
+  /// Calls `body(begin, end)` on disjoint ranges that cover 0 to `count`, perhaps on several
+  /// threads. `item_cost` is roughly one item's time in cycles. `body` must not throw, and results
+  /// must not depend on the ranges.
+  virtual void parallel_for(int64_t count, int64_t item_cost,
+                            const std::function<void(int64_t, int64_t)>& body);
+
+  /// Called between nodes. Throws to end the run.
+  virtual void poll();
+
+  /// Offered each `cluster`, `fusion` and `transfer` node before it is interpreted. It returns the
+  /// results if it ran the node, and then has set the symbols that the node defines. The operands
+  /// may be unaligned.
+  virtual std::optional<std::vector<Tensor>> run_compiled(const Node& node,
+                                                          std::span<const Tensor* const> operands,
+                                                          Bindings& sizes);
+
+  /// Waits for the work that `run_compiled` has only begun. Called before other runs can see a
+  /// value that is kept.
+  virtual void complete() {}
+
+  /// Holds the run's texts. Null where no op that is `per_run` can be met.
+  StringPool* strings = nullptr;
+};
+
+/// Sets the symbols that the graph's inputs define. Throws an error that gives the expected and
+/// the given type if an input does not fit.
+Bindings bind_inputs(const Graph& graph, std::span<const Tensor> inputs);
+
+/// Runs one node without regions: checks its requirements, and sets the symbols that it defines.
+std::vector<Tensor> evaluate_node(const Node& node, std::span<const Tensor> operands,
+                                  Bindings& sizes, RunContext& context);
+
+/// Runs a region that uses no outside values, and keeps nothing of it.
+std::vector<Tensor> interpret_region(const Region& region, std::span<const Tensor> arguments,
+                                     Bindings& sizes, RunContext& context);
+
+/// One graph, ready to run on many threads at once. The graph must outlive it.
+///
+/// Values are freed after their last use. What depends on constants alone and is not much larger
+/// than they are, such as transposed weights, is computed when its region first runs and then
+/// kept. So are the results of a `cluster` marked `once`.
+class Interpreter {
+ public:
+  explicit Interpreter(const Graph& graph);
+  ~Interpreter();
+
+  /// Computes now what the graph's body would keep from its first run.
+  void prepare(RunContext& context) const;
+
+  /// A result may share its elements with an input, a constant or another result. Texts come and
+  /// go in tensors that own them.
+  std::vector<Tensor> run(std::span<const Tensor> inputs, RunContext& context) const;
+
+ private:
+  struct Plan;
+  std::unique_ptr<Plan> plan_;
+};
+
+/// Runs `graph` once on this thread.
+std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs);
+
+}  // namespace brz

@@ -1,0 +1,144 @@
+#include "interpreter/program.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "interpreter/invariance.h"
+#include "ir/requirements.h"
+
+namespace brz::interpreter {
+namespace {
+
+class Planner {
+ public:
+  Planner(Program& program, NodeSet invariant)
+      : program_(program), invariant_(std::move(invariant)) {}
+
+  void plan(const Region& region, std::span<const Place> arguments) {
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (arguments[i].kept != nullptr) places_[region.parameters[i]->result()] = arguments[i];
+    }
+    find_kept_values(region);
+    plan_block(region, program_.body);
+  }
+
+ private:
+  /// An invariant value is kept unless only its own region's invariant nodes use it.
+  void find_kept_values(const Region& region) {
+    NodeSet local;
+    const auto keep = [&](Value value) {
+      if (invariant_.contains(value.node) && !places_.contains(value)) {
+        places_[value] = {.kept = &program_.kept.emplace_back()};
+      }
+    };
+    for (const auto& node : region.nodes) {
+      if (node->op == Op::constant) {
+        Kept& kept = program_.kept.emplace_back();
+        kept.tensor = node->tensor();
+        places_[node->result()] = {.kept = &kept};
+        continue;
+      }
+      const bool invariant = invariant_.contains(node.get());
+      if (invariant) local.insert(node.get());
+      for (const Value operand : node->operands) {
+        if (!invariant || !local.contains(operand.node)) keep(operand);
+      }
+      if (!has_trait(node->op, Trait::control_flow)) continue;
+      for (const Region& inner : node->regions) find_kept_values(inner);
+    }
+    for (const Value result : region.results) keep(result);
+  }
+
+  Place define(Value value) {
+    const auto [entry, is_new] = places_.try_emplace(value, Place{.slot = program_.slots});
+    if (is_new) ++program_.slots;
+    return entry->second;
+  }
+
+  void plan_block(const Region& region, Block& block) {
+    block.region = &region;
+    const int first_slot = program_.slots;
+    for (const auto& node : region.parameters) block.parameters.push_back(define(node->result()));
+    for (const auto& node : region.nodes) {
+      if (node->op == Op::constant) continue;
+      (invariant_.contains(node.get()) ? block.invariant_steps : block.steps)
+          .push_back(plan_step(*node));
+    }
+    for (const Value result : region.results) block.results.push_back(places_.at(result));
+
+    std::unordered_set<int> live;
+    block.movable.resize(block.results.size());
+    for (size_t i = block.results.size(); i-- > 0;) {
+      const int slot = block.results[i].slot;
+      block.movable[i] = slot >= first_slot && live.insert(slot).second;
+    }
+    find_deaths(block.steps, first_slot, live);
+    find_deaths(block.invariant_steps, first_slot, live);
+  }
+
+  Step plan_step(const Node& node) {
+    Step step{.node = &node, .requirements = runtime_requirements(node)};
+    for (const Value operand : node.operands) {
+      const Place place = places_.at(operand);
+      if (place.kept == nullptr) step.varying.push_back(static_cast<int>(step.operands.size()));
+      step.operands.push_back(place);
+      step.kept_operands.push_back(place.kept == nullptr ? nullptr : &place.kept->tensor);
+    }
+    if (has_trait(node.op, Trait::control_flow)) {
+      for (const Region& region : node.regions) {
+        plan_block(region, *step.blocks.emplace_back(std::make_unique<Block>()));
+      }
+    } else if (!node.regions.empty()) {
+      step.callee = std::make_unique<Callee>();
+    }
+    for (const Value result : node.results()) step.results.push_back(define(result));
+    return step;
+  }
+
+  /// Appends the slots that `step` or its blocks read.
+  static void list_reads(const Step& step, std::vector<int>& slots) {
+    const auto add = [&](const std::vector<Place>& places) {
+      for (const Place place : places) slots.push_back(place.slot);
+    };
+    add(step.operands);
+    for (const auto& block : step.blocks) {
+      for (const Step& inner : block->steps) list_reads(inner, slots);
+      add(block->results);
+    }
+  }
+
+  /// A block frees only its own slots, which start at `first_slot`: a loop reads outer ones again.
+  static void find_deaths(std::vector<Step>& steps, int first_slot, std::unordered_set<int>& live) {
+    for (size_t i = steps.size(); i-- > 0;) {
+      std::vector<int> touched;
+      list_reads(steps[i], touched);
+      for (const Place result : steps[i].results) touched.push_back(result.slot);
+      for (const int slot : touched) {
+        if (slot >= first_slot && live.insert(slot).second) steps[i].dying.push_back(slot);
+      }
+    }
+  }
+
+  Program& program_;
+  NodeSet invariant_;
+  std::unordered_map<Value, Place> places_;
+};
+
+}  // namespace
+
+std::unique_ptr<Program> plan_program(const Region& region, std::span<const Place> arguments,
+                                      bool runs_once) {
+  NodeSet invariant;
+  if (!runs_once) {
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (arguments[i].kept != nullptr) invariant.insert(region.parameters[i].get());
+    }
+    find_invariant_nodes(region, invariant);
+  }
+  auto program = std::make_unique<Program>();
+  program->runs_once = runs_once;
+  Planner(*program, std::move(invariant)).plan(region, arguments);
+  return program;
+}
+
+}  // namespace brz::interpreter
