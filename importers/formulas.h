@@ -1,0 +1,62 @@
+// Functions that the rules of many ops build on, written with the graph builder.
+#pragma once
+
+#include <limits>
+
+#include "ir/builder.h"
+
+namespace brz {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// A 16-bit float as f32, and anything else as it is.
+inline Value widen(Value x) { return cast(x, accumulator_dtype(x.dtype())); }
+
+inline Value is_nan(Value x) { return not_equal(x, x); }
+inline Value square(Value x) { return x * x; }
+inline Value shift_left(Value x, Operand amount) { return apply(Op::shl, x, amount); }
+inline Value shift_right(Value x, Operand amount) { return apply(Op::shr, x, amount); }
+
+/// A size as a scalar of this type.
+Value size_as(Graph& graph, const Size& size, DType dtype);
+/// The i64 vector 0, 1, ..., count - 1.
+Value count_to(Graph& graph, const Size& count);
+/// A vector, shaped to broadcast along one axis of a tensor of this rank.
+Value along_axis(Value vector, int64_t axis, int64_t rank);
+/// The index on `axis`, as i64, shaped to broadcast against `x`.
+Value index_along(Value x, int64_t axis);
+
+Shape sub_shape(const Shape& shape, int64_t first, int64_t end);
+Shape joined(Shape front, const Shape& back);
+
+/// `x`, which is required to have this shape: now if that can be decided, or else at run time.
+Value with_shape(Value x, const Shape& shape);
+/// `x` at one position of an axis, without that axis.
+Value take(Value x, int64_t axis, const Size& position);
+/// `gather` on one axis. Indexing an axis that is known to be empty fails only if it is reached,
+/// as it may be in a loop that never runs.
+Value pick(Value x, int64_t axis, Value indices, bool wrap = false);
+/// Slices of these sizes in a row, which are required to fill the axis.
+Values cut_into(Value x, int64_t axis, const Shape& sizes);
+Value reverse(Value x, int64_t axis);
+/// Each element `count` times in a row. The axis counts from the front.
+Value repeat(Value x, int64_t axis, int64_t count);
+/// Like `pad`, but a negative amount removes elements.
+Value pad_or_crop(Value x, Operand fill, const Shape& low, const Shape& high);
+Value pad_axis(Value x, Operand fill, int64_t axis, const Size& low, const Size& high);
+
+/// The remainder with the divisor's sign, and the quotient of integers rounded down.
+Value floor_mod(Value a, Operand b);
+Value floor_divide(Value a, Value b);
+
+/// The weight of a sample at this distance, in Keys' cubic convolution.
+Value cubic_weight(Value distance, double coefficient);
+
+Value mean(Value x, const Ints& axes, bool keep_axes = true);
+Value log_sum_exp(Value x, const Ints& axes, bool keep_axes);
+
+// Composites. They compute 16-bit floats in f32.
+Value softmax(Value x, int64_t axis);
+Value log_softmax(Value x, int64_t axis);
+
+}  // namespace brz

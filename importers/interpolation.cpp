@@ -1,0 +1,175 @@
+#include "importers/interpolation.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "importers/formulas.h"
+
+namespace brz {
+namespace {
+
+using Filter = Interpolation::Filter;
+using Mapping = Interpolation::Mapping;
+using Rounding = Interpolation::Rounding;
+
+/// Where each output position lies in the input. Like other runtimes this computes in f32, which
+/// decides the positions that lie almost between two elements.
+Value source_positions(const Size& input_size, const ResizedAxis& axis, Mapping mapping) {
+  Graph& graph = axis.scale.graph();
+  const Value from = size_as(graph, input_size, DType::f32);
+  const Value to = size_as(graph, axis.size, DType::f32);
+  const Value at = iota(graph, {DType::f32, {axis.size}}, 0);
+  const auto centered = [&] { return (at + 0.5) / axis.scale - 0.5; };
+  switch (mapping) {
+    case Mapping::half_pixel: return centered();
+    case Mapping::half_pixel_symmetric: return (from - to / axis.scale) * 0.5 + centered();
+    case Mapping::pytorch_half_pixel: return select(to > 1, centered(), 0);
+    case Mapping::align_corners: return select(to > 1, at * (from - 1) / (to - 1), 0);
+    case Mapping::asymmetric: return at / axis.scale;
+    case Mapping::tf_half_pixel_for_nn: return (at + 0.5) / axis.scale;
+    case Mapping::tf_crop_and_resize: break;
+  }
+  const Value start = take(axis.crop, 0, 0) * (from - 1);
+  const Value length = (take(axis.crop, 0, 1) - take(axis.crop, 0, 0)) * (from - 1);
+  return start + select(to > 1, at * length / (to - 1), length * 0.5);
+}
+
+Value rounded(Value position, Value scale, Rounding rounding) {
+  switch (rounding) {
+    case Rounding::half_down: return apply(Op::ceil, position - 0.5);
+    case Rounding::half_up: return floor(position + 0.5);
+    case Rounding::down: return floor(position);
+    case Rounding::up: return apply(Op::ceil, position);
+    case Rounding::up_if_shrinking: break;
+  }
+  return select(scale < 1, apply(Op::ceil, position), floor(position));
+}
+
+Value clamped_index(Value position, const Size& size) {
+  return clamp(cast(position, DType::i64), 0, size_value(position.graph(), size - 1));
+}
+
+/// How many samples on each side of a position have weight. Antialiasing stretches the filter.
+Size filter_radius(const ResizedAxis& axis, const Interpolation& how) {
+  const float support = how.filter == Filter::cubic ? 2 : 1;
+  if (!how.antialias) return static_cast<int64_t>(support);
+  if (!axis.known_scale) {
+    return to_size(select(axis.scale > 0, apply(Op::ceil, support / minimum(axis.scale, 1)), 1));
+  }
+  if (axis.size == 0) return 1;
+  return static_cast<int64_t>(std::ceil(support / std::min(*axis.known_scale, 1.0F)));
+}
+
+Value filtered(Value x, const ResizedAxis& axis, Value positions, const Size& radius,
+               const Interpolation& how) {
+  Graph& graph = x.graph();
+  const Size& size = x.dim(axis.axis);
+  const Size taps = radius * 2;
+  const Value centers = unsqueeze(cast(positions, x.dtype()), {1});
+  const Value samples =
+      floor(centers) + cast(count_to(graph, taps) - size_value(graph, radius - 1), x.dtype());
+  const Value indices = clamped_index(samples, size);
+  Value distance = abs(samples - centers);
+  if (how.antialias) distance = distance * cast(minimum(axis.scale, 1), x.dtype());
+  Value weights = how.filter == Filter::cubic ? cubic_weight(distance, how.cubic_coefficient)
+                                              : maximum(1 - distance, 0);
+  if (how.exclude_outside) weights = select(equal(cast(indices, x.dtype()), samples), weights, 0);
+  if (how.antialias || how.exclude_outside) {
+    const Value total = reduce(weights, Op::add, {1}, true);
+    weights = weights / select(equal(total, 0), 1, total);
+  }
+
+  if (how.antialias) {
+    const Value spread =
+        reshape(weights, joined(weights.shape(), Shape(x.rank() - 1 - axis.axis, 1)));
+    return reduce(gather(x, {indices}, axis.axis, false) * spread, Op::add, {axis.axis + 1});
+  }
+  // So few taps are summed element by element, which fuses better than a reduction.
+  Value sum;
+  for (int64_t tap = 0; tap < taps.constant(); ++tap) {
+    const Value picked = gather(x, {take(indices, 1, tap)}, axis.axis, false);
+    const Value term = picked * along_axis(take(weights, 1, tap), axis.axis, x.rank());
+    sum = sum ? sum + term : term;
+  }
+  return sum;
+}
+
+Value resize_axis(Value x, const ResizedAxis& axis, const Size& radius, const Interpolation& how) {
+  const Size& size = x.dim(axis.axis);
+  const Value positions = source_positions(size, axis, how.mapping);
+  if (how.filter != Filter::nearest) return filtered(x, axis, positions, radius, how);
+  return gather(x, {clamped_index(rounded(positions, axis.scale, how.rounding), size)}, axis.axis,
+                false);
+}
+
+Value is_inside_crop(Value x, const ResizedAxis& axis) {
+  const Size& size = x.dim(axis.axis);
+  const Value positions = source_positions(size, axis, Mapping::tf_crop_and_resize);
+  const Value is_inside =
+      (positions >= 0) & (positions <= size_as(x.graph(), size - 1, DType::f32));
+  return along_axis(is_inside, axis.axis, x.rank());
+}
+
+/// How often each element is repeated, if that is all that happens on this axis.
+std::optional<int64_t> repetitions(const Size& size, const ResizedAxis& axis,
+                                   const Interpolation& how) {
+  const float scale = axis.known_scale.value_or(0);
+  if (scale < 1 || scale > 1024 || scale != std::floor(scale)) return std::nullopt;
+  const auto count = static_cast<int64_t>(scale);
+  if (axis.size != size * count || how.mapping == Mapping::tf_crop_and_resize) return std::nullopt;
+  if (count == 1) return 1;
+  const bool is_centered =
+      how.mapping <= Mapping::pytorch_half_pixel && how.rounding <= Rounding::half_up;
+  const bool is_floored =
+      how.mapping == Mapping::asymmetric &&
+      (how.rounding == Rounding::down || how.rounding == Rounding::up_if_shrinking);
+  return how.filter == Filter::nearest && (is_centered || is_floored) ? std::optional(count)
+                                                                      : std::nullopt;
+}
+
+}  // namespace
+
+Value resize(Value x, const std::vector<ResizedAxis>& axes, const Interpolation& how) {
+  Ints settings = {static_cast<int64_t>(how.filter),
+                   static_cast<int64_t>(how.mapping),
+                   static_cast<int64_t>(how.rounding),
+                   std::bit_cast<int32_t>(how.cubic_coefficient),
+                   how.antialias,
+                   how.exclude_outside,
+                   std::bit_cast<int32_t>(how.extrapolation)};
+  Values operands(1);
+  std::vector<ResizedAxis> sampled;
+  Shape radii;
+  for (const ResizedAxis& axis : axes) {
+    if (const std::optional<int64_t> count = repetitions(x.dim(axis.axis), axis, how)) {
+      x = repeat(x, axis.axis, *count);
+      continue;
+    }
+    sampled.push_back(axis);
+    radii.push_back(filter_radius(axis, how));
+    settings.push_back(axis.axis);
+    operands.push_back(axis.scale);
+    if (axis.crop) operands.push_back(axis.crop);
+  }
+  if (sampled.empty()) return x;
+  operands.front() = x;
+
+  return composite("resize", settings, operands, [&](const Values& in) -> Values {
+    const bool needs_floats = how.filter != Filter::nearest && !is_float(x.dtype());
+    Value y = how.filter == Filter::nearest ? in[0] : widen(in[0]);
+    if (needs_floats) y = cast(y, byte_width(x.dtype()) > 2 ? DType::f64 : DType::f32);
+    auto next = in.begin() + 1;
+    for (size_t i = 0; i < sampled.size(); ++i) {
+      sampled[i].scale = *next++;
+      if (sampled[i].crop) sampled[i].crop = *next++;
+      y = resize_axis(y, sampled[i], radii[i], how);
+    }
+    for (const ResizedAxis& axis : sampled) {
+      if (axis.crop) y = select(is_inside_crop(in[0], axis), y, how.extrapolation);
+    }
+    return {cast(needs_floats ? apply(Op::round, y) : y, x.dtype())};
+  })[0];
+}
+
+}  // namespace brz

@@ -1,0 +1,72 @@
+#include "importers/model.h"
+
+#include <filesystem>
+
+#include "importers/file_bytes.h"
+#include "importers/foreign_files.h"
+#include "importers/onnx/onnx_model.h"
+#include "importers/onnx/reader.h"
+#include "importers/onnx/tensors.h"
+#include "importers/text_model.h"
+#include "ir/strings.h"
+#include "ir/text.h"
+
+namespace brz {
+namespace {
+
+/// `path` is absent for a model in memory.
+std::unique_ptr<Model> parse_model(FileBytes file, const std::optional<std::string>& path) {
+  if (looks_like_text_graph(file.bytes)) {
+    try {
+      return open_text_model(std::move(file));
+    } catch (const Error& error) {
+      if (!path) throw;
+      throw Error(error.kind(), fmt::format("{}:{}", *path, error.what()));
+    }
+  }
+  const std::string subject = path ? fmt::format("'{}'", *path) : "the model data";
+  if (const auto foreign = describe_foreign_file(file.bytes)) {
+    fail_invalid("{} is {}", subject, *foreign);
+  }
+  onnx::ModelProto proto = onnx::read_model(file.bytes, subject);
+  return onnx::open_model(std::move(proto), onnx::TensorSource(std::move(file.owner), path));
+}
+
+}  // namespace
+
+std::unique_ptr<Model> Model::open(const std::string& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored)) {
+    fail_invalid("'{}' is {}", path, describe_folder(path));
+  }
+  return from_file(map_file(path), path);
+}
+
+std::unique_ptr<Model> Model::from_bytes(std::string_view bytes,
+                                         std::shared_ptr<const void> owner) {
+  return from_file({bytes, std::move(owner)}, std::nullopt);
+}
+
+std::unique_ptr<Model> Model::from_bytes(std::string bytes) {
+  return from_file(own_bytes(std::move(bytes)), std::nullopt);
+}
+
+std::unique_ptr<Model> Model::from_file(FileBytes file, const std::optional<std::string>& path) {
+  std::unique_ptr<Model> model = parse_model(file, path);
+  model->source_ = std::move(file);
+  return model;
+}
+
+Tensor read_onnx_tensor(const std::string& path) {
+  const FileBytes file = map_file(path);
+  const onnx::TensorProto proto = onnx::read_tensor(file.bytes, fmt::format("'{}'", path));
+  try {
+    onnx::TensorSource source(file.owner, path);
+    source.open_external_file(proto);
+    return deep_copy(source.load(proto));
+  } catch (const Error& error) {
+    throw error.within(fmt::format("'{}'", path));
+  }
+}
+
+}  // namespace brz

@@ -1,0 +1,119 @@
+// A model file, and its import into the graph IR.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "importers/file_bytes.h"
+#include "ir/graph.h"
+
+namespace brz {
+
+/// One size of an input or output, as the model declares it. It may have neither value nor name.
+struct DeclaredSize {
+  std::optional<int64_t> value;
+  std::string name;
+};
+
+/// An input or output, as the model declares it.
+struct Port {
+  std::string name;
+  std::optional<DType> dtype;                      // absent if undeclared, or not one of Braze's
+  std::optional<std::vector<DeclaredSize>> sizes;  // absent if the rank is undeclared
+  /// The model holds a value for this input, so a caller need not give one.
+  bool has_default = false;
+  /// Of a sequence, `dtype` and `sizes` describe each of its tensors.
+  bool is_sequence = false;
+  bool is_optional = false;
+
+  bool is_tensor() const { return !is_sequence && !is_optional; }
+};
+
+/// The port's type, for messages: `f32[batch, ?, 3]`, `f32[...]` without a rank, or
+/// `optional sequence of f32[n]`.
+std::string to_string(const Port& port);
+
+struct ImportOptions {
+  /// Named values, inner ones too, to return in place of the model's outputs. Nodes and inputs
+  /// that they do not need are left out.
+  std::vector<std::string> fetches;
+  /// Values for named sizes of the inputs.
+  std::map<std::string, int64_t> sizes;
+  /// The rank of each input that declares none.
+  std::map<std::string, int64_t> ranks;
+  /// Inputs whose values the graph may assume. They remain inputs of the graph. A sequence
+  /// that declares no rank has its ranks here, as i64: a scalar if it holds tensors that share
+  /// one, and otherwise a vector.
+  std::map<std::string, Tensor> values;
+  /// Inputs with a default that the caller gives anyway. The others become constants.
+  std::set<std::string> overrides;
+  /// Names whose sizes each get a symbol of their own, as unnamed sizes do.
+  std::set<std::string> differing_names;
+  /// Asked where a condition on sizes decides a rank. If it answers, the graph assumes that answer
+  /// and fails the runs in which it is wrong. May be empty.
+  std::function<std::optional<bool>(const Graph& graph, const Size& condition)> decide;
+};
+
+/// Thrown where the values of inputs decide the graph's structure, as `axes` does. Import again
+/// with them added to `ImportOptions::values`; that may ask for more. If it names no inputs,
+/// their sizes are needed: see `ImportOptions::decide`.
+class InputValuesNeeded : public Error {
+ public:
+  InputValuesNeeded(std::vector<std::string> inputs, const std::string& message)
+      : Error(ErrorKind::unsupported, message), inputs_(std::move(inputs)) {}
+  const std::vector<std::string>& inputs() const { return inputs_; }
+
+ private:
+  std::vector<std::string> inputs_;
+};
+
+/// A parsed model of any format, which is told by content. It never changes, so threads may share
+/// it. Graphs keep its bytes alive, and may outlive it.
+class Model {
+ public:
+  /// Maps the file. Constants borrow from the mapping and may be unaligned. A file that is no
+  /// model is named as what it is.
+  static std::unique_ptr<Model> open(const std::string& path);
+  /// `bytes` must stay valid while `owner` lives. Such a model cannot have external data.
+  static std::unique_ptr<Model> from_bytes(std::string_view bytes,
+                                           std::shared_ptr<const void> owner);
+  static std::unique_ptr<Model> from_bytes(std::string bytes);
+  /// `path` is absent for a model in memory.
+  static std::unique_ptr<Model> from_file(FileBytes file, const std::optional<std::string>& path);
+
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+  virtual ~Model() = default;
+
+  const std::vector<Port>& inputs() const { return inputs_; }
+  const std::vector<Port>& outputs() const { return outputs_; }
+  /// The contents of the file that `from_file` read.
+  std::string_view source() const { return source_.bytes; }
+  /// Whether the format lets sizes of one name differ: see `ImportOptions::differing_names`.
+  virtual bool size_names_are_hints() const { return false; }
+
+  /// A verified graph, whose `input_names` say which inputs it takes, in the model's order.
+  virtual std::unique_ptr<Graph> import(const ImportOptions& options) const = 0;
+
+ protected:
+  Model(std::vector<Port> inputs, std::vector<Port> outputs)
+      : inputs_(std::move(inputs)), outputs_(std::move(outputs)) {}
+
+ private:
+  std::vector<Port> inputs_;
+  std::vector<Port> outputs_;
+  FileBytes source_;
+};
+
+/// Reads an ONNX tensor file (`.pb`). The elements are aligned.
+Tensor read_onnx_tensor(const std::string& path);
+
+}  // namespace brz

@@ -1,0 +1,207 @@
+#include "importers/onnx/node.h"
+
+#include <algorithm>
+
+#include "importers/onnx/scope.h"
+
+namespace brz::onnx {
+namespace {
+
+template <class T>
+T only_element(const std::vector<T>& items, std::string_view name, std::string_view kind) {
+  if (items.size() != 1) fail_invalid("the attribute '{}' must be {}", name, kind);
+  return items.front();
+}
+
+}  // namespace
+
+Graph& OnnxNode::graph() const { return scope_.state().graph; }
+
+int64_t OnnxNode::opset() const { return scope_.opset(); }
+
+const Structure& OnnxNode::structure(int64_t index) const {
+  if (!has_input(index)) fail_invalid("input {} is missing", index);
+  return inputs_[index];
+}
+
+std::string OnnxNode::input_role(int64_t index) const {
+  return fmt::format("input '{}'", proto_.inputs[index]);
+}
+
+Value OnnxNode::input(int64_t index) const {
+  const Structure& given = structure(index);
+  const Value* plain = given.present ? nullptr : given.if_tensor();
+  return plain != nullptr ? *plain : given.tensor(input_role(index));
+}
+
+Value OnnxNode::input_of_rank(int64_t index, int64_t rank) const {
+  const Value value = input(index);
+  if (value.rank() != rank) {
+    fail_invalid("input '{}' is {}, but must have rank {}", proto_.inputs[index], value.type(),
+                 rank);
+  }
+  return value;
+}
+
+Value OnnxNode::input_of_min_rank(int64_t index, int64_t rank) const {
+  const Value value = input(index);
+  if (value.rank() < rank) {
+    fail_invalid("input '{}' is {}, but must have at least rank {}", proto_.inputs[index],
+                 value.type(), rank);
+  }
+  return value;
+}
+
+Values OnnxNode::inputs(int64_t first) const {
+  Values values;
+  for (int64_t index = first; index < input_count(); ++index) values.push_back(input(index));
+  return values;
+}
+
+Tensor OnnxNode::constant_input(int64_t index) const {
+  const Value value = input(index);
+  if (element_count(value.shape()) == 0 && is_static(value.shape())) {
+    return Tensor::allocate(value.dtype(), to_dims(value.shape()));
+  }
+  return scope_.state().evaluator.evaluate(value, fmt::format("'{}'", proto_.inputs[index]));
+}
+
+std::optional<Tensor> OnnxNode::try_evaluate(Value value) const {
+  return scope_.state().evaluator.try_evaluate(value);
+}
+
+std::optional<bool> OnnxNode::known_outcome(Value condition) const {
+  if (const std::optional<Tensor> known = try_evaluate(condition)) return known->int_at(0) != 0;
+  return find_outcome(scope_.state().decisions, condition);
+}
+
+Integers OnnxNode::integer_inputs(int64_t index) const {
+  const Value value = input(index);
+  if (!is_static(value.shape())) return to_integers(constant_input(index).to_ints());
+  return integers_of(value, scope_.state().evaluator);
+}
+
+Integer OnnxNode::integer_input(int64_t index) const {
+  return integers_of(scalar_input(index), scope_.state().evaluator).front();
+}
+
+bool OnnxNode::has_output(int64_t index) const {
+  return index < output_count() && !proto_.outputs[index].empty();
+}
+
+const AttributeProto* OnnxNode::find_attribute(std::string_view name) const {
+  const auto found = std::ranges::find(proto_.attributes, name, &AttributeProto::name);
+  if (found == proto_.attributes.end()) return nullptr;
+  return found->reference.empty() ? &*found : scope_.function_attribute(found->reference);
+}
+
+const AttributeProto& OnnxNode::attribute(std::string_view name) const {
+  const AttributeProto* found = find_attribute(name);
+  if (found == nullptr) fail_invalid("the attribute '{}' is missing", name);
+  return *found;
+}
+
+int64_t OnnxNode::integer(std::string_view name, std::optional<int64_t> fallback) const {
+  if (fallback && !has(name)) return *fallback;
+  return only_element(attribute(name).ints, name, "an integer");
+}
+
+bool OnnxNode::flag(std::string_view name, bool fallback) const {
+  return integer(name, fallback) != 0;
+}
+
+float OnnxNode::real(std::string_view name, std::optional<float> fallback) const {
+  if (fallback && !has(name)) return *fallback;
+  if (!attribute(name).ints.empty()) return static_cast<float>(integer(name));
+  return only_element(attribute(name).floats, name, "a number");
+}
+
+Ints OnnxNode::integers(std::string_view name) const {
+  const AttributeProto& found = attribute(name);
+  if (!found.floats.empty() || !found.strings.empty() || found.tensor) {
+    fail_invalid("the attribute '{}' must be a list of integers", name);
+  }
+  return found.ints;
+}
+
+Ints OnnxNode::integers(std::string_view name, Ints fallback) const {
+  return has(name) && !integers(name).empty() ? integers(name) : std::move(fallback);
+}
+
+std::vector<float> OnnxNode::reals(std::string_view name) const { return attribute(name).floats; }
+
+std::string_view OnnxNode::text(std::string_view name) const {
+  return only_element(attribute(name).strings, name, "a string");
+}
+
+std::string_view OnnxNode::choice(std::string_view name,
+                                  std::initializer_list<std::string_view> choices) const {
+  if (!has(name) || text(name).empty()) return *choices.begin();
+  if (std::ranges::find(choices, text(name)) == choices.end()) {
+    fail_invalid("the attribute '{}' is '{}', but must be one of {}", name, text(name),
+                 join(choices));
+  }
+  return text(name);
+}
+
+Tensor OnnxNode::tensor(std::string_view name) const {
+  const AttributeProto& found = attribute(name);
+  if (!found.tensor) fail_invalid("the attribute '{}' must be a tensor", name);
+  return scope_.state().tensors.load(*found.tensor);
+}
+
+DType OnnxNode::dtype(std::string_view name, std::optional<DType> fallback) const {
+  return fallback && integer(name, 0) == 0 ? *fallback : to_dtype(integer(name));
+}
+
+int64_t OnnxNode::axis(int64_t fallback, int64_t rank) const {
+  return normalize_axis(integer("axis", fallback), rank);
+}
+
+std::optional<Ints> OnnxNode::axes(int64_t input_index) const {
+  if (has_input(input_index)) return constant_input(input_index).to_ints();
+  return has("axes") ? std::optional(integers("axes")) : std::nullopt;
+}
+
+const GraphProto& OnnxNode::subgraph(std::string_view name) const {
+  const AttributeProto& found = attribute(name);
+  if (!found.graph) fail_invalid("the attribute '{}' must be a graph", name);
+  return *found.graph;
+}
+
+Structures OnnxNode::call_subgraph(std::string_view name, const Structures& arguments,
+                                   Value trip) const {
+  return scope_.call_subgraph(subgraph(name), arguments, random_site().within(name, trip));
+}
+
+Values OnnxNode::call_on_tensors(std::string_view name, const Values& arguments, Value trip) const {
+  return to_tensors(call_subgraph(name, {arguments.begin(), arguments.end()}, trip),
+                    fmt::format("an output of its '{}'", name));
+}
+
+RandomSite OnnxNode::random_site() const {
+  // Names of nodes may repeat, and those of values may not.
+  return scope_.random_site().within(join(proto_.outputs));
+}
+
+Ints normalize_axes(Ints axes, int64_t rank) {
+  for (int64_t& axis : axes) axis = normalize_axis(axis, rank);
+  for (const int64_t axis : axes) {
+    if (std::ranges::count(axes, axis) > 1) fail_invalid("axis {} is given twice", axis);
+  }
+  return axes;
+}
+
+Ints axes_between(int64_t first, int64_t end) {
+  Ints axes;
+  for (int64_t axis = first; axis < end; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+int64_t static_size(const Size& size, std::string_view role) {
+  if (size.is_constant()) return size.constant();
+  fail_unsupported("{} must be known at import, but is {}\n  fix that size, as with --dim NAME=N",
+                   role, size);
+}
+
+}  // namespace brz::onnx

@@ -1,0 +1,105 @@
+// What an import rule sees of an ONNX node.
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "importers/integers.h"
+#include "importers/onnx/decisions.h"
+#include "importers/onnx/proto.h"
+#include "importers/random.h"
+#include "importers/structures.h"
+#include "ir/builder.h"
+
+namespace brz::onnx {
+
+class Scope;
+
+/// Every accessor throws if the node lacks what is asked for, or has it in another form.
+class OnnxNode {
+ public:
+  OnnxNode(const NodeProto& proto, const Scope& scope, Structures inputs)
+      : proto_(proto), scope_(scope), inputs_(std::move(inputs)) {}
+
+  Graph& graph() const;
+  /// The version of the default domain.
+  int64_t opset() const;
+
+  int64_t input_count() const { return std::ssize(inputs_); }
+  bool has_input(int64_t index) const { return index < input_count() && inputs_[index]; }
+  Value input(int64_t index) const;
+  /// A null value if it is left out.
+  Value optional_input(int64_t index) const { return has_input(index) ? input(index) : Value(); }
+  Value input_of_rank(int64_t index, int64_t rank) const;
+  Value input_of_min_rank(int64_t index, int64_t rank) const;
+  /// An input of one element, at rank 0.
+  Value scalar_input(int64_t index) const { return reshape(input(index), {}); }
+  Values inputs(int64_t first = 0) const;
+
+  /// An input that may be a sequence or optional.
+  const Structure& structure(int64_t index) const;
+  List list_input(int64_t index) const { return structure(index).list(input_role(index)); }
+  /// For messages: `input 'x'`.
+  std::string input_role(int64_t index) const;
+
+  /// An input whose value decides the graph's structure: see Evaluator::evaluate.
+  Tensor constant_input(int64_t index) const;
+  std::optional<Tensor> try_evaluate(Value value) const;
+  /// Of a condition that is constant, or is decided here. A rule that needs more throws
+  /// `Undecided`.
+  std::optional<bool> known_outcome(Value condition) const;
+  /// The elements of an input that is used as sizes or positions.
+  Integers integer_inputs(int64_t index) const;
+  Integer integer_input(int64_t index) const;
+
+  int64_t output_count() const { return std::ssize(proto_.outputs); }
+  bool has_output(int64_t index) const;
+
+  const AttributeProto* find_attribute(std::string_view name) const;
+  bool has(std::string_view name) const { return find_attribute(name) != nullptr; }
+  int64_t integer(std::string_view name, std::optional<int64_t> fallback = {}) const;
+  bool flag(std::string_view name, bool fallback = false) const;
+  float real(std::string_view name, std::optional<float> fallback = {}) const;
+  Ints integers(std::string_view name) const;
+  Ints integers(std::string_view name, Ints fallback) const;
+  std::vector<float> reals(std::string_view name) const;
+  std::string_view text(std::string_view name) const;
+  /// One of `choices`, of which the first is the default.
+  std::string_view choice(std::string_view name,
+                          std::initializer_list<std::string_view> choices) const;
+  Tensor tensor(std::string_view name) const;
+  DType dtype(std::string_view name, std::optional<DType> fallback = {}) const;
+  /// The attribute `axis`, counted from the front.
+  int64_t axis(int64_t fallback, int64_t rank) const;
+  /// The axes that older opsets give as an attribute, and newer ones as this input.
+  std::optional<Ints> axes(int64_t input_index) const;
+
+  const GraphProto& subgraph(std::string_view name) const;
+  /// Imports a subgraph into the region being built. One that runs many times needs the number of
+  /// the `trip`, or it would draw the same random numbers each time.
+  Structures call_subgraph(std::string_view name, const Structures& arguments,
+                           Value trip = {}) const;
+  Values call_on_tensors(std::string_view name, const Values& arguments, Value trip = {}) const;
+
+  RandomSite random_site() const;
+
+ private:
+  const AttributeProto& attribute(std::string_view name) const;
+
+  const NodeProto& proto_;
+  const Scope& scope_;
+  Structures inputs_;
+};
+
+/// Each counted from the front. Throws if one is out of range or repeated.
+Ints normalize_axes(Ints axes, int64_t rank);
+
+/// `first`, `first + 1`, ..., `end - 1`.
+Ints axes_between(int64_t first, int64_t end);
+
+/// The value of a size that an op needs at import.
+int64_t static_size(const Size& size, std::string_view role);
+
+}  // namespace brz::onnx

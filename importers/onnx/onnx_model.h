@@ -1,0 +1,14 @@
+// ONNX models: their inputs and outputs, and the import of their main graph.
+#pragma once
+
+#include <memory>
+
+#include "importers/model.h"
+#include "importers/onnx/proto.h"
+#include "importers/onnx/tensors.h"
+
+namespace brz::onnx {
+
+std::unique_ptr<Model> open_model(ModelProto proto, TensorSource tensors);
+
+}  // namespace brz::onnx

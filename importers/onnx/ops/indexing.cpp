@@ -1,0 +1,164 @@
+// Ops that read or write elements at computed positions.
+#include "importers/formulas.h"
+#include "importers/onnx/rules.h"
+#include "ir/contents.h"
+
+namespace brz::onnx {
+namespace {
+
+Value gather_axis(const OnnxNode& node) {
+  const Value data = node.input(0);
+  const Value indices = node.input(1);
+  const int64_t axis = node.axis(0, data.rank());
+  // One known position is a view, which costs nothing and keeps the contents of shapes known.
+  if (const auto known = indices.rank() == 0 ? known_contents(indices) : std::nullopt) {
+    const Size& index = known->front();
+    const Size& dim = data.dim(axis);
+    if (index.is_constant() && index.constant() > -kMaxSymbolValue) {
+      const Size position = index.constant() < 0 ? index + dim : index;
+      if (provably_nonnegative(position) && provably_lt(position, dim)) {
+        return take(data, axis, position);
+      }
+    }
+  }
+  return pick(data, axis, indices, true);
+}
+
+/// One index tensor per axis of `data`: the given one on `axis`, and the element's own elsewhere.
+Values element_positions(const OnnxNode& node) {
+  const int64_t rank = node.input(0).rank();
+  const Value indices = cast(node.input_of_rank(1, rank), DType::i64);
+  const int64_t axis = node.axis(0, rank);
+  Values positions;
+  for (int64_t i = 0; i < rank; ++i)
+    positions.push_back(i == axis ? indices : index_along(indices, i));
+  return positions;
+}
+
+/// One index tensor for each batch axis, and for each position in the last axis of the indices.
+Values tuple_positions(const OnnxNode& node, int64_t batch_axes) {
+  const Value tuples = cast(node.input_of_min_rank(1, 1), DType::i64);
+  const int64_t last = tuples.rank() - 1;
+  const int64_t length = static_size(tuples.dim(last), "the length of an index");
+  if (batch_axes < 0 || batch_axes > last || length > node.input(0).rank() - batch_axes) {
+    fail_invalid("indices of type {} with {} batch axes do not fit {}", tuples.type(), batch_axes,
+                 node.input(0).type());
+  }
+  Values positions;
+  const Shape shape = sub_shape(tuples.shape(), 0, last);
+  for (int64_t axis = 0; axis < batch_axes; ++axis) {
+    positions.push_back(iota(node.graph(), {DType::i64, shape}, axis));
+  }
+  for (int64_t i = 0; i < length; ++i) positions.push_back(take(tuples, last, i));
+  return positions;
+}
+
+Value gather_elements(const OnnxNode& node) {
+  return gather(node.input(0), element_positions(node), 0, true);
+}
+
+Value gather_tuples(const OnnxNode& node) {
+  return gather(node.input(0), tuple_positions(node, node.integer("batch_dims", 0)), 0, true);
+}
+
+Value scatter_mean(Value data, Value updates, const Values& positions) {
+  const auto total = [&](Value start, Value terms) {
+    return scatter(start, terms, positions, 0, true, Op::add);
+  };
+  const DType dtype = data.dtype();
+  const DType wide = is_float(dtype) ? DType::f64 : is_signed(dtype) ? DType::i64 : DType::u64;
+  const Value sums = total(cast(data, wide), cast(updates, wide));
+  const Value counts = total(full(data.graph(), {wide, data.shape()}, 1),
+                             full(data.graph(), {wide, updates.shape()}, 1));
+  return cast(is_float(dtype) ? sums / counts : floor_divide(sums, counts), dtype);
+}
+
+Value scatter_with_reduction(const OnnxNode& node, Value data, const Values& positions) {
+  const Value updates = node.input(2);
+  const std::string_view reduction =
+      node.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (reduction == "mean") return scatter_mean(data, updates, positions);
+  std::optional<Op> combine = reduction == "none" ? std::nullopt : parse_op(reduction);
+  if (combine && data.dtype() == DType::boolean) {
+    combine = combine == Op::add || combine == Op::max ? Op::bit_or : Op::bit_and;
+  }
+  return scatter(data, updates, positions, 0, true, combine);
+}
+
+Value scatter_elements(const OnnxNode& node) {
+  return scatter_with_reduction(node, node.input(0), element_positions(node));
+}
+
+Value scatter_tuples(const OnnxNode& node) {
+  const Value data = node.input(0);
+  const Values positions = tuple_positions(node, 0);
+  if (!positions.empty()) return scatter_with_reduction(node, data, positions);
+  // An empty tuple addresses the whole tensor.
+  const Value tuples = node.input(1);
+  const Value zeros =
+      full(node.graph(), {DType::i64, sub_shape(tuples.shape(), 0, tuples.rank() - 1)}, 0);
+  return squeeze(scatter_with_reduction(node, unsqueeze(data, {0}), {zeros}), {0});
+}
+
+Value update_cache(const OnnxNode& node) {
+  const Value cache = node.input_of_min_rank(0, 2);
+  const Value update = node.input_of_rank(1, cache.rank());
+  const int64_t axis = node.axis(-2, cache.rank());
+  const Value places = full(node.graph(), {DType::i64, sub_shape(update.shape(), 0, axis + 1)}, 0);
+  Values positions;
+  for (int64_t i = 0; i <= axis; ++i) positions.push_back(index_along(places, i));
+  Value& slots = positions.back();
+  if (node.has_input(2)) slots = slots + along_axis(node.input(2), 0, axis + 1);
+  if (node.choice("mode", {"linear", "circular"}) == "circular") {
+    slots = floor_mod(slots, size_value(node.graph(), cache.dim(axis)));
+  }
+  return scatter(cache, update, positions, 0, false);
+}
+
+Value nonzero_indices(const OnnxNode& node) {
+  const Value given = node.input(0);
+  // The empty text is the zero of strings.
+  const Value x =
+      given.dtype() == DType::string ? not_equal(given, 0) : cast(given, DType::boolean);
+  return nonzero(x.rank() == 0 ? reshape(x, {1}) : x);
+}
+
+Value compress(const OnnxNode& node) {
+  Value x = node.input(0);
+  if (!node.has("axis")) x = reshape(x, {element_count(x.shape())});
+  const Value chosen = take(nonzero(node.input_of_rank(1, 1)), 0, 0);
+  return gather(x, {chosen}, node.axis(0, x.rank()), false);
+}
+
+Value reverse_sequence(const OnnxNode& node) {
+  const Value x = node.input_of_min_rank(0, 2);
+  const int64_t time_axis = normalize_axis(node.integer("time_axis", 0), 2);
+  const int64_t batch_axis = 1 - time_axis;
+  const Value lengths = along_axis(with_shape(node.input(1), {x.dim(batch_axis)}), batch_axis, 2);
+  Values positions;
+  for (const int64_t axis : {0, 1}) {
+    positions.push_back(along_axis(count_to(node.graph(), x.dim(axis)), axis, 2));
+  }
+  Value& time = positions[time_axis];
+  time = select(time < lengths, lengths - 1 - time, time);
+  return gather(x, positions, 0, false);
+}
+
+}  // namespace
+
+Rules indexing_rules() {
+  return {
+      {"Compress", compress},
+      {"Gather", gather_axis},
+      {"GatherElements", gather_elements},
+      {"GatherND", gather_tuples},
+      {"NonZero", nonzero_indices},
+      {"ReverseSequence", reverse_sequence},
+      {"Scatter", scatter_elements},
+      {"ScatterElements", scatter_elements},
+      {"ScatterND", scatter_tuples},
+      {"TensorScatter", update_cache},
+  };
+}
+
+}  // namespace brz::onnx

@@ -1,0 +1,330 @@
+// The field numbers are those of onnx.proto.
+#include "importers/onnx/reader.h"
+
+#include <algorithm>
+#include <cstring>
+#include <unordered_set>
+
+#include <protozero/pbf_reader.hpp>
+
+namespace brz::onnx {
+namespace {
+
+using protozero::pbf_wire_type;
+
+/// One field of a message. Unlike protozero's getters, these check the wire type.
+struct Field {
+  uint32_t number;
+  pbf_wire_type wire_type;
+  int64_t varint;
+  std::string_view payload;  // of every wire type but varint
+
+  int64_t integer() const {
+    if (wire_type != pbf_wire_type::varint) throw protozero::unknown_pbf_wire_type_exception();
+    return varint;
+  }
+
+  std::string_view bytes() const {
+    if (wire_type == pbf_wire_type::varint) throw protozero::unknown_pbf_wire_type_exception();
+    return payload;
+  }
+
+  void append_to(Ints& integers) const {
+    if (wire_type == pbf_wire_type::varint) integers.push_back(varint);
+    const char* next = payload.data();
+    const char* const end = next + payload.size();
+    while (next != end) {
+      integers.push_back(static_cast<int64_t>(protozero::decode_varint(&next, end)));
+    }
+  }
+
+  void append_to(std::vector<float>& floats) const {
+    for (size_t at = 0; at + sizeof(float) <= bytes().size(); at += sizeof(float)) {
+      std::memcpy(&floats.emplace_back(), &payload[at], sizeof(float));
+    }
+  }
+};
+
+std::optional<Field> next_field(protozero::pbf_reader& message) {
+  if (!message.next()) return std::nullopt;
+  Field field{message.tag(), message.wire_type(), 0, {}};
+  if (field.wire_type == pbf_wire_type::varint) {
+    field.varint = message.get_int64();
+  } else if (field.wire_type == pbf_wire_type::length_delimited) {
+    const protozero::data_view view = message.get_view();
+    field.payload = {view.data(), view.size()};
+  } else {
+    const char* const start = message.data().data();
+    message.skip();
+    field.payload = {start, message.data().data()};
+  }
+  return field;
+}
+
+template <class Visit>
+void for_each_field(std::string_view bytes, const Visit& visit) {
+  protozero::pbf_reader message(bytes.data(), bytes.size());
+  while (const std::optional<Field> field = next_field(message)) visit(*field);
+}
+
+std::string_view canonical_domain(std::string_view domain) {
+  return domain == "ai.onnx" ? "" : domain;
+}
+
+void parse_external_entry(std::string_view bytes, TensorProto& tensor) {
+  std::string_view key;
+  std::string_view value;
+  for_each_field(bytes, [&](const Field& field) {
+    if (field.number == 1) key = field.bytes();
+    if (field.number == 2) value = field.bytes();
+  });
+  if (key == "location") tensor.location = value;
+  if (key == "offset") tensor.offset = value;
+  if (key == "length") tensor.length = value;
+}
+
+TensorProto parse_tensor(std::string_view bytes) {
+  TensorProto tensor;
+  for_each_field(bytes, [&](const Field& field) {
+    switch (field.number) {
+      case 1: field.append_to(tensor.dims); break;
+      case 2: tensor.data_type = static_cast<int32_t>(field.integer()); break;
+      case 4:  // float_data
+      case 9:
+      case 10: tensor.raw_data.push_back(field.bytes()); break;  // double_data
+      case 5:
+      case 7:
+      case 11: field.append_to(tensor.varint_data); break;
+      case 6: tensor.string_data.push_back(field.bytes()); break;
+      case 8: tensor.name = field.bytes(); break;
+      case 13: parse_external_entry(field.bytes(), tensor); break;
+      case 14: tensor.is_external = field.integer() == 1; break;
+      default: break;
+    }
+  });
+  return tensor;
+}
+
+TensorProto parse_sparse_tensor(std::string_view bytes) {
+  TensorProto values;
+  TensorProto indices;
+  Ints dims;
+  for_each_field(bytes, [&](const Field& field) {
+    if (field.number == 1) values = parse_tensor(field.bytes());
+    if (field.number == 2) indices = parse_tensor(field.bytes());
+    if (field.number == 3) field.append_to(dims);
+  });
+  values.sparse_indices = std::make_shared<TensorProto>(std::move(indices));
+  values.sparse_dims = std::move(dims);
+  return values;
+}
+
+std::vector<Dimension> parse_shape(std::string_view bytes) {
+  std::vector<Dimension> shape;
+  for_each_field(bytes, [&](const Field& entry) {
+    if (entry.number != 1) return;
+    Dimension& dimension = shape.emplace_back();
+    for_each_field(entry.bytes(), [&](const Field& field) {
+      if (field.number == 1) dimension.value = field.integer();
+      if (field.number == 2) dimension.name = field.bytes();
+    });
+  });
+  return shape;
+}
+
+void parse_type(std::string_view bytes, ValueInfoProto& value) {
+  for_each_field(bytes, [&](const Field& kind) {
+    if (kind.number == 5) value.unsupported_kind = "map";
+    if (kind.number == 8) value.unsupported_kind = "sparse tensor";
+    if (kind.number == 4 || kind.number == 9) {
+      bool& is_that = kind.number == 4 ? value.is_sequence : value.is_optional;
+      if (is_that || value.is_sequence) {
+        value.unsupported_kind = "nested sequence and optional";
+        return;
+      }
+      is_that = true;
+      for_each_field(kind.bytes(), [&](const Field& field) {
+        if (field.number == 1) parse_type(field.bytes(), value);
+      });
+    }
+    if (kind.number != 1) return;
+    for_each_field(kind.bytes(), [&](const Field& field) {
+      if (field.number == 1) value.data_type = static_cast<int32_t>(field.integer());
+      if (field.number == 2) value.shape = parse_shape(field.bytes());
+    });
+  });
+}
+
+ValueInfoProto parse_value_info(std::string_view bytes) {
+  ValueInfoProto value;
+  for_each_field(bytes, [&](const Field& field) {
+    if (field.number == 1) value.name = field.bytes();
+    if (field.number == 2) parse_type(field.bytes(), value);
+  });
+  return value;
+}
+
+GraphProto parse_graph(std::string_view bytes, int depth);
+
+AttributeProto parse_attribute(std::string_view bytes, int depth) {
+  AttributeProto attribute;
+  int64_t type = 0;
+  for_each_field(bytes, [&](const Field& field) {
+    switch (field.number) {
+      case 1: attribute.name = field.bytes(); break;
+      case 2:
+      case 7: field.append_to(attribute.floats); break;
+      case 3:
+      case 8: field.append_to(attribute.ints); break;
+      case 4:
+      case 9: attribute.strings.push_back(field.bytes()); break;
+      case 5: attribute.tensor = std::make_shared<TensorProto>(parse_tensor(field.bytes())); break;
+      case 6:
+        attribute.graph = std::make_shared<GraphProto>(parse_graph(field.bytes(), depth + 1));
+        break;
+      case 20: type = field.integer(); break;
+      case 21: attribute.reference = field.bytes(); break;
+      case 22:
+        attribute.tensor = std::make_shared<TensorProto>(parse_sparse_tensor(field.bytes()));
+        break;
+      default: break;
+    }
+  });
+  // Writers that follow proto3 leave out a zero.
+  if (type == 1) attribute.floats.resize(1);
+  if (type == 2) attribute.ints.resize(1);
+  if (type == 3) attribute.strings.resize(1);
+  return attribute;
+}
+
+void add_free_names(const GraphProto& graph, Names& free_names) {
+  std::unordered_set<std::string_view> seen = {""};
+  for (const ValueInfoProto& input : graph.inputs) seen.insert(input.name);
+  for (const TensorProto& initializer : graph.initializers) seen.insert(initializer.name);
+  for (const NodeProto& node : graph.nodes) seen.insert(node.outputs.begin(), node.outputs.end());
+  const auto use = [&](std::string_view name) {
+    if (seen.insert(name).second) free_names.push_back(name);
+  };
+  for (const NodeProto& node : graph.nodes) {
+    std::ranges::for_each(node.inputs, use);
+    std::ranges::for_each(node.captures, use);
+  }
+  for (const ValueInfoProto& output : graph.outputs) use(output.name);
+}
+
+NodeProto parse_node(std::string_view bytes, int depth) {
+  NodeProto node;
+  for_each_field(bytes, [&](const Field& field) {
+    switch (field.number) {
+      case 1: node.inputs.push_back(field.bytes()); break;
+      case 2: node.outputs.push_back(field.bytes()); break;
+      case 3: node.name = field.bytes(); break;
+      case 4: node.op_type = field.bytes(); break;
+      case 5: node.attributes.push_back(parse_attribute(field.bytes(), depth)); break;
+      case 7: node.domain = canonical_domain(field.bytes()); break;
+      case 8: node.overload = field.bytes(); break;
+      default: break;
+    }
+  });
+  for (const std::string_view output : node.outputs) {
+    if (node.name.empty()) node.name = output;
+  }
+  for (const AttributeProto& attribute : node.attributes) {
+    if (attribute.graph) add_free_names(*attribute.graph, node.captures);
+  }
+  return node;
+}
+
+GraphProto parse_graph(std::string_view bytes, int depth) {
+  if (depth > kMaxNesting) fail_unsupported("subgraphs nest more than {} deep", kMaxNesting);
+  GraphProto graph;
+  for_each_field(bytes, [&](const Field& field) {
+    switch (field.number) {
+      case 1: graph.nodes.push_back(parse_node(field.bytes(), depth)); break;
+      case 5: graph.initializers.push_back(parse_tensor(field.bytes())); break;
+      case 11: graph.inputs.push_back(parse_value_info(field.bytes())); break;
+      case 12: graph.outputs.push_back(parse_value_info(field.bytes())); break;
+      case 15: graph.initializers.push_back(parse_sparse_tensor(field.bytes())); break;
+      default: break;
+    }
+  });
+  return graph;
+}
+
+Opsets::value_type parse_opset(std::string_view bytes) {
+  Opsets::value_type opset;
+  for_each_field(bytes, [&](const Field& field) {
+    if (field.number == 1) opset.first = canonical_domain(field.bytes());
+    if (field.number == 2) opset.second = field.integer();
+  });
+  return opset;
+}
+
+FunctionProto parse_function(std::string_view bytes) {
+  FunctionProto function;
+  for_each_field(bytes, [&](const Field& field) {
+    switch (field.number) {
+      case 1: function.name = field.bytes(); break;
+      case 4: function.body.inputs.push_back({.name = field.bytes()}); break;
+      case 5: function.body.outputs.push_back({.name = field.bytes()}); break;
+      case 7: function.body.nodes.push_back(parse_node(field.bytes(), 0)); break;
+      case 9: function.opsets.push_back(parse_opset(field.bytes())); break;
+      case 10: function.domain = canonical_domain(field.bytes()); break;
+      case 11: function.defaults.push_back(parse_attribute(field.bytes(), 0)); break;
+      case 13: function.overload = field.bytes(); break;
+      default: break;
+    }
+  });
+  return function;
+}
+
+}  // namespace
+
+ModelProto read_model(std::string_view bytes, std::string_view subject) {
+  ModelProto model;
+  int64_t ir_version = 0;
+  bool has_graph = false;
+  bool inside_field = false;
+  bool is_cut = false;
+  bool is_damaged = false;
+  try {
+    for_each_field(bytes, [&](const Field& field) {
+      inside_field = true;
+      if (field.number == 1) ir_version = field.integer();
+      if (field.number == 7) model.graph = parse_graph(field.bytes(), 0);
+      if (field.number == 8) model.opsets.push_back(parse_opset(field.bytes()));
+      if (field.number == 25) model.functions.push_back(parse_function(field.bytes()));
+      has_graph = has_graph || field.number == 7;
+      inside_field = false;
+    });
+  } catch (const protozero::end_of_buffer_exception&) {
+    (inside_field ? is_damaged : is_cut) = true;
+  } catch (const protozero::exception&) {
+    is_damaged = true;
+  }
+
+  // Versions of the format before the third have no opsets.
+  if (model.opsets.empty() && (ir_version == 1 || ir_version == 2)) model.opsets = {{"", 1}};
+  if (has_graph && !model.opsets.empty() && !is_cut && !is_damaged) return model;
+  if (ir_version < 1 || ir_version > 31) {
+    fail_invalid("{} is not an ONNX model, nor any other kind of file that Braze knows", subject);
+  }
+  if (is_damaged) {
+    fail_invalid("{} is a damaged ONNX model\n  download or export it again", subject);
+  }
+  fail_invalid(
+      "{} is an ONNX model that is cut short after {} bytes{}\n  download or export it again",
+      subject, bytes.size(), has_graph && !is_cut ? ", or that declares no opset" : "");
+}
+
+TensorProto read_tensor(std::string_view bytes, std::string_view subject) {
+  try {
+    TensorProto tensor = parse_tensor(bytes);
+    if (tensor.data_type == 0) fail_invalid("{} is not an ONNX tensor", subject);
+    return tensor;
+  } catch (const protozero::exception&) {
+    fail_invalid("{} is not an ONNX tensor, or is cut short", subject);
+  }
+}
+
+}  // namespace brz::onnx

@@ -1,0 +1,111 @@
+#include "importers/onnx/rules.h"
+
+#include <algorithm>
+#include <map>
+#include <span>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "importers/onnx/schedule.h"
+
+namespace brz::onnx {
+namespace {
+
+std::unordered_map<std::string_view, Rule> collect_rules() {
+  std::unordered_map<std::string_view, Rule> rules;
+  for (const auto family : {
+           activation_rules,     arithmetic_rules, attention_rules, control_flow_rules,
+           convolution_rules,    generator_rules,  indexing_rules,  loss_rules,
+           normalization_rules,  pooling_rules,    product_rules,   quantization_rules,
+           recurrent_rules,      reduction_rules,  resize_rules,    sampling_rules,
+           selection_rules,      shape_rules,      slicing_rules,   spectrum_rules,
+           transcendental_rules, optimizer_rules,  random_rules,    sequence_rules,
+           feature_rules,        packed_rules,     text_rules,      tree_rules,
+       }) {
+    for (const Rule& rule : family()) rules.emplace(rule.op_type(), rule);
+  }
+  return rules;
+}
+
+std::string describe_op(const ModelProto& model, const NodeProto& node) {
+  const int64_t version = opset_version(model.opsets, node.domain);
+  return fmt::format("{}{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type,
+                     version == 0 ? "" : fmt::format(" (opset {})", version));
+}
+
+std::string list_nodes(std::span<const std::string_view> names) {
+  const size_t shown = std::min<size_t>(names.size(), 5);
+  return fmt::format(
+      "node{} '{}'{}", names.size() == 1 ? "" : "s", join(names.first(shown), "', '"),
+      shown == names.size() ? "" : fmt::format(" and {} more", names.size() - shown));
+}
+
+}  // namespace
+
+Structures Rule::build(const OnnxNode& node) const {
+  if (const auto* one = std::get_if<Build<Value>>(&build_)) return {(*one)(node)};
+  if (const auto* any = std::get_if<Build<Structures>>(&build_)) return (*any)(node);
+  const Values tensors = std::get<Build<Values>>(build_)(node);
+  return {tensors.begin(), tensors.end()};
+}
+
+Names supported_ops() {
+  Names names;
+  for (const auto& entry : collect_rules()) names.push_back(entry.first);
+  std::ranges::sort(names);
+  return names;
+}
+
+int64_t opset_version(const Opsets& opsets, std::string_view domain) {
+  const auto found = std::ranges::find(opsets, domain, &Opsets::value_type::first);
+  return found == opsets.end() ? 0 : found->second;
+}
+
+const Rule* find_rule(const NodeProto& node) {
+  static const std::unordered_map<std::string_view, Rule> rules = collect_rules();
+  const auto found = node.domain.empty()
+                         ? rules.find(node.op_type)
+                         : rules.find(fmt::format("{}.{}", node.domain, node.op_type));
+  return found != rules.end() ? &found->second : nullptr;
+}
+
+const FunctionProto* find_function(const ModelProto& model, const NodeProto& node) {
+  for (const FunctionProto& function : model.functions) {
+    if (function.name == node.op_type && function.domain == node.domain &&
+        function.overload == node.overload) {
+      return &function;
+    }
+  }
+  return nullptr;
+}
+
+void require_rules(const ModelProto& model, const std::vector<const NodeProto*>& nodes) {
+  std::map<std::string, Names> missing;
+  std::vector<const NodeProto*> queue = nodes;
+  std::unordered_set<const GraphProto*> seen;
+  const auto enqueue = [&](const GraphProto& graph) {
+    if (!seen.insert(&graph).second) return;
+    const Schedule inner = schedule(graph, names_of(graph.outputs));
+    queue.insert(queue.end(), inner.nodes.begin(), inner.nodes.end());
+  };
+  for (size_t next = 0; next < queue.size();) {
+    const NodeProto& node = *queue[next++];
+    for (const AttributeProto& attribute : node.attributes) {
+      if (attribute.graph) enqueue(*attribute.graph);
+    }
+    if (find_rule(node) != nullptr) continue;
+    if (const FunctionProto* function = find_function(model, node)) {
+      enqueue(function->body);
+    } else {
+      missing[describe_op(model, node)].push_back(node.name);
+    }
+  }
+  if (missing.empty()) return;
+  fail_unsupported("the model uses {} that Braze does not support:\n  {}",
+                   missing.size() == 1 ? "an op" : fmt::format("{} ops", missing.size()),
+                   join(missing, "\n  ", [](const auto& entry) {
+                     return fmt::format("{}: {}", entry.first, list_nodes(entry.second));
+                   }));
+}
+
+}  // namespace brz::onnx

@@ -1,0 +1,25 @@
+// Reads a tensor between its elements, at positions that are computed at run time.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/graph.h"
+
+namespace brz {
+
+struct Sampler {
+  enum class Filter : uint8_t { linear, nearest, cubic };
+  /// What lies outside: zeros, the nearest element, or the tensor mirrored at its outer edges or at
+  /// the centers of its outer elements.
+  enum class Border : uint8_t { zeros, nearest, mirror_at_edges, mirror_at_centers };
+
+  Filter filter = Filter::linear;
+  Border border = Border::zeros;
+  Op combine = Op::add;  // of the weighted elements
+};
+
+/// Samples `x[planes..., space..., c]`. `planes` are i64 indices, and `positions` has one tensor of
+/// x's type for each spatial axis. All broadcast to one shape S, and the result is `[S..., c]`.
+Value sample(Value x, const Values& planes, const Values& positions, const Sampler& sampler);
+
+}  // namespace brz

@@ -1,0 +1,29 @@
+#include "importers/text_model.h"
+
+#include "importers/graph_ports.h"
+#include "ir/text.h"
+
+namespace brz {
+namespace {
+
+class TextModel : public Model {
+ public:
+  TextModel(FileBytes file, std::vector<Port> inputs, std::vector<Port> outputs)
+      : Model(std::move(inputs), std::move(outputs)), file_(std::move(file)) {}
+
+  std::unique_ptr<Graph> import(const ImportOptions& options) const override {
+    return parse_graph(file_.bytes, {.sizes = options.sizes, .fetches = options.fetches});
+  }
+
+ private:
+  FileBytes file_;
+};
+
+}  // namespace
+
+std::unique_ptr<Model> open_text_model(FileBytes file) {
+  const std::unique_ptr<Graph> graph = parse_graph(file.bytes);
+  return std::make_unique<TextModel>(std::move(file), input_ports(*graph), output_ports(*graph));
+}
+
+}  // namespace brz
