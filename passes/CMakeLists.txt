@@ -1,0 +1,1 @@
+braze_layer(passes USES braze_ir PRIVATE braze_interpreter)

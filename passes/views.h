@@ -1,0 +1,14 @@
+// Questions about a chain of views.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace brz {
+
+/// The value that `x` is a view of, or `x` itself.
+Value under_views(Value x);
+
+/// Whether `value` has one use in the region, and is all that is made of what it is a view of.
+bool is_only_use(const Region& region, Value value);
+
+}  // namespace brz
