@@ -1,0 +1,63 @@
+#include "runtime/caller_buffers.h"
+
+#include "interpreter/invariance.h"
+#include "ir/analysis.h"
+#include "runtime/cuda/caller_memory.h"
+
+namespace brz {
+namespace {
+
+struct Uses {
+  int all = 0;
+  int by_transfers = 0;
+};
+
+void count_uses(const Region& region, std::unordered_map<Value, Uses>& uses) {
+  for (const auto& node : region.nodes) {
+    for (const Value operand : node->operands) {
+      ++uses[operand].all;
+      if (node->op == Op::transfer) ++uses[operand].by_transfers;
+    }
+    if (!has_trait(node->op, Trait::control_flow)) continue;
+    for (const Region& inner : node->regions) count_uses(inner, uses);
+  }
+  for (const Value result : region.results) ++uses[result].all;
+}
+
+}  // namespace
+
+BufferPlan::BufferPlan(const Graph& graph) {
+  std::unordered_map<Value, Uses> uses;
+  count_uses(graph.body, uses);
+  for (const auto& parameter : graph.body.parameters) {
+    const Uses& of_input = uses[parameter->result()];
+    only_transferred_.push_back(of_input.all == of_input.by_transfers);
+  }
+  // These outlive the run that makes them.
+  interpreter::NodeSet kept;
+  interpreter::find_invariant_nodes(graph.body, kept);
+  for (size_t i = 0; i < graph.body.results.size(); ++i) {
+    Value value = graph.body.results[i];
+    bool is_only_use = uses[value].all == 1;
+    while (value.op() == Op::reshape) {
+      value = value.node->operands.front();
+      is_only_use = is_only_use && uses[value].all == 1;
+    }
+    if (!kept.contains(value.node)) writers_.emplace(value, Writer{i, is_only_use});
+  }
+}
+
+const Tensor* Destinations::look_up(Value value, int64_t bytes, int gpu) const {
+  const auto writer = plan_->writers_.find(value);
+  if (writer == plan_->writers_.end()) return nullptr;
+  const Tensor* tensor = tensors_[writer->second.result];
+  if (tensor == nullptr || tensor->dtype() != value.dtype() || tensor->bytes() != bytes ||
+      reinterpret_cast<uintptr_t>(tensor->data()) % byte_width(tensor->dtype()) != 0) {
+    return nullptr;
+  }
+  const int home = cuda::callers_gpu(*tensor);
+  // Any other user expects the value on the host.
+  return home < 0 || (home == gpu && writer->second.is_only_use) ? tensor : nullptr;
+}
+
+}  // namespace brz

@@ -1,0 +1,53 @@
+// Which of the caller's buffers a run can use as they are.
+#pragma once
+
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace brz {
+
+/// What a graph allows.
+class BufferPlan {
+ public:
+  explicit BufferPlan(const Graph& graph);
+
+  /// Whether nothing but transfers read the input, which may therefore lie on a GPU.
+  bool only_transfers(size_t input) const { return only_transferred_[input]; }
+
+ private:
+  friend class Destinations;
+
+  struct Writer {
+    size_t result;  // of the graph
+    bool is_only_use;
+  };
+
+  std::vector<bool> only_transferred_;
+  std::unordered_map<Value, Writer> writers_;
+};
+
+/// Where one run's results are wanted.
+class Destinations {
+ public:
+  Destinations() = default;
+  /// `tensors` is empty, or has a pointer, which may be null, for each result of the graph.
+  Destinations(const BufferPlan& plan, std::span<const Tensor* const> tensors)
+      : plan_(&plan), tensors_(tensors) {}
+
+  /// The caller's tensor in which a value of that many bytes can be made, or null. `gpu` is that of
+  /// the memory that its maker can write besides the host's, or -1.
+  const Tensor* find(Value value, int64_t bytes, int gpu = -1) const {
+    return tensors_.empty() ? nullptr : look_up(value, bytes, gpu);
+  }
+
+ private:
+  const Tensor* look_up(Value value, int64_t bytes, int gpu) const;
+
+  const BufferPlan* plan_ = nullptr;
+  std::span<const Tensor* const> tensors_;
+};
+
+}  // namespace brz

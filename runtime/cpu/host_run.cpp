@@ -1,0 +1,213 @@
+#include "runtime/cpu/host_run.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "runtime/fusions.h"
+
+namespace brz {
+namespace {
+
+/// In cycles: the least work that a thread takes at a time, and the most between two polls.
+constexpr int64_t kMinChunkCost = 4'000;
+constexpr int64_t kPollCost = 100'000'000;
+
+int64_t whole_lines(int64_t bytes) { return (bytes / kCacheLine + 1) * kCacheLine; }
+
+/// One block for all results of a cluster that runs once. They are the packed weights, which
+/// kernels stream through faster from huge pages.
+void allocate_together(const Node& cluster, std::vector<std::shared_ptr<std::byte>>& results) {
+  int64_t total = 0;
+  for (const Type& type : cluster.types) total += whole_lines(type.bytes().constant());
+  const std::shared_ptr<std::byte> block = allocate_bytes(total);
+  std::byte* next = block.get();
+  for (size_t i = 0; i < results.size(); ++i) {
+    results[i] = std::shared_ptr<std::byte>(block, next);
+    next += whole_lines(cluster.types[i].bytes().constant());
+  }
+}
+
+struct Launch {
+  KernelFunction kernel;
+  const int64_t* arguments;
+  std::byte* scratch;
+  int64_t scratch_stride;
+  std::atomic<int32_t> status{0};
+};
+
+}  // namespace
+
+template <class Result, class Call>
+Result HostRun::guarded(HostContext* context, Result failure, const Call& call) noexcept {
+  auto& run = *static_cast<HostRun*>(context);
+  try {
+    return call(run);
+  } catch (...) {
+    run.error_ = std::current_exception();
+    return failure;
+  }
+}
+
+HostRun::HostRun(const LoadedProgram& program, ThreadPool& pool, Workspace& workspace,
+                 ResultMemory& results, const std::function<void()>& poll,
+                 Destinations destinations)
+    : HostContext{.kernels = program.kernels(),
+                  .parallel_for =
+                      [](HostContext* context, int64_t kernel, const int64_t* arguments,
+                         int64_t items, int64_t item_cost, int64_t scratch_bytes) {
+                        return guarded(context, 1, [&](HostRun& run) {
+                          return run.launch(kernel, arguments, items, item_cost, scratch_bytes);
+                        });
+                      },
+                  .reserve =
+                      [](HostContext* context, int64_t buffer, int64_t bytes) {
+                        return guarded<void*>(context, nullptr, [&](HostRun& run) {
+                          return run.workspace_.buffers[buffer].reserve(bytes);
+                        });
+                      },
+                  .allocate_result =
+                      [](HostContext* context, int64_t result, int64_t bytes) {
+                        return guarded<void*>(context, nullptr, [&](HostRun& run) {
+                          return run.allocate_result_memory(result, bytes);
+                        });
+                      },
+                  .poll =
+                      [](HostContext* context) {
+                        return guarded(context, 1, [](HostRun& run) {
+                          run.poll();
+                          return 0;
+                        });
+                      }},
+      program_(program),
+      pool_(pool),
+      workspace_(workspace),
+      results_(results),
+      poll_(poll),
+      destinations_(destinations) {}
+
+void HostRun::poll() {
+  cost_since_poll_ = 0;
+  if (poll_) poll_();
+}
+
+void HostRun::share(int64_t count, int64_t item_cost, ThreadPool::Body body, void* state,
+                    const void* hint) {
+  if (count <= 0) return;
+  item_cost = std::clamp<int64_t>(item_cost, 1, kPollCost);
+  if (count <= kMinParallelCost / item_cost) {
+    body(state, {0, count, 0, true});
+    return;
+  }
+  // A very long loop runs in pieces, so that it can be stopped.
+  const int64_t length =
+      std::min(std::max<int64_t>(kPollCost / item_cost, 4) * pool_.size(), ThreadPool::kMaxCount);
+  for (int64_t first = 0; first < count; first += length) {
+    if (cost_since_poll_ >= kPollCost) poll();
+    const int64_t items = std::min(length, count - first);
+    pool_.run({first, items, std::max<int64_t>(kMinChunkCost / item_cost, 1), body, state, hint});
+    cost_since_poll_ += items * item_cost;
+  }
+}
+
+void HostRun::parallel_for(int64_t count, int64_t item_cost,
+                           const std::function<void(int64_t, int64_t)>& body) {
+  const auto* function = &body;
+  share(
+      count, item_cost,
+      [](void* state, const ThreadPool::Range& range) {
+        (**static_cast<decltype(function)*>(state))(range.begin, range.end);
+      },
+      static_cast<void*>(&function));
+}
+
+int32_t HostRun::launch(int64_t kernel, const int64_t* arguments, int64_t items, int64_t item_cost,
+                        int64_t scratch_bytes) {
+  const int64_t stride = whole_lines(scratch_bytes);
+  Launch launch{kernels[kernel], arguments,
+                workspace_.scratch.reserve(checked_mul(stride, pool_.size())), stride};
+  share(
+      items, item_cost,
+      [](void* state, const ThreadPool::Range& range) {
+        auto& self = *static_cast<Launch*>(state);
+        std::byte* scratch = self.scratch + (range.thread * self.scratch_stride);
+        if (range.is_first) std::memset(scratch, 0, sizeof(int64_t));
+        if (self.kernel(self.arguments, range.begin, range.end, scratch) != 0) self.status = 1;
+      },
+      &launch, arguments);
+  return launch.status;
+}
+
+void* HostRun::allocate_result_memory(int64_t result, int64_t bytes) {
+  std::shared_ptr<std::byte>& memory = workspace_.results[result];
+  if (memory) return memory.get();
+  const Tensor* wanted = destinations_.find(cluster_->result(static_cast<int>(result)), bytes);
+  if (wanted != nullptr && bytes >= kCacheLine) {
+    // Without an owner, so that the interpreter never takes it for spare.
+    memory = {std::shared_ptr<std::byte>(), wanted->data()};
+  } else {
+    memory = results_.allocate(bytes);
+  }
+  return memory.get();
+}
+
+HostRun::Results HostRun::run_compiled(const Node& node, std::span<const Tensor* const> operands,
+                                       Bindings& sizes) {
+  return node.op == Op::cluster ? run_cluster(node, operands, sizes)
+                                : run_fusion(node, operands, sizes);
+}
+
+HostRun::Results HostRun::run_cluster(const Node& node, std::span<const Tensor* const> operands,
+                                      Bindings& sizes) {
+  const LoadedProgram::Cluster* cluster = program_.find_cluster(node);
+  if (cluster == nullptr) return std::nullopt;
+  const std::vector<std::string>& symbols = cluster->entry->symbols;
+  const size_t given = symbols.size() - node.defines.size();
+  Workspace& space = workspace_;
+  space.operands.resize(operands.size());
+  std::ranges::transform(operands, space.operands.begin(), &Tensor::data);
+  space.numbers.resize(symbols.size());
+  for (size_t i = 0; i < given; ++i) space.numbers[i] = sizes.find(symbols[i]).value();
+  space.buffers.resize(std::max<size_t>(space.buffers.size(), cluster->entry->buffer_count));
+  space.results.assign(node.types.size(), nullptr);
+  if (node.integer("once") != 0) allocate_together(node, space.results);
+
+  cluster_ = &node;
+  if (cluster->function(this, space.operands.data(), space.numbers.data()) != 0) {
+    space.results.clear();
+    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+    return std::nullopt;
+  }
+  for (size_t i = given; i < symbols.size(); ++i) sizes.set(symbols[i], space.numbers[i]);
+  std::vector<Tensor> results;
+  results.reserve(node.types.size());
+  for (size_t i = 0; i < node.types.size(); ++i) {
+    const std::byte* data = space.results[i].get();
+    results.push_back(Tensor::borrow(node.types[i].dtype, sizes.evaluate(node.types[i].shape), data,
+                                     std::move(space.results[i])));
+  }
+  return results;
+}
+
+HostRun::Results HostRun::run_fusion(const Node& node, std::span<const Tensor* const> operands,
+                                     const Bindings& sizes) {
+  const LoadedProgram::Fusion* fusion = program_.find_fusion(node);
+  if (fusion == nullptr || !all_hold(fusion->requirements, sizes)) return std::nullopt;
+  std::vector<Tensor> results;
+  results.reserve(node.types.size());
+  for (const Type& type : node.types)
+    results.push_back(Tensor::allocate(type.dtype, sizes.evaluate(type.shape)));
+  std::vector<int64_t>& arguments = workspace_.numbers;
+  arguments.clear();
+  for (const Tensor* operand : operands)
+    arguments.push_back(reinterpret_cast<intptr_t>(operand->data()));
+  for (const Tensor& result : results)
+    arguments.push_back(reinterpret_cast<intptr_t>(result.data()));
+  const KernelCall& call = *fusion->call;
+  for (const Size& number : call.numbers) arguments.push_back(sizes.evaluate(number));
+  const int32_t status = launch(call.kernel, arguments.data(), sizes.evaluate(call.work_items),
+                                sizes.evaluate(call.item_cost), sizes.evaluate(call.scratch_bytes));
+  return status == 0 ? Results(std::move(results)) : std::nullopt;
+}
+
+}  // namespace brz

@@ -1,0 +1,58 @@
+// One run on the host: it gives the interpreter threads, and runs compiled code in its place.
+#pragma once
+
+#include <exception>
+#include <functional>
+
+#include "interpreter/interpreter.h"
+#include "runtime/caller_buffers.h"
+#include "runtime/cpu/abi.h"
+#include "runtime/cpu/result_memory.h"
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/cpu/workspace.h"
+#include "runtime/loaded_program.h"
+
+namespace brz {
+
+/// Compiled code only tells that a check failed. This then declines the node, so that the
+/// interpreter steps through it and throws the error, with the node's name and the values at fault.
+class HostRun final : public RunContext, private HostContext {
+ public:
+  HostRun(const LoadedProgram& program, ThreadPool& pool, Workspace& workspace,
+          ResultMemory& results, const std::function<void()>& poll, Destinations destinations = {});
+
+  void parallel_for(int64_t count, int64_t item_cost,
+                    const std::function<void(int64_t, int64_t)>& body) override;
+  void poll() override;
+  std::optional<std::vector<Tensor>> run_compiled(const Node& node,
+                                                  std::span<const Tensor* const> operands,
+                                                  Bindings& sizes) override;
+
+ private:
+  using Results = std::optional<std::vector<Tensor>>;
+
+  Results run_cluster(const Node& node, std::span<const Tensor* const> operands, Bindings& sizes);
+  Results run_fusion(const Node& node, std::span<const Tensor* const> operands,
+                     const Bindings& sizes);
+  void share(int64_t count, int64_t item_cost, ThreadPool::Body body, void* state,
+             const void* hint = nullptr);
+  int32_t launch(int64_t kernel, const int64_t* arguments, int64_t items, int64_t item_cost,
+                 int64_t scratch_bytes);
+  void* allocate_result_memory(int64_t result, int64_t bytes);
+
+  /// Calls a member from generated code, which exceptions must not unwind through.
+  template <class Result, class Call>
+  static Result guarded(HostContext* context, Result failure, const Call& call) noexcept;
+
+  const LoadedProgram& program_;
+  ThreadPool& pool_;
+  Workspace& workspace_;
+  ResultMemory& results_;
+  const std::function<void()>& poll_;
+  Destinations destinations_;
+  const Node* cluster_ = nullptr;  // whose entry function is running
+  int64_t cost_since_poll_ = 0;
+  std::exception_ptr error_;
+};
+
+}  // namespace brz

@@ -1,0 +1,86 @@
+#include "runtime/cpu/result_memory.h"
+
+#include <algorithm>
+#include <bit>
+#include <mutex>
+#include <vector>
+
+#include "ir/analysis.h"
+
+namespace brz {
+namespace {
+
+/// The C library recycles smaller blocks well enough.
+constexpr int64_t kSmallestRecycled = 64 << 10;
+
+struct Block {
+  std::shared_ptr<std::byte> memory;
+  int64_t capacity = 0;
+};
+
+/// Leaves up to an eighth spare, so that a size that creeps up finds its block again.
+int64_t capacity_for(int64_t bytes) {
+  const auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 8);
+  return (bytes + step - 1) / step * step;
+}
+
+}  // namespace
+
+class ResultMemory::Shelf {
+ public:
+  explicit Shelf(size_t places) : places_(places) { idle_.reserve(places + 1); }
+
+  Block take(int64_t capacity) {
+    {
+      const std::scoped_lock lock(mutex_);
+      const auto found =
+          std::ranges::find(idle_.rbegin(), idle_.rend(), capacity, &Block::capacity);
+      if (found != idle_.rend()) {
+        Block block = std::move(*found);
+        idle_.erase(std::next(found).base());
+        return block;
+      }
+      // Blocks of sizes that are no longer asked for make way.
+      for (int64_t freed = 0; freed < capacity && !idle_.empty(); idle_.erase(idle_.begin()))
+        freed += idle_.front().capacity;
+    }
+    return {allocate_bytes(capacity), capacity};
+  }
+
+  void put(Block block) {
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(block));
+    if (idle_.size() > places_) idle_.erase(idle_.begin());
+  }
+
+  void clear() {
+    const std::scoped_lock lock(mutex_);
+    idle_.clear();
+  }
+
+ private:
+  size_t places_;
+  std::mutex mutex_;
+  std::vector<Block> idle_;  // the oldest first
+};
+
+ResultMemory::ResultMemory(const Graph& graph) {
+  size_t places = 0;
+  for_each_node(graph.body, [&](const Node& node) {
+    if (node.op == Op::cluster && node.integer("once") == 0) places += node.types.size();
+  });
+  shelf_ = std::make_shared<Shelf>(places);
+}
+
+std::shared_ptr<std::byte> ResultMemory::allocate(int64_t bytes) {
+  if (bytes < kSmallestRecycled) return allocate_bytes(bytes);
+  Block block = shelf_->take(capacity_for(bytes));
+  std::byte* start = block.memory.get();
+  return {start, [home = std::weak_ptr(shelf_), block = std::move(block)](std::byte*) mutable {
+            if (const auto shelf = home.lock()) shelf->put(std::move(block));
+          }};
+}
+
+void ResultMemory::free_idle() { shelf_->clear(); }
+
+}  // namespace brz

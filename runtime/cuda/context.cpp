@@ -1,0 +1,30 @@
+#include "runtime/cuda/context.h"
+
+namespace brz::cuda {
+
+Context::Context(std::shared_ptr<Driver> driver, int gpu) : driver_(std::move(driver)), gpu_(gpu) {
+  require_usable();
+  call(&Api::retain_context, &handle_, driver_->gpus()[gpu].handle);
+}
+
+Context::~Context() {
+  if (Driver::may_be_called()) attempt(&Api::release_context, driver_->gpus()[gpu_].handle);
+}
+
+void Context::require_usable() const {
+  if (!is_usable()) throw Failure(driver_->why_unusable(gpu_));
+}
+
+Context::Scope::Scope(const Context& context) : context_(context) {
+  context.require_usable();
+  context.call(&Api::push_context, context.handle_);
+}
+
+Context::Scope::~Scope() {
+  ContextHandle popped = nullptr;
+  // A sticky error is recorded, and thrown by the next call. Any other means that there is no
+  // context left to pop.
+  context_.attempt(&Api::pop_context, &popped);
+}
+
+}  // namespace brz::cuda

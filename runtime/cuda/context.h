@@ -1,0 +1,97 @@
+// A GPU's primary context, through which every call about that GPU goes.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "runtime/cuda/driver.h"
+
+namespace brz::cuda {
+
+class Context {
+ public:
+  Context(std::shared_ptr<Driver> driver, int gpu);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  /// Makes the context current on this thread, and then restores the host program's. Throws if the
+  /// GPU is not usable.
+  class Scope {
+   public:
+    explicit Scope(const Context& context);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    const Context& context_;
+  };
+
+  int gpu() const { return gpu_; }
+  ContextHandle handle() const { return handle_; }
+  bool is_usable() const { return driver_->is_usable(gpu_); }
+  void require_usable() const;
+  void lose(const std::string& cause) const { driver_->lose(gpu_, cause); }
+
+  /// Calls the driver. A sticky error puts the GPU out of use.
+  template <class Signature, class... Arguments>
+  Result attempt(Function<Signature> Api::* member, Arguments... arguments) const {
+    const Function<Signature>& function = driver_->api().*member;
+    const Result result = function.address(arguments...);
+    if (is_sticky(result) && is_usable()) lose(driver_->describe(function.name, result));
+    return result;
+  }
+
+  /// The same, but any error is thrown as a Failure.
+  template <class Signature, class... Arguments>
+  void call(Function<Signature> Api::* member, Arguments... arguments) const {
+    const Result result = attempt(member, arguments...);
+    if (result != kSuccess) throw Failure(describe(member, result));
+  }
+
+  template <class Signature>
+  std::string describe(Function<Signature> Api::* member, Result result) const {
+    return driver_->describe((driver_->api().*member).name, result) +
+           " on cuda:" + std::to_string(gpu_);
+  }
+
+  /// Gives something back to the driver, and tells whether that worked. What stays behind goes
+  /// with the context.
+  template <class Signature, class Handle>
+  bool release(Function<Signature> Api::* member, Handle handle) const {
+    try {
+      const Scope scope(*this);
+      return attempt(member, handle) == kSuccess;
+    } catch (const Failure&) {
+      return false;
+    }
+  }
+
+ private:
+  std::shared_ptr<Driver> driver_;
+  int gpu_;
+  ContextHandle handle_ = nullptr;
+};
+
+/// Owns one of the driver's objects. `Destroy` is the member of Api that ends it.
+template <class Handle, auto Destroy>
+class Owned {
+ public:
+  explicit Owned(const Context& context) : context_(context) {}
+  Owned(const Owned&) = delete;
+  Owned& operator=(const Owned&) = delete;
+  ~Owned() {
+    if (handle_ != nullptr) context_.release(Destroy, handle_);
+  }
+
+  Handle get() const { return handle_; }
+  /// For the call that creates the object.
+  Handle* receive() { return &handle_; }
+
+ private:
+  const Context& context_;
+  Handle handle_ = nullptr;
+};
+
+}  // namespace brz::cuda

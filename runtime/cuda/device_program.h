@@ -1,0 +1,73 @@
+// An executable's device kernels, loaded on the GPUs that run them.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "interpreter/interpreter.h"
+#include "runtime/cuda/gpu.h"
+#include "runtime/executable.h"
+#include "runtime/fault.h"
+
+namespace brz::cuda {
+
+/// The numbers of the GPUs that the executable needs, in ascending order.
+std::vector<int> gpus_used(const Executable& executable);
+
+class DeviceProgram {
+ public:
+  /// One kernel on one GPU.
+  struct Kernel {
+    Kernel(const DeviceImage& source, int position, Gpu& home)
+        : image(source), number(position), gpu(home), module(home.context()) {}
+
+    const DeviceImage& image;
+    int number;
+    Gpu& gpu;
+    Owned<ModuleHandle, &Api::unload_module> module;
+    FunctionHandle function = nullptr;
+    std::string failure;  // why it must be interpreted; empty if it need not
+  };
+
+  struct Fusion {
+    const KernelCall* call;
+    const Kernel* kernel;
+    std::vector<Requirement> requirements;  // of the nodes in it
+  };
+
+  /// Loads on the threads of `host`. A kernel that is refused is recorded, and a GPU that cannot be
+  /// used at all is a Failure. Keeps a reference to `executable`.
+  DeviceProgram(const Executable& executable, const InjectedFault& fault, RunContext& host);
+  DeviceProgram(const DeviceProgram&) = delete;
+  DeviceProgram& operator=(const DeviceProgram&) = delete;
+  ~DeviceProgram() { free_idle_memory(); }
+
+  bool uses(int index) const { return gpus_.contains(index); }
+  Gpu& gpu(int index) const { return *gpus_.at(index); }
+  const Fusion& fusion(const Node& node) const { return fusions_.at(&node); }
+
+  /// Throws a Failure if one of its GPUs is out of use.
+  void require_usable() const;
+  bool is_usable() const;
+  void free_idle_memory() const;
+
+  /// What failed, and its first cause. Empty if nothing did.
+  const std::string& failure_summary() const { return summary_; }
+  bool all_failed() const { return failures_ > 0 && failures_ == std::ssize(kernels_); }
+
+ private:
+  void plan(const Executable& executable);
+  void summarize_failures(const Graph& graph);
+
+  std::map<int, std::shared_ptr<Gpu>> gpus_;
+  std::deque<Kernel> kernels_;
+  std::unordered_map<const Node*, Fusion> fusions_;
+  int64_t failures_ = 0;
+  std::string summary_;
+};
+
+}  // namespace brz::cuda

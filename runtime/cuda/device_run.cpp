@@ -1,0 +1,185 @@
+#include "runtime/cuda/device_run.h"
+
+#include <algorithm>
+
+#include "ir/analysis.h"
+#include "ir/requirements.h"
+#include "runtime/fusions.h"
+
+namespace brz::cuda {
+namespace {
+
+constexpr int kHost = -1;
+/// Those that the stream fills in.
+constexpr size_t kLeadingArguments = 2;
+/// What kernels need, and a tensor of the caller's may lack.
+constexpr DevicePointer kAlignment = 16;
+
+int gpu_of(const Node& node) { return device_of(node).index; }
+
+}  // namespace
+
+DeviceRun::~DeviceRun() {
+  // All of them first, since a pending copy may read another stream's memory.
+  for (const auto& [gpu, stream] : streams_) stream->abandon();
+  for (const auto& [gpu, stream] : streams_) program_.gpu(gpu).give_back(*stream);
+}
+
+void DeviceRun::parallel_for(int64_t count, int64_t item_cost,
+                             const std::function<void(int64_t, int64_t)>& body) {
+  host_.parallel_for(count, item_cost, body);
+}
+
+std::optional<std::vector<Tensor>> DeviceRun::run_compiled(const Node& node,
+                                                           std::span<const Tensor* const> operands,
+                                                           Bindings& sizes) {
+  if (node.op == Op::transfer) return std::vector{run_transfer(node, *operands.front())};
+  for (const Tensor* operand : operands) {
+    if (operand->count() > 0 && MemoryPool::gpu_of(*operand) != gpu_of(node)) {
+      fail_internal("{} on {} has an operand on another device", describe(node),
+                    to_string(node.origin.device));
+    }
+  }
+  if (gpu_of(node) == kHost) return host_.run_compiled(node, operands, sizes);
+  if (node.op == Op::cluster) return std::nullopt;
+  return program_.fusion(node).kernel->failure.empty()
+             ? launch(node, operands, sizes)
+             : interpret_between_copies(node, operands, sizes);
+}
+
+void DeviceRun::complete() {
+  for (const auto& [gpu, stream] : streams_) synchronize(*stream);
+}
+
+Stream& DeviceRun::stream(int gpu) {
+  auto found = streams_.find(gpu);
+  if (found == streams_.end())
+    found = streams_.emplace(gpu, &program_.gpu(gpu).take_stream()).first;
+  if (found->second->is_full()) synchronize(*found->second);
+  return *found->second;
+}
+
+void DeviceRun::synchronize(Stream& stream) {
+  stream.synchronize();
+  // What it has computed may come from another GPU's bad index.
+  for (const auto& [gpu, any] : streams_) {
+    if (any->met_bad_index()) throw BadIndex();
+  }
+}
+
+Tensor DeviceRun::allocate(int gpu, DType dtype, Ints dims) {
+  Tensor shaped = Tensor::borrow(dtype, dims, nullptr, nullptr);
+  if (shaped.count() == 0) return shaped;
+  MemoryPool& pool = stream(gpu).memory();
+  std::shared_ptr<const void> block = pool.allocate(shaped.bytes());
+  if (!block) {
+    complete();
+    pool.free_all_idle();
+    program_.gpu(gpu).free_idle_memory();
+    block = pool.allocate(shaped.bytes());
+  }
+  if (!block) {
+    throw Failure(fmt::format("cuda:{} is out of memory: it has no room for {}, of {} bytes", gpu,
+                              shaped.type(), shaped.bytes()));
+  }
+  const void* address = block.get();
+  return Tensor::borrow(dtype, std::move(dims), address, std::move(block));
+}
+
+Tensor DeviceRun::run_transfer(const Node& node, const Tensor& from) {
+  const int source = MemoryPool::gpu_of(from);
+  const bool is_download = source != kHost && gpu_of(node) == kHost;
+  const Tensor* wanted =
+      is_download ? destinations_.find(node.result(), from.bytes(), source) : nullptr;
+  if (wanted == nullptr) return transfer(from, gpu_of(node));
+  Stream& queue = stream(source);
+  if (MemoryPool::gpu_of(*wanted) == source) {
+    queue.copy_from(queue, from, *wanted);
+  } else {
+    queue.download(from, *wanted);
+    synchronize(queue);
+  }
+  return wanted->reshaped(from.dims());
+}
+
+Tensor DeviceRun::transfer(const Tensor& from, int gpu) {
+  const int source = MemoryPool::gpu_of(from);
+  if (from.count() == 0) return from;
+  if (source == gpu && (gpu == kHost || address_of(from) % kAlignment == 0)) return from;
+  if (gpu == kHost) {
+    Tensor to = Tensor::allocate(from.dtype(), from.dims());
+    Stream& queue = stream(source);
+    queue.download(from, to);
+    synchronize(queue);
+    return to;
+  }
+  Tensor to = allocate(gpu, from.dtype(), from.dims());
+  if (source == kHost) {
+    stream(gpu).upload(from, to);
+  } else {
+    stream(gpu).copy_from(stream(source), from, to);
+  }
+  return to;
+}
+
+std::vector<Tensor> DeviceRun::launch(const Node& node, std::span<const Tensor* const> operands,
+                                      const Bindings& sizes) {
+  const DeviceProgram::Fusion& fusion = program_.fusion(node);
+  if (!all_hold(fusion.requirements, sizes)) {
+    for (const auto& inner : node.regions.front().nodes) {
+      enforce(*inner, runtime_requirements(*inner), sizes);
+    }
+  }
+  std::vector<Tensor> results;
+  results.reserve(node.types.size());
+  for (const Type& type : node.types) {
+    results.push_back(allocate(gpu_of(node), type.dtype, sizes.evaluate(type.shape)));
+  }
+  if (std::ranges::all_of(results, [](const Tensor& result) { return result.count() == 0; })) {
+    return results;
+  }
+  const int64_t blocks = sizes.evaluate(fusion.call->work_items);
+  if (blocks <= 0) return results;
+
+  arguments_.assign(kLeadingArguments, 0);
+  for (const Tensor* operand : operands) arguments_.push_back(address_of(*operand));
+  for (const Tensor& result : results) arguments_.push_back(address_of(result));
+  for (const Size& number : fusion.call->numbers) arguments_.push_back(sizes.evaluate(number));
+  const DeviceProgram::Kernel& kernel = *fusion.kernel;
+  Stream& queue = stream(gpu_of(node));
+  try {
+    queue.launch(node, kernel.function, blocks, kernel.image.block_threads, arguments_);
+  } catch (const Failure& failure) {
+    // A sticky error here is an earlier kernel's.
+    if (!queue.context().is_usable()) throw;
+    throw Failure(fmt::format("{} failed to launch: {}", describe_kernel(kernel.image.name, node),
+                              failure.what()));
+  }
+  return results;
+}
+
+std::vector<Tensor> DeviceRun::interpret_between_copies(const Node& node,
+                                                        std::span<const Tensor* const> operands,
+                                                        Bindings& sizes) {
+  std::vector<Tensor> copies;
+  copies.reserve(operands.size());
+  for (const Tensor* operand : operands) copies.push_back(transfer(*operand, kHost));
+  std::vector<Tensor> results = interpret_region(node.regions.front(), copies, sizes, host_);
+  for (Tensor& result : results) result = transfer(result, gpu_of(node));
+  return results;
+}
+
+std::string DeviceRun::blame() {
+  std::string text;
+  for (const auto& [gpu, stream] : streams_) {
+    // A fault on one GPU may first show on another.
+    stream->abandon();
+    if (const Node* node = stream->last_started()) {
+      text += fmt::format("; the last to start on cuda:{} was {}", gpu,
+                          describe_kernel(program_.fusion(*node).kernel->image.name, *node));
+    }
+  }
+  return text;
+}
+
+}  // namespace brz::cuda

@@ -1,0 +1,36 @@
+#include "runtime/cuda/gpu.h"
+
+namespace brz::cuda {
+
+std::shared_ptr<Gpu> Gpu::open(int index) {
+  const std::shared_ptr<Driver> driver = Driver::shared();
+  if (!driver->is_usable(index)) throw Failure(driver->why_unusable(index));
+  Driver::GpuState& state = driver->states_[index];
+  const std::scoped_lock lock(state.opening);
+  std::shared_ptr<Gpu> gpu = state.opened.lock();
+  if (!gpu) state.opened = gpu = std::make_shared<Gpu>(driver, index);
+  return gpu;
+}
+
+Stream& Gpu::take_stream() {
+  const std::scoped_lock lock(mutex_);
+  context_.require_usable();
+  if (idle_.empty()) return streams_.emplace_back(context_);
+  Stream& stream = *idle_.back();
+  idle_.pop_back();
+  return stream;
+}
+
+void Gpu::give_back(Stream& stream) {
+  stream.memory().end_run();
+  const std::scoped_lock lock(mutex_);
+  idle_.push_back(&stream);
+}
+
+void Gpu::free_idle_memory() {
+  if (!context_.is_usable()) return;
+  const std::scoped_lock lock(mutex_);
+  for (Stream* stream : idle_) stream->memory().free_all_idle();
+}
+
+}  // namespace brz::cuda

@@ -1,0 +1,71 @@
+#include "runtime/cuda/memory_pool.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/cuda/caller_memory.h"
+
+namespace brz::cuda {
+namespace {
+
+constexpr int64_t kSmallestBlock = 256;
+constexpr int64_t kSizesPerDoubling = 8;
+constexpr int64_t kRunsBeforeFreeing = 32;
+
+/// A size that creeps up, as a key-value cache's does, should not allocate on each call.
+int64_t block_size(int64_t bytes) {
+  const auto power = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)));
+  const int64_t step = std::max(power / kSizesPerDoubling, kSmallestBlock);
+  return checked_add(bytes, step - 1) / step * step;
+}
+
+}  // namespace
+
+std::shared_ptr<const void> MemoryPool::allocate(int64_t bytes) {
+  bytes = block_size(bytes);
+  DevicePointer address = 0;
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto fit = idle_.lower_bound(bytes);
+    if (fit != idle_.end() && fit->first - bytes <= bytes / 2) {
+      bytes = fit->first;
+      address = fit->second.address;
+      idle_.erase(fit);
+    }
+  }
+  if (address == 0) {
+    const Context::Scope scope(context_);
+    const Result result = context_.attempt(&Api::allocate, &address, static_cast<size_t>(bytes));
+    if (result == kOutOfMemory) return nullptr;
+    if (result != kSuccess) throw Failure(context_.describe(&Api::allocate, result));
+  }
+  return {std::bit_cast<const void*>(address), Returner{this, bytes}};
+}
+
+void MemoryPool::Returner::operator()(const void* block) const {
+  const std::scoped_lock lock(pool->mutex_);
+  // In front of its equals, so that those which are not needed grow old.
+  pool->idle_.emplace_hint(pool->idle_.lower_bound(bytes), bytes,
+                           IdleBlock{std::bit_cast<DevicePointer>(block), pool->run_});
+}
+
+void MemoryPool::end_run() {
+  std::unique_lock lock(mutex_);
+  const int64_t run = ++run_;
+  lock.unlock();
+  if (run % kRunsBeforeFreeing == 0) free_idle_since(run - kRunsBeforeFreeing);
+}
+
+void MemoryPool::free_idle_since(int64_t run) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(idle_, [&](const auto& entry) {
+    return entry.second.last_run < run && context_.release(&Api::free, entry.second.address);
+  });
+}
+
+int MemoryPool::gpu_of(const Tensor& tensor) {
+  const auto* returner = std::get_deleter<Returner>(tensor.owner());
+  return returner != nullptr ? returner->pool->context_.gpu() : callers_gpu(tensor);
+}
+
+}  // namespace brz::cuda

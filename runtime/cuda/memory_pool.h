@@ -1,0 +1,59 @@
+// Device memory for one stream.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "ir/tensor.h"
+#include "runtime/cuda/context.h"
+
+namespace brz::cuda {
+
+/// A block is reused as soon as its last owner lets go, though its kernels may not have run yet:
+/// the next user is later in the same stream. The pool must outlive its blocks.
+class MemoryPool {
+ public:
+  explicit MemoryPool(const Context& context) : context_(context) {}
+  MemoryPool(const MemoryPool&) = delete;
+  MemoryPool& operator=(const MemoryPool&) = delete;
+  ~MemoryPool() { free_all_idle(); }
+
+  /// Null if the GPU is out of memory.
+  std::shared_ptr<const void> allocate(int64_t bytes);
+
+  /// These two need a stream with no work pending.
+  void free_all_idle() { free_idle_since(INT64_MAX); }
+  /// Frees what several runs in a row have not needed, as when the sizes have changed.
+  void end_run();
+
+  /// The GPU whose memory holds the tensor; -1 for the host, and for an empty tensor.
+  static int gpu_of(const Tensor& tensor);
+
+ private:
+  struct IdleBlock {
+    DevicePointer address;
+    int64_t last_run;
+  };
+
+  struct Returner {
+    MemoryPool* pool;
+    int64_t bytes;
+    void operator()(const void* block) const;
+  };
+
+  void free_idle_since(int64_t run);
+
+  const Context& context_;
+  std::mutex mutex_;  // a weight comes back on whatever thread ends its session
+  std::multimap<int64_t, IdleBlock> idle_;  // by size
+  int64_t run_ = 0;
+};
+
+/// 0 for an empty tensor.
+inline DevicePointer address_of(const Tensor& tensor) {
+  return tensor.count() == 0 ? 0 : reinterpret_cast<uintptr_t>(tensor.data());
+}
+
+}  // namespace brz::cuda

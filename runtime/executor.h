@@ -1,0 +1,64 @@
+// Loads an executable and runs it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/executable.h"
+#include "runtime/fault.h"
+
+namespace brz {
+
+struct ExecutorOptions {
+  int threads = 0;  // 0 for as many as the process may use
+  /// Whether the host interprets what failed to compile, load or run, or that is an error.
+  bool fallback = true;
+  InjectedFault fault;
+  /// Gets one message for all that failed to load, one from the first run that fails on a GPU, and
+  /// one more if a later run loses a GPU for good.
+  std::function<void(const std::string&)> warn;
+};
+
+struct ClusterReport {
+  std::string device;
+  bool compiled = false;
+  std::optional<std::string> reason;  // why it is interpreted
+  std::vector<std::string> nodes;
+  std::vector<std::string> ops;
+};
+
+class Executor {
+ public:
+  /// Loads the code, and packs and uploads the weights. `poll` is as for `run`.
+  Executor(Executable executable, const ExecutorOptions& options,
+           const std::function<void()>& poll = {});
+  ~Executor();
+
+  const Graph& graph() const;
+
+  /// Many threads may call this at once. Each result owns its elements. `poll`, if given, is called
+  /// on this thread every so often, and throws to end the run. Inputs and destinations may be the
+  /// caller's tensors on GPUs.
+  ///
+  /// `destinations`, if given, has a tensor or null for each result. Where it can, the run makes a
+  /// result in that memory, which must overlap no input; the result then has that address.
+  std::vector<Tensor> run(std::span<const Tensor> inputs, const std::function<void()>& poll = {},
+                          std::span<const Tensor* const> destinations = {}) const;
+
+  /// Frees the host memory that is kept for later runs.
+  void free_idle_memory() const;
+
+  /// What ran where in the latest run, or will in the first. Nodes that fell back are a cluster of
+  /// their own. `why_no_code` is the reason for a graph that was not given to the compiler.
+  std::vector<ClusterReport> report(const std::string& why_no_code = "interpret mode") const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace brz

@@ -1,0 +1,54 @@
+// Runs an executable on its GPUs, and on the host when they fail.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "interpreter/interpreter.h"
+#include "runtime/caller_buffers.h"
+#include "runtime/executor.h"
+
+namespace brz {
+
+/// The host needs no other graph and no compiler to take over: with no GPU to run on, a transfer
+/// is its operand, and the interpreter steps into the GPUs' clusters.
+class GpuExecution {
+ public:
+  /// Loads the kernels and uploads the weights. Keeps references to all but `host`.
+  GpuExecution(const Executable& executable, const Interpreter& host_interpreter,
+               const BufferPlan& buffers, const ExecutorOptions& options, RunContext& host);
+  ~GpuExecution();
+
+  /// What failed while loading. Empty if nothing did.
+  const std::string& load_failure() const { return load_failure_; }
+  bool is_loaded() const { return loaded() != nullptr; }
+
+  /// For many threads at once.
+  std::vector<Tensor> run(std::span<const Tensor> inputs, RunContext& host,
+                          Destinations destinations);
+
+  /// Why a GPU's cluster or fusion ran on the host in the latest run; empty if it did not.
+  std::string failure_of(const Node& node) const;
+
+ private:
+  struct Loaded;
+
+  std::shared_ptr<const Loaded> loaded() const;
+  std::vector<Tensor> run_on_host(std::span<const Tensor> inputs, RunContext& host) const;
+  void fall_back(const std::string& cause, bool for_good);
+
+  const Interpreter& host_interpreter_;
+  const BufferPlan& buffers_;
+  const ExecutorOptions& options_;
+  std::string load_failure_;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Loaded> loaded_;  // null once the GPUs are given up
+  std::string why_on_host_;               // of the latest run
+  bool warned_ = false;
+};
+
+}  // namespace brz
