@@ -1,0 +1,42 @@
+// The ways of writing a `fusion` node as a kernel for a CPU.
+#pragma once
+
+#include <optional>
+
+#include "compiler/kernel/frame.h"
+#include "compiler/target.h"
+
+namespace brz {
+
+/// Asks for a kernel whose work items are the rows of its result: the places on all axes but the
+/// last. Each call gets a range within one matrix of a product's batch.
+struct RowRanges {
+  int64_t most_rows;
+  /// A range starts on a multiple of this, and ends on one or with its matrix.
+  int64_t granule;
+  bool reads_from_cache = false;  // its left operand
+  bool writes_to_cache = false;
+};
+
+/// Picks the schedule that suits the fusion.
+Kernel schedule_kernel(const Node& fusion, const HostTarget& target);
+
+/// A map, or passes over rows: see RowPasses.
+Kernel schedule_rows(const Node& fusion, const HostTarget& target,
+                     const std::optional<RowRanges>& ranges = {});
+
+/// A dot or a convolution in register tiles. The rest of the fusion is its epilogue.
+Kernel schedule_product(const Node& fusion, const Node& product, const HostTarget& target,
+                        const std::optional<RowRanges>& ranges = {});
+/// The same for a composite that `winograd_conv` made.
+Kernel schedule_winograd(const Node& fusion, const Node& conv, const HostTarget& target);
+
+/// The other depthwise convolutions are computed like poolings, by `schedule_rows`.
+bool suits_depthwise_schedule(const Node& conv, const HostTarget& target);
+Kernel schedule_depthwise(const Node& fusion, const Node& conv, const HostTarget& target);
+
+Kernel schedule_scan(const Node& fusion, const HostTarget& target);
+/// A scatter or an append. It copies the operand that it updates, unless its result lies there.
+Kernel schedule_update(const Node& fusion, const HostTarget& target);
+
+}  // namespace brz

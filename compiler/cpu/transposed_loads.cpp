@@ -1,0 +1,114 @@
+#include "compiler/cpu/transposed_loads.h"
+
+#include <algorithm>
+
+#include "compiler/kernel/scalar_ops.h"
+
+namespace brz {
+namespace {
+
+/// Swaps ever larger squares across the diagonal.
+void transpose(kir::Values& rows) {
+  const int64_t count = std::ssize(rows);
+  for (int64_t size = 1; size < count; size *= 2) {
+    Ints upper;
+    Ints lower;
+    for (int64_t lane = 0; lane < count; ++lane) {
+      upper.push_back((lane & size) != 0 ? count + lane - size : lane);
+      lower.push_back(upper.back() + size);
+    }
+    for (int64_t row = 0; row < count; ++row) {
+      if ((row & size) != 0) continue;
+      const kir::Value first = rows[row];
+      rows[row] = shuffle(first, rows[row + size], upper);
+      rows[row + size] = shuffle(first, rows[row + size], lower);
+    }
+  }
+}
+
+}  // namespace
+
+bool is_transposed_load(const Survey::Access& access, const Loop& vectorized, int lanes,
+                        const Loop& across) {
+  if (access.is_store || !access.memory || access.is_picked || &vectorized == &across ||
+      2 * estimate(across.extent()) <= lanes) {
+    return false;
+  }
+  const std::optional<Size> leap = lane_stride(access.position, vectorized, lanes);
+  return leap && provably_nonnegative(*leap) && !uses_symbol(*leap, *across.variable.as_symbol()) &&
+         estimate(*leap) > lanes / 2 && lane_stride(access.position, across, lanes) == 1;
+}
+
+TransposedLoads::TransposedLoads(LoopNest& nest, const Survey& survey, KernelFrame& frame) {
+  Loop& across = nest.outer[nest.across.value()];
+  const Loop& vectorized = *std::ranges::max_element(nest.outer, {}, &Loop::lanes);
+  for (const Survey::Access& access : survey.accesses) {
+    if (is_transposed_load(access, vectorized, vectorized.lanes, across)) loads_.push_back(access);
+  }
+  variable_ = across.variable;
+  block_ = across.variable = frame.fresh_index(ceil_div(across.extent(), vectorized.lanes));
+}
+
+void TransposedLoads::stage(const Site& site, const Survey::Access& load, kir::Value memory) const {
+  kir::Builder& builder = site.builder();
+  const int lanes = site.lanes();
+  const DType dtype = load.memory.dtype();
+  const int64_t width = byte_width(dtype);
+  const kir::Value base = site.frame().operand(load.memory);
+  Site corner = Site::inside(site);
+  corner.define(variable_, block_ * lanes);
+  const Site::Run run = corner.run_of(load.position).value();
+  const Size last = element_count(load.memory.shape()) - 1;
+  const auto by_rows = [&] {
+    kir::Values rows;
+    for (int row = 0; row < lanes; ++row) {
+      rows.push_back(builder.load({kir::memory_scalar(dtype), lanes},
+                                  site.address(base, dtype, run.first + run.stride * row)));
+    }
+    transpose(rows);
+    for (int row = 0; row < lanes; ++row)
+      builder.store(offset(memory, row, lanes * width), rows[row]);
+    return kir::Values();
+  };
+  // A block at the edge reaches past the tensor, with elements that are never used.
+  const auto by_elements = [&] {
+    builder.for_each(
+        builder.index(0), builder.index(int64_t{lanes} * lanes), [&](kir::Value place) {
+          const kir::Value position = site.value(run.first) + (place / lanes) +
+                                      ((place & (lanes - 1)) * site.value(run.stride));
+          builder.store(offset(memory, place, width),
+                        builder.load({kir::memory_scalar(dtype)},
+                                     offset(base, max(min(position, site.value(last)), 0), width)));
+        });
+    return kir::Values();
+  };
+  builder.branch(site.holds({run.first, last - run.first - (run.stride + 1) * (lanes - 1)}),
+                 by_rows, by_elements);
+}
+
+void TransposedLoads::emit_block(const Site& site, const std::function<void(Site&)>& body) const {
+  const int64_t lanes = site.lanes();
+  kir::Values memories;
+  for (const Survey::Access& load : loads_) {
+    memories.push_back(site.frame().scratch(lanes * lanes * byte_width(load.memory.dtype())));
+    stage(site, load, memories.back());
+  }
+  const Size step = site.frame().fresh_index(lanes);
+  kir::Builder& builder = site.builder();
+  builder.for_each(builder.index(0), site.value(min(extent_of(variable_) - block_ * lanes, lanes)),
+                   [&](kir::Value number) {
+                     Site at = Site::inside(site);
+                     at.bind(step, number);
+                     at.define(variable_, block_ * lanes + step);
+                     for (size_t i = 0; i < loads_.size(); ++i) {
+                       const DType dtype = loads_[i].memory.dtype();
+                       const kir::Value row =
+                           builder.load({kir::memory_scalar(dtype), site.lanes()},
+                                        at.address(memories[i], dtype, step * lanes));
+                       at.remember(loads_[i].memory, loads_[i].index, kir::from_memory(dtype, row));
+                     }
+                     body(at);
+                   });
+}
+
+}  // namespace brz

@@ -1,0 +1,134 @@
+#include "compiler/kernel/frame.h"
+
+#include <algorithm>
+#include <cstddef>
+
+#include "ir/analysis.h"
+#include "ir/indexing.h"
+
+namespace brz {
+
+using kir::Scalar;
+
+namespace {
+
+/// On a GPU, the status and the launch's number come before the call's arguments.
+constexpr size_t kLeadingGpuParameters = 2;
+
+std::vector<Scalar> parameters_of(const Node& fusion, Processor processor) {
+  if (processor == Processor::cpu) return {Scalar::ptr, Scalar::i64, Scalar::i64, Scalar::ptr};
+  std::vector<Scalar> parameters = {Scalar::ptr, Scalar::i64};
+  parameters.resize(kLeadingGpuParameters + fusion.operands.size() + fusion.types.size(),
+                    Scalar::ptr);
+  return parameters;
+}
+
+}  // namespace
+
+KernelFrame::KernelFrame(const Node& fusion, Processor processor)
+    : fusion_(fusion), processor_(processor), builder_(parameters_of(fusion, processor)) {
+  if (on_gpu()) {
+    start_on_gpu();
+    return;
+  }
+  bool indexes = false;
+  for_each_node(region(), [&](const Node& node) {
+    indexes |= node.op == Op::gather || node.op == Op::scatter;
+  });
+  if (!indexes) return;
+  status_ = builder_.stack(sizeof(int32_t));
+  builder_.store(status_, builder_.integer(Scalar::i32, 0));
+}
+
+void KernelFrame::start_on_gpu() {
+  const auto read = [&](const char* name) {
+    return unsigned_convert(builder_.intrinsic(name, {{Scalar::i32}}, {}).front(), Scalar::i64);
+  };
+  block_ = read("llvm.nvvm.read.ptx.sreg.ctaid.x");
+  thread_ = read("llvm.nvvm.read.ptx.sreg.tid.x");
+  status_ = offset(builder_.argument(0), offsetof(DeviceStatus, bad_index), 1);
+  builder_.when(equal(block_ | thread_, 0), [&] {
+    builder_.store(offset(builder_.argument(0), offsetof(DeviceStatus, last_launch), 1),
+                   convert(builder_.argument(1), Scalar::i32));
+  });
+}
+
+kir::Value KernelFrame::argument(Scalar scalar, size_t position) {
+  if (on_gpu()) return builder_.argument(kLeadingGpuParameters + position);
+  return builder_.load({scalar}, offset(builder_.argument(0), position, sizeof(int64_t)),
+                       kir::Motion::anywhere);
+}
+
+kir::Value KernelFrame::operand(Value parameter) {
+  const auto& parameters = region().parameters;
+  const auto found = std::ranges::find(parameters, parameter.node, &std::unique_ptr<Node>::get);
+  if (found == parameters.end()) fail_internal("{} is not in memory", describe(*parameter.node));
+  return argument(Scalar::ptr, found - parameters.begin());
+}
+
+kir::Value KernelFrame::result(size_t index) {
+  return argument(Scalar::ptr, fusion_.operands.size() + index);
+}
+
+kir::Value KernelFrame::symbol(const std::string& name) {
+  if (name.starts_with(kIndexPrefix))
+    fail_internal("the loop variable {} is used outside its loop", name);
+  return number(Size::symbol(name));
+}
+
+kir::Value KernelFrame::number(const Size& size) {
+  const size_t position = std::ranges::find(numbers_, size) - numbers_.begin();
+  if (position == numbers_.size()) {
+    numbers_.push_back(size);
+    if (on_gpu()) builder_.add_argument(Scalar::i64);
+  }
+  return argument(Scalar::i64, fusion_.operands.size() + fusion_.types.size() + position);
+}
+
+SizeValues KernelFrame::sizes() {
+  return {builder_, [this](const std::string& name) { return symbol(name); }};
+}
+
+kir::Value KernelFrame::scratch(const Size& bytes) {
+  const kir::Value start = sizes().address(builder_.argument(3), scratch_bytes_, 1);
+  scratch_bytes_ += round_up(bytes, kCacheLine);
+  return start;
+}
+
+kir::Value KernelFrame::zeros(const Size& bytes) {
+  const kir::Value start = scratch(bytes);
+  const kir::Value line = splat(builder_.index(0), kCacheLine / sizeof(int64_t));
+  builder_.for_each(
+      builder_.index(0), sizes().value(ceil_div(bytes, kCacheLine)),
+      [&](kir::Value number) { builder_.store(offset(start, number, kCacheLine), line); });
+  return start;
+}
+
+kir::Value KernelFrame::memo() {
+  if (scratch_bytes_ != 0) fail_internal("a kernel's memo is not its first scratch memory");
+  return scratch(sizeof(int64_t));
+}
+
+Size KernelFrame::fresh_index(const Size& extent) {
+  return Size::index(fmt::format("{}{}", kIndexPrefix, index_count_++), extent);
+}
+
+void KernelFrame::flag_error_if(kir::Value condition) {
+  if (!status_) return;  // nothing in the kernel is indexed
+  builder_.when(condition, [&] { builder_.store(status_, builder_.integer(Scalar::i32, 1)); });
+}
+
+Kernel KernelFrame::finish(Size work_items, Size item_cost) {
+  const kir::Value status =
+      status_ ? builder_.load({Scalar::i32}, status_) : builder_.integer(Scalar::i32, 0);
+  return {builder_.finish(status),
+          {0, std::move(numbers_), std::move(work_items), std::move(item_cost), scratch_bytes_}};
+}
+
+Kernel KernelFrame::finish_grid(Size blocks, int block_threads) {
+  kir::Function function = builder_.finish({});
+  function.block_threads = block_threads;
+  return {std::move(function), {0, std::move(numbers_), std::move(blocks)}};
+}
+
+}  // namespace brz

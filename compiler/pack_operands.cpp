@@ -1,0 +1,223 @@
+#include "compiler/pack_operands.h"
+
+#include "compiler/cpu/integer_products.h"
+#include "compiler/cpu/panels.h"
+#include "compiler/cpu/product_tile.h"
+#include "compiler/cpu/schedules.h"
+#include "compiler/cpu/winograd.h"
+#include "compiler/kernel/elements.h"
+#include "compiler/kernel/product.h"
+#include "ir/analysis.h"
+#include "ir/builder.h"
+#include "passes/cloning.h"
+#include "passes/constant_values.h"
+#include "passes/rewriter.h"
+#include "passes/views.h"
+
+namespace brz {
+namespace {
+
+/// With fewer channels than this, testing each tap for padding costs more than padding the input.
+constexpr int64_t kFewChannels = 16;
+
+/// Whether `x` is a view of a stored tensor in which neighbours on its last axis are neighbours in
+/// memory. That must hold for each view on the way too, since fusion may store any of them.
+bool has_plain_rows(Value x) {
+  constexpr int kMaxViews = 8;
+  Index index = symbolic_index(x.shape(), "i");
+  const Size column = index.back();
+  for (int views = 0; views < kMaxViews && has_trait(x.op(), Trait::view); ++views) {
+    index = operand_index(*x.node, index);
+    x = x.node->operands.front();
+    if (!column.is_constant() &&
+        linear_coefficient(linearize(index, x.shape()), *column.as_symbol()) != 1) {
+      return false;
+    }
+  }
+  return !is_free(*x.node);
+}
+
+Value with_plain_rows(Value x) { return has_plain_rows(x) ? x : stored(x); }
+
+/// With large strides or dilations, most of a padded input may never be read.
+bool has_modest_padding(const Node& conv) {
+  for (size_t axis = 0; axis < conv.sizes("low").size(); ++axis) {
+    const Size padding = conv.sizes("low")[axis] + conv.sizes("high")[axis];
+    const Size usual = conv.operands[0].shape()[axis + 1] + conv.operands[1].shape()[axis];
+    if (estimate(padding) / 2 > estimate(usual)) return false;
+  }
+  return true;
+}
+
+/// Whether `x` is a view of something that a kernel would compute instead of loading it.
+bool is_generated(Value x) { return is_free(*under_views(x).node); }
+
+/// Takes the padding out of `sliding`, and puts it around the input.
+Value padded_input(Value input, Operand fill, Sliding& sliding) {
+  const auto whole = [](Shape amounts) {
+    amounts.insert(amounts.begin(), 0);
+    amounts.emplace_back(0);
+    return amounts;
+  };
+  const Shape none(sliding.low.size(), 0);
+  const Shape low = whole(std::exchange(sliding.low, none));
+  const Shape high = whole(std::exchange(sliding.high, none));
+  if (input.op() != Op::transpose) return pad(input, fill, low, high);
+  const Ints& order = input.node->integers("permutation");
+  const Ints inverse = inverse_permutation(order);
+  return transpose(
+      pad(input.node->operands[0], fill, permuted(low, inverse), permuted(high, inverse)), order);
+}
+
+/// A sum of products along the depth, for a product too thin to fill a tile.
+Value as_reduction(Value left, Value right, const ProductShape& shape) {
+  Shape spread = shape.batch;
+  spread.resize(spread.size() + shape.rows.size(), 1);
+  spread.insert(spread.end(), {shape.columns, shape.channels});
+  return reduce(unsqueeze(left, {-2}) * reshape(move_axis(right, -1, -2), spread), Op::add, {-1});
+}
+
+/// A row that is read again and again is worth laying out plainly first.
+Value pack_broadcast(const Node& node) {
+  constexpr int64_t kManyReads = 8;
+  constexpr int64_t kLongRow = 64;
+  const Value row = node.operands[0];
+  const Size count = element_count(row.shape());
+  if (row.rank() == 0 || count != row.dim(-1) || estimate(count) < kLongRow || is_generated(row) ||
+      estimate(element_count(node.type().shape)) / kManyReads < estimate(count) ||
+      has_plain_rows(row)) {
+    return {};
+  }
+  return broadcast_to(stored(row), node.type().shape);
+}
+
+class Packer {
+ public:
+  explicit Packer(const HostTarget& target) : target_(target) {}
+
+  Value visit(const Node& node) {
+    constants_.visit(node);
+    if (node.op == Op::broadcast && !device_of(node).is_gpu()) return pack_broadcast(node);
+    if (!has_trait(node.op, Trait::product)) return {};
+    const DType dtype = node.type().dtype;
+    const bool is_weight = constants_.contains(node.operands[1]);
+    if (is_depthwise(node) ||
+        (!device_of(node).is_gpu() && suits_depthwise_schedule(node, target_))) {
+      return rebuilt(node, with_plain_rows(node.operands[0]), with_plain_rows(node.operands[1]));
+    }
+    if (device_of(node).is_gpu()) return pack_for_gpu(node, is_weight);
+    if (const Value result = pack_integers(node)) return result;
+    const Value left = cast(node.operands[0], accumulator_dtype(dtype));
+    const Value right = cast(node.operands[1], accumulator_dtype(dtype));
+    const Value result =
+        node.op == Op::dot ? pack_dot(node, left, right, is_weight) : pack_conv(node, left, right);
+    return cast(reshape(result, node.type().shape), dtype);
+  }
+
+ private:
+  static Value rebuilt(const Node& node, Value left, Value right) {
+    return node.graph->add({node.op, {left, right}, node.attributes}).result();
+  }
+
+  /// A GPU's kernels stage any view in shared memory, but read plain rows fastest.
+  static Value pack_for_gpu(const Node& node, bool is_weight) {
+    const ProductShape shape(node);
+    Value left = node.operands[0];
+    Value right = node.operands[1];
+    if (node.op == Op::dot && (shape.columns == 1 || shape.row_count() == 1)) {
+      const DType wide = accumulator_dtype(left.dtype());
+      return cast(as_reduction(cast(left, wide), cast(right, wide), shape), left.dtype());
+    }
+    const bool is_conv = node.op == Op::conv;
+    if (is_generated(left) || (is_conv && !has_plain_rows(left))) left = stored(left);
+    if (is_generated(right) || (is_conv && is_weight && !has_plain_rows(right)))
+      right = stored(right);
+    return rebuilt(node, left, right);
+  }
+
+  Value pack_dot(const Node& node, Value left, Value right, bool is_weight) const {
+    const ProductShape shape(node);
+    const bool rows_are_plain = has_plain_rows(right);
+    if (shape.columns == 1 || (shape.row_count() == 1 && !is_weight && !rows_are_plain)) {
+      return as_reduction(left, right, shape);
+    }
+    left = with_plain_rows(left);
+    // Packing an activation pays only if it is read many times, from more than the first cache.
+    const Tile tile = choose_tile(node, target_);
+    const bool stays_cached =
+        estimate(shape.channels) <= target_.l1_bytes / (tile.columns() * byte_width(right.dtype()));
+    const bool read_rarely = estimate(shape.row_count()) <= int64_t{2} * tile.rows;
+    if (is_weight || !rows_are_plain || !(stays_cached || read_rarely))
+      right = in_panels(right, tile.columns());
+    return rebuilt(node, left, right);
+  }
+
+  Value pack_conv(const Node& node, Value input, Value weights) const {
+    const ProductShape shape(node);
+    if (constants_.contains(weights) && !constants_.contains(input)) {
+      if (const std::optional<WinogradPlan> plan = plan_winograd(node, target_)) {
+        const Value panels =
+            stored_panels(reshape(weights, {shape.depth(), shape.columns}), plan->tile.columns());
+        return winograd_conv(node, *plan, with_plain_rows(input),
+                             reshape(panels, {panels.dim(0), element_count(shape.taps),
+                                              shape.channels, panels.dim(2)}));
+      }
+    }
+    Sliding sliding = sliding_of(node);
+    const bool is_shallow = estimate(input.dim(-1)) < kFewChannels && has_modest_padding(node);
+    if (is_shallow) input = padded_input(input, 0, sliding);
+    // An image's few channels are read from their planes, which spares interleaving them.
+    const bool is_planar =
+        is_shallow && input.op() == Op::transpose && !is_free(*input.node->operands[0].node);
+    return conv(is_planar ? input : with_plain_rows(input),
+                in_panels(node, weights, choose_tile(node, target_).columns()), sliding,
+                node.integer("groups"));
+  }
+
+  Value pack_integers(const Node& node) const {
+    const ProductShape shape(node);
+    const bool is_conv = node.op == Op::conv;
+    if (shape.columns == 1 ||
+        (is_conv && (node.integer("groups") != 1 || !has_modest_padding(node))))
+      return {};
+    const std::optional<NarrowOperands> narrow = narrow_operands(node, target_);
+    if (!narrow) return {};
+    const int64_t per_step = byte_width(DType::i32) / byte_width(narrow->left.dtype());
+    const int64_t width = choose_tile(node, target_).columns();
+    Value left = narrow->left;
+    Value right = padded_axis(narrow->right, -2, per_step);
+    right = is_conv ? in_panels(node, right, width, per_step) : in_panels(right, width, per_step);
+    Attributes attributes = node.attributes;
+    if (is_conv && narrow->shift) {
+      Sliding sliding = sliding_of(node);
+      left = padded_input(left, cast(narrow->shift, DType::u8), sliding);
+      for (Attribute& attribute : attributes) {
+        if (attribute.name == "low" || attribute.name == "high") attribute.value = sliding.low;
+      }
+    }
+    const Value sums = reshape(
+        integer_product(node, attributes, with_plain_rows(padded_axis(left, -1, per_step)), right),
+        node.type().shape);
+    if (!narrow->shift) return sums;
+    // The shift has added a multiple of each column's total.
+    const Value weights = node.operands[1];
+    Shape spread = is_conv ? Shape() : shape.batch;
+    spread.resize(sums.rank() - 1, 1);
+    spread.push_back(shape.columns);
+    const Value totals =
+        reduce(weights, Op::add, is_conv ? all_axes(weights.rank() - 1) : Ints{-2});
+    return sums - (reshape(totals, spread) * narrow->shift);
+  }
+
+  const HostTarget& target_;
+  ConstantValues constants_;
+};
+
+}  // namespace
+
+bool pack_operands(Graph& graph, const HostTarget& target) {
+  Packer packer(target);
+  return rewrite(graph, [&](const Node& node) { return replace_with(packer.visit(node)); });
+}
+
+}  // namespace brz

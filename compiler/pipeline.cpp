@@ -1,0 +1,107 @@
+// The order of the passes.
+#include <algorithm>
+
+#include "compiler/compiler.h"
+#include "compiler/cpu/chains.h"
+#include "compiler/pack_operands.h"
+#include "ir/verifier.h"
+#include "passes/cluster.h"
+#include "passes/dead_code.h"
+#include "passes/expand.h"
+#include "passes/fold_constants.h"
+#include "passes/fold_scales.h"
+#include "passes/fusion.h"
+#include "passes/layout.h"
+#include "passes/merge_equal.h"
+#include "passes/region_motion.h"
+#include "passes/share_operands.h"
+#include "passes/simplify.h"
+#include "passes/split_reductions.h"
+#include "passes/transfers.h"
+
+namespace brz {
+namespace {
+
+/// The passes that tidy up after any other.
+void append_cleanup(std::vector<Pass>& passes) {
+  passes.insert(passes.end(), {{"simplify", simplify},
+                               {"fold", fold_constants},
+                               {"merge", merge_equal_nodes},
+                               {"dead-code", remove_dead_code}});
+}
+
+PlacementOptions placement_of(const CompileOptions& options) {
+  PlacementOptions placement = options.placement;
+  placement.gpu_count = static_cast<int>(options.gpus.size());
+  return placement;
+}
+
+}  // namespace
+
+std::vector<Pass> neutral_passes() {
+  std::vector<Pass> passes = {{"dead-code", remove_dead_code}, {"fold", fold_constants}};
+  append_cleanup(passes);
+  return passes;
+}
+
+std::vector<Pass> lowering_passes(const CompileOptions& options) {
+  const HostTarget target = options.host;
+  const PlacementOptions placement = placement_of(options);
+  std::vector<Pass> passes = {{"expand", expand_composites},
+                              {"layout", sink_transposes},
+                              {"share-operands", share_right_operands},
+                              {"split-reductions", split_reductions}};
+  append_cleanup(passes);
+  passes.push_back({"fold-scales", fold_scales});
+  append_cleanup(passes);
+  const auto check_placement = [](const Graph& graph) {
+    verify_placement(graph);
+    return false;
+  };
+  passes.insert(passes.end(),
+                {{"place", [placement](Graph& graph) { return place(graph, placement); }},
+                 {"pack", [target](Graph& graph) { return pack_operands(graph, target); }},
+                 {"merge", merge_equal_nodes},
+                 {"region-motion", move_across_regions},
+                 {"dead-code", remove_dead_code},
+                 {"transfers", insert_transfers},
+                 {"dead-code", remove_dead_code},
+                 {"cluster", form_clusters},
+                 {"fuse", fuse},
+                 {"chain", [target](Graph& graph) { return chain_kernels(graph, target); }},
+                 {"check-placement", check_placement}});
+  return passes;
+}
+
+std::vector<Pass> all_passes(const CompileOptions& options) {
+  std::vector<Pass> passes = {
+      {"colocate",
+       [placement = placement_of(options)](Graph& graph) { return colocate(graph, placement); },
+       true}};
+  std::ranges::move(neutral_passes(), std::back_inserter(passes));
+  if (options.fault.stage == InjectedFault::Stage::pass) {
+    passes.push_back({"fault", [](Graph&) -> bool { fail_internal("injected fault"); }});
+  }
+  std::ranges::move(lowering_passes(options), std::back_inserter(passes));
+  return passes;
+}
+
+std::vector<Pass> passes_named(const std::vector<std::string>& names,
+                               const CompileOptions& options) {
+  std::vector<Pass> known;
+  for (const Pass& pass : all_passes(options)) {
+    if (std::ranges::find(known, pass.name, &Pass::name) == known.end()) known.push_back(pass);
+  }
+  std::vector<Pass> chosen;
+  for (const std::string& name : names) {
+    const auto found = std::ranges::find(known, name, &Pass::name);
+    if (found == known.end()) {
+      fail_invalid("there is no pass '{}'; the passes are {}", name,
+                   join(known, ", ", [](const Pass& pass) { return pass.name; }));
+    }
+    chosen.push_back(*found);
+  }
+  return chosen;
+}
+
+}  // namespace brz
