@@ -1,0 +1,22 @@
+// What a session's options mean to the compiler.
+#pragma once
+
+#include <string>
+
+#include "api/session_options.h"
+#include "compiler/compiler.h"
+
+namespace brz {
+
+/// For this machine's CPU and no GPU. Warnings are logged; `options` must outlive the result.
+CompileOptions compile_options(const braze::SessionOptions& options);
+
+/// Adds this machine's GPUs. The driver is left alone if all is to run on the CPU.
+void add_present_gpus(CompileOptions& options);
+
+/// Throws unless `target` names a CPU, or a GPU as `sm_80` does.
+void check_target(const std::string& target);
+/// Aims at a machine that need not be this one. It has as many GPUs as `graph` names.
+void set_target(CompileOptions& options, const std::string& target, const Graph& graph);
+
+}  // namespace brz

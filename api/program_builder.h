@@ -1,0 +1,105 @@
+// From an imported graph to something that runs, with the record of what that took.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "api/background.h"
+#include "api/specialization.h"
+#include "api/toolchain.h"
+#include "ir/interface.h"
+#include "runtime/executor.h"
+
+namespace brz {
+
+struct OperandSource {
+  Role role = Role::entropy;
+  size_t position = 0;  // among the model's inputs
+};
+
+struct Program;
+
+/// The compile in the background for a program that interprets meanwhile.
+struct NextTier {
+  std::atomic<bool> was_missed = false;  // by a run
+  std::atomic<bool> is_done = false;
+  // These may be read once it is done.
+  std::shared_ptr<const Program> program;  // null if it failed
+  std::exception_ptr error;                // if each run is to fail with it
+  std::string failure;
+};
+
+/// One specialization of a model, ready to run.
+struct Program {
+  Assumptions assumptions;
+  std::vector<size_t> input_positions;  // of the model's inputs that the graph takes
+  std::vector<OperandSource> operands;  // one for each input of the graph
+  std::vector<PortParts> outputs;
+  /// The name of an input or output that is a sequence or optional, if there is one.
+  std::optional<std::string> structured_port;
+  std::shared_ptr<const Executor> executor;
+  std::shared_ptr<NextTier> next;  // only in tiered mode
+};
+
+class ProgramBuilder {
+ public:
+  /// Keeps a reference to `options`.
+  explicit ProgramBuilder(const braze::SessionOptions& options);
+
+  /// For one thread at a time. The other members are for any number.
+  std::shared_ptr<const Program> build(SpecializedGraph imported, const Signature& signature);
+
+  /// For a run of a program that has a `next`: that tier's program, or null while there is none.
+  std::shared_ptr<const Program> next_tier(const Program& program);
+  /// What ran where in the program's latest run, or will in its first.
+  std::vector<ClusterReport> report(const Program& program);
+
+  /// The result of `body`, whose time is added to that of `step`.
+  template <class Body>
+  auto timed(const std::string& step, const Body& body) {
+    const auto start = std::chrono::steady_clock::now();
+    auto result = body();
+    record({step, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()});
+    return result;
+  }
+
+  int64_t compilations() const;
+  int64_t cache_hits() const;
+  std::vector<braze::Timing> timings() const;
+
+ private:
+  using Poll = std::function<void()>;
+
+  Executable load_artifact(const Artifact& artifact, const std::vector<std::string>& fetches);
+  Executable for_interpreter(std::unique_ptr<Graph> graph);
+  Toolchain::Result compile(std::unique_ptr<Graph> graph, const Poll& poll = {});
+  std::shared_ptr<const Executor> load(Executable executable, const Poll& poll = {});
+  void compile_in_background(Program& first, std::shared_ptr<const Graph> graph);
+  /// Lets the background go on after a fork, and gives the warnings that it has held back.
+  void attend_to_background();
+  void warn_once(const std::string& message);
+  void record(const braze::Timing& timing);
+
+  const braze::SessionOptions& options_;
+  const std::unique_ptr<Toolchain> toolchain_;  // null in libbraze_rt
+
+  std::mutex warning_mutex_;  // a run may warn too
+  std::set<std::string> warned_;
+  std::vector<std::string> held_back_;  // from the background, where `log` must not be called
+
+  mutable std::mutex record_mutex_;
+  int64_t compilations_ = 0;
+  int64_t cache_hits_ = 0;
+  std::vector<braze::Timing> timings_;
+
+  std::optional<Background> background_;  // the last, as its jobs use the others
+};
+
+}  // namespace brz

@@ -1,0 +1,49 @@
+#include "api/artifact_writer.h"
+#include "api/boundary.h"
+#include "api/session_access.h"
+
+namespace braze::tools {
+namespace {
+
+bool has_external_data(const brz::Model& model) {
+  try {
+    brz::Model::from_bytes(model.source(), nullptr);
+    return false;
+  } catch (const brz::Error&) {
+    return true;
+  }
+}
+
+}  // namespace
+
+void save_session(const Session& session,
+                  const std::function<void(std::span<const std::string_view>)>& take) {
+  brz::with_public_errors([&] {
+    const SessionAccess::Source source = SessionAccess::source_of(session);
+    const brz::Model& model = source.model;
+    if (const auto* artifact = dynamic_cast<const brz::Artifact*>(&model)) {
+      take(brz::Pieces{artifact->bytes()});
+      return;
+    }
+    SessionOptions options = source.options;
+    // The session has given these warnings already.
+    options.log = [](LogLevel, std::string_view) {};
+    const brz::Signature signature(model.inputs(), options.dims);
+    brz::SpecializedGraph imported =
+        import_ahead_of_calls(model, signature, options.dims, options.fetches);
+    if ((!imported || source.graphs > 1) && !has_external_data(model)) {
+      take(brz::Pieces{model.source()});
+      return;
+    }
+    if (!imported) {
+      brz::fail_unsupported(
+          "the session cannot be saved: its graph depends on the calls, and its weights are in "
+          "other files\n  pass the model's path, or compile it with example inputs");
+    }
+    brz::ArtifactWriter writer(model, std::move(imported), options);
+    if (options.mode != Mode::interpret) writer.add_this_machine();
+    take(writer.finish());
+  });
+}
+
+}  // namespace braze::tools

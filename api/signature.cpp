@@ -1,0 +1,67 @@
+#include "api/signature.h"
+
+#include "api/boundary.h"
+#include "importers/spelling.h"
+
+namespace brz {
+namespace {
+
+std::string describe_port(const Port& port) {
+  return fmt::format("'{}' ({})", port.name, to_string(port));
+}
+
+}  // namespace
+
+Port with_fixed_sizes(Port port, const std::map<std::string, int64_t>& dims) {
+  if (!port.sizes) return port;
+  for (DeclaredSize& size : *port.sizes) {
+    if (const auto fixed = dims.find(size.name); fixed != dims.end()) size = {fixed->second, ""};
+  }
+  return port;
+}
+
+Signature::Signature(std::vector<Port> inputs, const std::map<std::string, int64_t>& dims)
+    : inputs_(std::move(inputs)) {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    inputs_[i] = with_fixed_sizes(std::move(inputs_[i]), dims);
+    positions_.emplace(inputs_[i].name, i);
+  }
+}
+
+size_t Signature::position(std::string_view name) const {
+  if (const auto found = positions_.find(name); found != positions_.end()) return found->second;
+  std::vector<std::string_view> names;
+  std::vector<std::string> required;
+  for (const Port& port : inputs_) {
+    names.push_back(port.name);
+    if (!port.has_default) required.push_back(describe_port(port));
+  }
+  fail_invalid("the model has no input '{}'{}\n  it takes {}", name, spelling_hint(name, names),
+               required.empty() ? "no inputs" : join(required));
+}
+
+std::vector<const Tensor*> Signature::arrange(std::span<const braze::Input> given) const {
+  std::vector<const Tensor*> arguments(inputs_.size());
+  for (size_t i = 0; i < given.size(); ++i) {
+    const size_t at = position(given[i].name, i);
+    if (inputs_[at].is_sequence) {
+      fail_invalid("input '{}' is a tensor, but the model takes {}", given[i].name,
+                   to_string(inputs_[at]));
+    }
+    if (arguments[at] != nullptr) fail_invalid("input '{}' is given twice", given[i].name);
+    arguments[at] = &braze::TensorAccess::unwrap(given[i].value);
+  }
+  return arguments;
+}
+
+void Signature::require(Arguments arguments, std::span<const size_t> needed) const {
+  std::vector<std::string> missing;
+  for (const size_t at : needed) {
+    const bool may_be_null = inputs_[at].is_optional && !inputs_[at].sizes;
+    if (arguments[at] == nullptr && !may_be_null) missing.push_back(describe_port(inputs_[at]));
+  }
+  if (missing.empty()) return;
+  fail_invalid("missing input{} {}", missing.size() == 1 ? "" : "s", join(missing));
+}
+
+}  // namespace brz

@@ -1,0 +1,55 @@
+#include "api/compile_cache.h"
+#include "api/options.h"
+#include "api/toolchain.h"
+#include "passes/cloning.h"
+
+namespace brz {
+namespace {
+
+std::vector<braze::Timing> to_public(const std::vector<Timing>& steps) {
+  std::vector<braze::Timing> timings;
+  for (const Timing& step : steps) timings.push_back({step.step, step.seconds});
+  return timings;
+}
+
+class Compiler final : public Toolchain {
+ public:
+  explicit Compiler(const braze::SessionOptions& options)
+      : options_(options), dumps_(options.dump_dir) {}
+
+  std::unique_ptr<Graph> copy(const Graph& graph) const override { return clone_graph(graph); }
+
+  Result simplify(std::unique_ptr<Graph> graph) override {
+    std::vector<Timing> steps;
+    run_passes(*graph, neutral_passes(), dumps_, steps);
+    return {.executable = {.graph = std::move(graph)}, .steps = to_public(steps)};
+  }
+
+  Result compile(std::unique_ptr<Graph> graph, const std::function<void(const std::string&)>& warn,
+                 const std::function<void()>& poll) override {
+    CompileOptions options = compile_options(options_);
+    options.placement.warn = warn;
+    options.poll = poll;
+    add_present_gpus(options);
+    std::vector<Timing> steps;
+    Compiled compiled =
+        compile_with_cache(std::move(graph), options, options_.cache, dumps_, steps);
+    return {std::move(compiled.executable), compiled.is_from_cache, to_public(steps)};
+  }
+
+ private:
+  const braze::SessionOptions& options_;
+  DumpFolder dumps_;
+};
+
+}  // namespace
+
+std::unique_ptr<Model> read_source_model(FileBytes file, const std::optional<std::string>& path) {
+  return Model::from_file(std::move(file), path);
+}
+
+std::unique_ptr<Toolchain> Toolchain::make(const braze::SessionOptions& options) {
+  return std::make_unique<Compiler>(options);
+}
+
+}  // namespace brz

@@ -1,0 +1,117 @@
+#include "api/tools.h"
+
+#include <algorithm>
+#include <random>
+
+#include "api/artifact_writer.h"
+#include "api/boundary.h"
+#include "api/file_writing.h"
+#include "api/model_files.h"
+#include "api/options.h"
+#include "importers/onnx/rules.h"
+#include "ir/narrow.h"
+#include "ir/text.h"
+
+namespace braze::tools {
+
+Mode parse_mode(std::string_view name) {
+  if (name == "jit") return Mode::jit;
+  if (name == "interpret") return Mode::interpret;
+  if (name == "tiered") return Mode::tiered;
+  throw Error(ErrorKind::invalid,
+              fmt::format("the mode is jit, interpret or tiered, not '{}'", name));
+}
+
+void check_options(const SessionOptions& options) {
+  brz::with_public_errors([&] { brz::check_options(options); });
+}
+
+void check_passes(const std::vector<std::string>& names) {
+  brz::with_public_errors([&] { brz::passes_named(names, {}); });
+}
+
+void check_target(const std::string& target) {
+  brz::with_public_errors([&] { brz::check_target(target); });
+}
+
+std::string optimized_text(const std::string& model, const SessionOptions& options,
+                           std::span<const Input> inputs, const TextOptions& text) {
+  return brz::with_public_errors([&] {
+    std::vector<NamedValue> examples;
+    for (const auto& [name, value] : inputs) examples.push_back({name, value});
+    const auto source = brz::open_model_file(model);
+    const auto graph = import_for_examples(*source, options, examples).graph;
+    brz::CompileOptions compiling = brz::compile_options(options);
+    if (text.target) set_target(compiling, *text.target, *graph);
+    std::vector<brz::Pass> passes = text.target ? all_passes(compiling) : brz::neutral_passes();
+    if (text.passes) passes = passes_named(*text.passes, compiling);
+    brz::DumpFolder dumps(options.dump_dir);
+    std::vector<brz::Timing> timings;
+    run_passes(*graph, passes, dumps, timings);
+    return to_text(*graph, {.max_constant_bytes = text.max_constant_bytes});
+  });
+}
+
+std::vector<KernelCounts> compile_artifact(ModelSource model, const SessionOptions& options,
+                                           std::span<const NamedValue> examples,
+                                           const std::vector<std::string>& targets,
+                                           const std::string& output) {
+  return brz::with_public_errors([&] {
+    brz::check_options(options);
+    std::ranges::for_each(targets, brz::check_target);
+    const auto source = model.is_path ? brz::open_model_file(model.path_or_bytes)
+                                      : brz::open_model_bytes(std::move(model.path_or_bytes));
+    std::error_code ignored;
+    if (model.is_path && std::filesystem::equivalent(model.path_or_bytes, output, ignored) &&
+        dynamic_cast<const brz::Artifact*>(source.get()) == nullptr) {
+      brz::fail_invalid("the artifact would replace its model, '{}'", output);
+    }
+    brz::ArtifactWriter writer(*source, import_for_examples(*source, options, examples), options);
+    std::vector<KernelCounts> counts = writer.add_targets(targets);
+    if (!output.empty()) brz::write_file(output, writer.finish());
+    return counts;
+  });
+}
+
+void write_file(const std::string& path, std::string_view contents) {
+  brz::with_public_errors([&] { brz::write_file(path, {&contents, 1}); });
+}
+
+OnnxSupport onnx_support() {
+  const brz::onnx::Names ops = brz::onnx::supported_ops();
+  return {{ops.begin(), ops.end()}, brz::onnx::kNewestOpset};
+}
+
+int gpu_count() {
+  brz::CompileOptions options;
+  add_present_gpus(options);
+  return static_cast<int>(options.gpus.size());
+}
+
+Tensor read_onnx_tensor(const std::string& path) {
+  return brz::with_public_errors([&] { return TensorAccess::wrap(brz::read_onnx_tensor(path)); });
+}
+
+Tensor random_tensor(DType dtype, std::vector<int64_t> shape, uint64_t seed) {
+  if (dtype == DType::string) {
+    const Tensor numbers = random_tensor(DType::u8, shape, seed);
+    std::vector<std::string> texts;
+    for (const uint8_t number : numbers.elements<uint8_t>())
+      texts.push_back(std::to_string(number));
+    return Tensor::from_strings(std::move(shape), std::move(texts));
+  }
+  // Allocating first turns an absurd shape into an error that gives it.
+  std::vector<double> values(Tensor::allocate(dtype, shape).element_count());
+  std::mt19937_64 bits(seed);
+  const bool is_float =
+      brz::is_float(brz::to_internal(dtype)) || is_narrow_float(brz::to_internal(dtype));
+  for (double& value : values) {
+    value = is_float ? static_cast<double>(bits() >> 11U) * 0x1p-53 : (bits() & 1U) * 1.0;
+  }
+  return brz::with_public_errors([&] {
+    return TensorAccess::wrap(
+        brz::Tensor::from_doubles(brz::to_internal(dtype), std::move(shape), values));
+  });
+}
+
+}  // namespace braze::tools

@@ -1,0 +1,110 @@
+#include <algorithm>
+#include <chrono>
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include "cli/commands.h"
+#include "cli/execution.h"
+#include "cli/inputs.h"
+#include "cli/values.h"
+
+namespace brz::cli {
+namespace {
+
+constexpr size_t kFewestRuns = 5;
+constexpr size_t kMostRuns = 200'000;
+constexpr size_t kStepsShown = 8;
+
+class Stopwatch {
+ public:
+  double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+std::string duration_text(double seconds) {
+  if (seconds < 1e-3) return fmt::format("{:.1f} us", seconds * 1e6);
+  if (seconds < 1) return fmt::format("{:.2f} ms", seconds * 1e3);
+  return fmt::format("{:.2f} s", seconds);
+}
+
+void print_row(std::string_view label, std::string_view value) {
+  fmt::print("{:<24} {}\n", label, value);
+}
+
+/// Sorted.
+std::vector<double> measure_latencies(const braze::Session& session,
+                                      std::span<const braze::NamedValue> feed,
+                                      const Arguments& arguments) {
+  const braze::RunOptions options = run_options(arguments);
+  std::vector<double> latencies;
+  const Stopwatch total;
+  while (latencies.size() < kFewestRuns ||
+         (latencies.size() < kMostRuns && total.seconds() < arguments.bench_seconds)) {
+    const Stopwatch one;
+    session.run_values(feed, options);
+    latencies.push_back(one.seconds());
+  }
+  std::ranges::sort(latencies);
+  return latencies;
+}
+
+void print_slowest_steps(std::vector<braze::Timing> steps) {
+  std::ranges::sort(steps, std::greater(), &braze::Timing::seconds);
+  steps.resize(std::min(steps.size(), kStepsShown));
+  for (const braze::Timing& step : steps) print_row("  " + step.step, duration_text(step.seconds));
+}
+
+void print_latencies(const std::vector<double>& sorted) {
+  print_row("latency", fmt::format("over {} runs", sorted.size()));
+  for (const auto& [label, percent] : {std::pair("  fastest", 0),
+                                       {"  median", 50},
+                                       {"  90th percentile", 90},
+                                       {"  99th percentile", 99}}) {
+    print_row(label, duration_text(sorted[sorted.size() * percent / 100]));
+  }
+}
+
+double peak_megabytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
+}
+
+}  // namespace
+
+void bench(const Arguments& arguments) {
+  std::vector<NamedTensor> inputs = read_inputs(arguments);
+  const Stopwatch loading;
+  const braze::Session session(arguments.model, arguments.session);
+  const double load_seconds = loading.seconds();
+  add_random_inputs(session.inputs(), inputs);
+  const std::vector<braze::NamedValue> feed = as_values(session.inputs(), inputs);
+
+  const Stopwatch first_run;
+  const std::vector<braze::Value> results = run_with_watchdog(session, feed, arguments);
+  const double first_run_seconds = first_run.seconds();
+  const std::vector<double> latencies = measure_latencies(session, feed, arguments);
+  const double megabytes = peak_megabytes();
+  save_results(session, results, arguments);
+
+  for (const auto& [name, value] : inputs) {
+    print_row("input " + name,
+              fmt::format("{}[{}]", to_string(value.dtype()), fmt::join(value.shape(), ", ")));
+  }
+  const std::vector<braze::Cluster> clusters = session.report().clusters;
+  const auto compiled = std::ranges::count(clusters, true, &braze::Cluster::compiled);
+  print_row("clusters",
+            fmt::format("{} compiled, {} interpreted", compiled, std::ssize(clusters) - compiled));
+  print_row("load and compile", duration_text(load_seconds));
+  print_slowest_steps(session.timings());
+  print_row("first run", duration_text(first_run_seconds));
+  print_latencies(latencies);
+  print_row("peak memory", fmt::format("{:.0f} MB resident, mapped files included", megabytes));
+}
+
+}  // namespace brz::cli

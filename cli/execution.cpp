@@ -1,0 +1,77 @@
+#include "cli/execution.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <future>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "api/files/npz.h"
+#include "api/files/whole_file.h"
+#include "braze/error.h"
+#include "cli/values.h"
+
+namespace brz::cli {
+namespace {
+
+// The time that a run gets, after its timeout, to end by itself.
+constexpr double kGraceSeconds = 1;
+// Longer waits would overflow the clock.
+constexpr double kLongestWaitSeconds = 1e9;
+
+std::vector<NamedTensor> archive_members(const std::vector<braze::Port>& outputs,
+                                         const std::vector<braze::Value>& results) {
+  std::vector<NamedTensor> members;
+  std::set<std::string> saved_outputs;
+  std::set<std::string> member_names;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!saved_outputs.insert(outputs[i].name).second) continue;  // a model may list one twice
+    for (NamedTensor& member : named_tensors(outputs[i].name, results[i])) {
+      if (!member_names.insert(member.name).second) {
+        throw braze::Error(
+            braze::ErrorKind::invalid,
+            fmt::format("two outputs would be saved as '{}'\n  choose one with --fetch",
+                        member.name));
+      }
+      members.push_back(std::move(member));
+    }
+  }
+  return members;
+}
+
+}  // namespace
+
+braze::RunOptions run_options(const Arguments& arguments) {
+  braze::RunOptions options;
+  if (arguments.timeout_seconds) options.timeout.emplace(*arguments.timeout_seconds);
+  return options;
+}
+
+std::vector<braze::Value> run_with_watchdog(const braze::Session& session,
+                                            std::span<const braze::NamedValue> feed,
+                                            const Arguments& arguments) {
+  if (!arguments.timeout_seconds) return session.run_values(feed);
+  auto results = std::async(std::launch::async,
+                            [&] { return session.run_values(feed, run_options(arguments)); });
+  const std::chrono::duration<double> limit(
+      std::min(*arguments.timeout_seconds + kGraceSeconds, kLongestWaitSeconds));
+  if (results.wait_for(limit) == std::future_status::timeout) {
+    fmt::print(stderr, "error: the run timed out after {} s\n", *arguments.timeout_seconds);
+    std::_Exit(kFailure);
+  }
+  return results.get();
+}
+
+void save_results(const braze::Session& session, const std::vector<braze::Value>& results,
+                  const Arguments& arguments) {
+  if (!arguments.output_file.empty()) {
+    write_whole_file(arguments.output_file,
+                     format_npz(archive_members(session.outputs(), results)));
+  }
+  if (!arguments.report_file.empty()) {
+    write_whole_file(arguments.report_file, to_json(session.report()) + "\n");
+  }
+}
+
+}  // namespace brz::cli

@@ -1,0 +1,22 @@
+// What the commands that run a model share.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cli/arguments.h"
+
+namespace brz::cli {
+
+braze::RunOptions run_options(const Arguments& arguments);
+
+/// Runs once. A kernel cannot be stopped midway, so one that outlasts the timeout ends the process.
+std::vector<braze::Value> run_with_watchdog(const braze::Session& session,
+                                            std::span<const braze::NamedValue> feed,
+                                            const Arguments& arguments);
+
+/// Writes the files of `--output` and `--report`.
+void save_results(const braze::Session& session, const std::vector<braze::Value>& results,
+                  const Arguments& arguments);
+
+}  // namespace brz::cli

@@ -1,0 +1,117 @@
+#include "cli/inputs.h"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "api/files/npy.h"
+#include "api/files/whole_file.h"
+#include "braze/error.h"
+#include "cli/values.h"
+
+namespace brz::cli {
+namespace {
+
+// A leading axis is mostly a batch. The others must be long enough for a few strided layers.
+constexpr int64_t kDefaultLeadingSize = 1;
+constexpr int64_t kDefaultSize = 64;
+
+[[noreturn]] void fail(const std::string& message) {
+  throw braze::Error(braze::ErrorKind::invalid, message);
+}
+
+braze::Tensor read_tensor(const std::string& path) {
+  const std::string contents = read_whole_file(path);
+  if (looks_like_npy(contents)) return parse_npy(contents, fmt::format("'{}'", path));
+  if (contents.empty()) fail(fmt::format("'{}' is empty", path));
+  if (looks_like_npz(contents)) {
+    fail(fmt::format("'{}' is an archive, not one tensor\n  give it with --inputs", path));
+  }
+  try {
+    return braze::tools::read_onnx_tensor(path);
+  } catch (const braze::Error& error) {
+    if (error.kind() != braze::ErrorKind::invalid) throw;
+    fail(fmt::format("'{}' is neither a .npy file nor an ONNX tensor\n  {}", path, error.what()));
+  }
+}
+
+std::vector<NamedTensor> read_archive(const std::string& path) {
+  const std::string contents = read_whole_file(path);
+  if (looks_like_npz(contents)) return parse_npz(contents, fmt::format("'{}'", path));
+  if (contents.empty()) fail(fmt::format("'{}' is empty", path));
+  if (looks_like_npy(contents)) {
+    fail(
+        fmt::format("'{0}' holds one array without a name\n  give it with --input NAME={0}", path));
+  }
+  fail(fmt::format("'{}' is not a .npz archive", path));
+}
+
+/// The named sizes that `inputs` settle.
+std::map<std::string, int64_t> given_sizes(const std::vector<braze::Port>& ports,
+                                           const std::vector<NamedTensor>& inputs) {
+  std::map<std::string, int64_t> sizes;
+  for (const auto& [name, value] : inputs) {
+    const auto port = std::ranges::find(ports, name, &braze::Port::name);
+    if (port == ports.end() || !port->shape) continue;
+    for (size_t axis = 0; axis < std::min(port->shape->size(), value.shape().size()); ++axis) {
+      const std::string& size_name = (*port->shape)[axis].name;
+      if (!size_name.empty()) sizes.emplace(size_name, value.shape()[axis]);
+    }
+  }
+  return sizes;
+}
+
+}  // namespace
+
+std::vector<NamedTensor> read_inputs(const Arguments& arguments) {
+  std::vector<NamedTensor> inputs;
+  for (const std::string& path : arguments.input_archives) {
+    std::ranges::move(read_archive(path), std::back_inserter(inputs));
+  }
+  for (const auto& file : arguments.input_files) {
+    std::erase_if(inputs, [&](const NamedTensor& input) { return input.name == file.first; });
+  }
+  for (const auto& [name, path] : arguments.input_files)
+    inputs.push_back({name, read_tensor(path)});
+  return inputs;
+}
+
+void add_random_inputs(const std::vector<braze::Port>& ports, std::vector<NamedTensor>& inputs) {
+  std::map<std::string, int64_t> sizes = given_sizes(ports, inputs);
+  std::vector<std::string> chosen;
+  uint64_t seed = 0;
+  for (const braze::Port& port : ports) {
+    ++seed;
+    const std::string name = port.is_sequence ? item_name(port.name, 0) : port.name;
+    if (port.has_default || std::ranges::count(inputs, name, &NamedTensor::name) > 0) continue;
+    if (!port.dtype || !port.shape) {
+      fail(
+          fmt::format("cannot make up input '{0}', whose {1} the model does not declare\n"
+                      "  give it with --input {0}=FILE",
+                      name, port.dtype ? "rank" : "element type"));
+    }
+    std::vector<int64_t> shape;
+    for (const braze::Dimension& size : *port.shape) {
+      int64_t value = size.value.value_or(shape.empty() ? kDefaultLeadingSize : kDefaultSize);
+      if (!size.value && !size.name.empty()) {
+        const auto [known, is_new] = sizes.emplace(size.name, value);
+        if (is_new) chosen.push_back(fmt::format("--dim {}={}", size.name, value));
+        value = known->second;
+      }
+      shape.push_back(value);
+    }
+    inputs.push_back({name, braze::tools::random_tensor(*port.dtype, shape, seed)});
+  }
+  if (!chosen.empty()) {
+    fmt::print(stderr, "note: the random inputs are sized as by {}\n", fmt::join(chosen, " "));
+  }
+}
+
+std::vector<braze::Input> as_feed(const std::vector<NamedTensor>& inputs) {
+  std::vector<braze::Input> feed;
+  for (const auto& [name, value] : inputs) feed.push_back({name, value});
+  return feed;
+}
+
+}  // namespace brz::cli

@@ -1,0 +1,21 @@
+// A run's inputs, from files or made up.
+#pragma once
+
+#include <vector>
+
+#include "api/files/npz.h"
+#include "cli/arguments.h"
+
+namespace brz::cli {
+
+/// An input from `--input` replaces the one of its name in an archive.
+std::vector<NamedTensor> read_inputs(const Arguments& arguments);
+
+/// Adds a random tensor for each port that has neither a value nor a default, and says on stderr
+/// which sizes it had to choose. A sequence gets one tensor.
+void add_random_inputs(const std::vector<braze::Port>& ports, std::vector<NamedTensor>& inputs);
+
+/// Refers to the names in `inputs`.
+std::vector<braze::Input> as_feed(const std::vector<NamedTensor>& inputs);
+
+}  // namespace brz::cli

@@ -1,0 +1,20 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${PROJECT_BINARY_DIR}/python/braze)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(braze_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN braze ${sources})
+target_link_libraries(braze_python PRIVATE braze braze_settings Python::NumPy)
+set_target_properties(braze_python PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
+
+# With links to the sources, the build folder holds a package that is never out of date.
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS braze/*.py)
+foreach(module IN LISTS modules)
+  cmake_path(GET module FILENAME name)
+  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+endforeach()

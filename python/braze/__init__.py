@@ -1,0 +1,44 @@
+"""Braze compiles a model's graph to machine code and runs it.
+
+session = braze.Session("model.onnx")
+outputs = session.run(None, {"x": array})
+"""
+
+import importlib
+from types import ModuleType
+
+from braze._compile import compile
+from braze._errors import (
+    BrazeError,
+    BrazeWarning,
+    InternalError,
+    InvalidError,
+    RunTimeoutError,
+    UnsupportedError,
+)
+from braze._native import version as _version
+from braze._session import Cluster, Port, Report, Session
+
+__version__ = _version
+
+__all__ = [
+    "BrazeError",
+    "BrazeWarning",
+    "Cluster",
+    "InternalError",
+    "InvalidError",
+    "Port",
+    "Report",
+    "RunTimeoutError",
+    "Session",
+    "UnsupportedError",
+    "__version__",
+    "compile",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # braze.backend needs onnx, which the rest does not.
+    if name == "backend":
+        return importlib.import_module("braze.backend")
+    raise AttributeError(f"module 'braze' has no attribute {name!r}")

@@ -1,0 +1,64 @@
+"""Inputs that are not NumPy arrays."""
+
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from braze import _native
+from braze._errors import InvalidError
+
+# What NumPy, and the libraries that it asks, raise for a value that makes no array.
+_REFUSALS = (TypeError, ValueError, OverflowError, RuntimeError, BufferError)
+
+# The types that NumPy lacks, by DLPack's code.
+_DLPACK_TYPES = {
+    4: "bfloat16",
+    10: "float8_e4m3fn",
+    11: "float8_e4m3fnuz",
+    12: "float8_e5m2",
+    13: "float8_e5m2fnuz",
+    14: "float8_e8m0fnu",
+}
+
+
+class SupportsDLPack(Protocol):
+    def __dlpack__(self) -> Any: ...
+
+
+TensorLike: TypeAlias = ArrayLike | SupportsDLPack
+
+
+def _from_dlpack(value: Any) -> NDArray[Any]:
+    try:
+        return np.from_dlpack(value)
+    except _REFUSALS:
+        match _native.dlpack_bits(value):
+            case code, bits if code in _DLPACK_TYPES:
+                import ml_dtypes
+
+                dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _DLPACK_TYPES[code]))
+                return bits.view(dtype)
+        # The library may know how to copy it to the host, or say best why it will not.
+        if hasattr(value, "__array__"):
+            return np.asarray(value)
+        raise
+
+
+def make_array(name: str, value: Any, dtype: np.dtype[Any] | None) -> NDArray[Any]:
+    """Lists and Python numbers take the input's `dtype`; whatever has a type keeps it."""
+    try:
+        if hasattr(value, "__dlpack__"):
+            return _from_dlpack(value)
+        # NumPy's own strings would drop trailing zeros, and spell out numbers.
+        if dtype is not None and dtype.kind == "O" and not hasattr(value, "dtype"):
+            return np.array(value, object)
+        array = np.asarray(value)
+        if dtype is None or hasattr(value, "dtype") or array.dtype.kind not in "biuf":
+            return array
+        converted = np.asarray(value, dtype)
+    except (*_REFUSALS, ImportError) as error:
+        raise InvalidError(f"input '{name}' cannot be made an array: {error}") from error
+    if (dtype.kind == "b" or "int" in dtype.name) and not np.array_equal(converted, array):
+        raise InvalidError(f"input '{name}' has values that are not {dtype}")
+    return converted

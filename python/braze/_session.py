@@ -1,0 +1,175 @@
+"""A model, loaded and ready to run."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict
+
+from braze import _native
+from braze._arrays import TensorLike
+from braze._options import ModelSource, lone_name, name_list, native_model, native_options
+
+_ONNX_TYPES = {
+    "bool": "bool",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f32": "float",
+    "f64": "double",
+    "f4e2m1": "float4e2m1",
+    "string": "string",
+}
+_ONNX_TYPES |= {
+    f"f8{name}": f"float8{name}" for name in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0")
+}
+_ONNX_TYPES |= {f"i{bits}": f"int{bits}" for bits in (2, 4, 8, 16, 32, 64)}
+_ONNX_TYPES |= {f"u{bits}": f"uint{bits}" for bits in (2, 4, 8, 16, 32, 64)}
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output, with the attributes of ONNX Runtime's `NodeArg`."""
+
+    name: str
+    type: str | None
+    """Such as "tensor(float)" or "optional(seq(tensor(int64)))"; None if it is not declared."""
+    shape: list[int | str | None] | None
+    """A number, a name or None for each axis; None if the rank is not declared."""
+
+
+class Cluster(TypedDict):
+    """Nodes that run together, in one way and on one device."""
+
+    device: str
+    ran: Literal["compiled", "interpreted"]
+    reason: str | None
+    nodes: list[str]
+    ops: list[str]
+
+
+class Report(TypedDict):
+    compilations: int
+    cache_hits: int
+    clusters: list[Cluster]
+
+
+def _onnx_type(dtype: str, is_sequence: bool, is_optional: bool) -> str:
+    text = f"tensor({_ONNX_TYPES[dtype]})"
+    text = f"seq({text})" if is_sequence else text
+    return f"optional({text})" if is_optional else text
+
+
+def _ports(described: list["_native._Port"], with_default: bool = False) -> list[Port]:
+    return [
+        Port(name, dtype and _onnx_type(dtype, is_sequence, is_optional), shape)
+        for name, dtype, shape, has_default, is_sequence, is_optional in described
+        if has_default == with_default
+    ]
+
+
+class Session:
+    """Loads a model and compiles it. Many threads may use one session at once.
+
+    Args:
+        path_or_bytes: The file of a model or an artifact, or the contents of that file.
+        mode: "jit" compiles before the first call; "interpret" compiles nothing; "tiered"
+            interprets while it compiles in the background.
+        fallback: Whether the host interprets what fails to compile, load or run on a GPU, or
+            that is an error.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        threads: None for as many as the process may use.
+        cache: Whether to use the compile cache on disk.
+        strict_placement: Whether a request for a device that cannot be met is an error.
+        allow_tf32: Lets f32 products on a GPU round their operands to 10 bits, for tensor cores.
+        dims: Values for named sizes of the inputs.
+        fetches: Named values, inner ones too, that take the place of the model's outputs.
+        dump_dir: A folder for the graph after each pass, and for the generated code.
+        inject_fault: "compile", "llvm" or "load" fails every kernel at that stage, and with ":K"
+            the K-th, to rehearse the fallback.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: ModelSource,
+        mode: str = "jit",
+        fallback: bool = True,
+        device: str = "auto",
+        threads: int | None = None,
+        cache: bool = True,
+        *,
+        strict_placement: bool = False,
+        allow_tf32: bool = False,
+        dims: Mapping[str, int] | None = None,
+        fetches: Sequence[str] | None = None,
+        dump_dir: str | os.PathLike[str] | None = None,
+        inject_fault: str | None = None,
+    ) -> None:
+        self._mode = mode
+        self._settings = {
+            "fallback": bool(fallback),
+            "device": device,
+            "threads": threads or 0,
+            "cache": bool(cache),
+            "strict_placement": bool(strict_placement),
+            "allow_tf32": bool(allow_tf32),
+            "dims": dict(dims or {}),
+            "fetches": name_list(fetches),
+        }
+        options = native_options(self._settings | {"inject_fault": inject_fault or ""})
+        options.set_mode(mode)
+        options.set_dump_dir(os.fsencode(dump_dir or ""))
+        self._native = _native.Session(*native_model(path_or_bytes), options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A session pickles as an artifact for this machine, and its options."""
+        return vars(self) | {"_native": self._native.pickle()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        options = native_options(self._settings)
+        options.set_mode(self._mode)
+        self._native = _native.Session(state["_native"], False, options)
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, TensorLike | Sequence[TensorLike] | None],
+        *,
+        timeout: float | None = None,
+    ) -> list[Any]:
+        """Runs the model, without the GIL, and returns one array for each name.
+
+        A sequence goes in and comes out as a list of arrays, and an empty optional as None.
+
+        Args:
+            output_names: Any named values, inner ones too; None for the session's outputs.
+            input_feed: The inputs by name. Row-major arrays and DLPack tensors are not copied.
+            timeout: The seconds after which the run ends with `RunTimeoutError`.
+        """
+        if isinstance(output_names, str):
+            raise lone_name(output_names)
+        if type(input_feed) is not dict:
+            if not isinstance(input_feed, Mapping):
+                raise TypeError(f"inputs come as a dict by name, not {type(input_feed).__name__}")
+            input_feed = dict(input_feed)
+        return self._native.run(output_names, input_feed, timeout)
+
+    def get_inputs(self) -> list[Port]:
+        """The inputs that a run needs."""
+        return _ports(self._native.inputs())
+
+    def get_overridable_initializers(self) -> list[Port]:
+        """The inputs for which the model holds a value, which a run may replace."""
+        return _ports(self._native.inputs(), with_default=True)
+
+    def get_outputs(self) -> list[Port]:
+        return _ports(self._native.outputs())
+
+    def report(self) -> Report:
+        """How often the graph was compiled, and which nodes run compiled or interpreted."""
+        report: Report = json.loads(self._native.report_json())
+        return report
+
+    def timings(self) -> dict[str, float]:
+        """The seconds spent on each step of loading and compiling, which differ by release."""
+        return self._native.timings()

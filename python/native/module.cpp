@@ -1,0 +1,320 @@
+// braze._native, which python/braze wraps.
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "api/tools.h"
+#include "braze/braze.h"
+#include "python/native/arrays.h"
+#include "python/native/dlpack.h"
+
+namespace nb = nanobind;
+
+namespace brz {
+namespace {
+
+/// A model's names, and so the messages that quote them, need not be UTF-8.
+nb::object to_text(std::string_view bytes) {
+  PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace");
+  if (text == nullptr) throw nb::python_error();
+  return nb::steal(text);
+}
+
+/// Valid while `name` lives.
+std::string_view name_of(nb::handle name) {
+  std::string_view text;
+  if (!nb::try_cast(name, text)) {
+    PyErr_Format(PyExc_TypeError, "names are strings, not %R", name.ptr());
+    throw nb::python_error();
+  }
+  return text;
+}
+
+nb::object from_errors_module(const char* name) {
+  return nb::module_::import_("braze._errors").attr(name);
+}
+
+const char* exception_name(braze::ErrorKind kind) {
+  switch (kind) {
+    case braze::ErrorKind::memory_limit:
+    case braze::ErrorKind::invalid: return "InvalidError";
+    case braze::ErrorKind::unsupported: return "UnsupportedError";
+    case braze::ErrorKind::interrupted: return "RunTimeoutError";
+    case braze::ErrorKind::internal: break;
+  }
+  return "InternalError";
+}
+
+void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const braze::Error& error) {
+    PyErr_SetObject(from_errors_module(exception_name(error.kind())).ptr(),
+                    to_text(error.what()).ptr());
+  }
+}
+
+/// Holds a session's messages back until the GIL is held and an exception may be raised.
+class PendingWarnings {
+ public:
+  void add(std::string_view message) {
+    const std::scoped_lock lock(mutex_);
+    messages_.emplace_back(message);
+    any_ = true;
+  }
+
+  void issue() {
+    if (!any_) return;
+    for (const std::string& message : take()) from_errors_module("warn")(to_text(message));
+  }
+
+ private:
+  std::vector<std::string> take() {
+    const std::scoped_lock lock(mutex_);
+    any_ = false;
+    return std::exchange(messages_, {});
+  }
+
+  std::mutex mutex_;
+  std::atomic<bool> any_ = false;
+  std::vector<std::string> messages_;
+};
+
+/// Runs Python's signal handlers, seldom enough that short runs never wait for the GIL.
+class SignalWatch {
+ public:
+  /// Whether a handler has raised an exception, which stays set.
+  bool check() {
+    const auto now = Clock::now();
+    if (!next_) next_ = now + kInterval;
+    if (raised_ || now < *next_) return raised_;
+    const nb::gil_scoped_acquire gil;
+    raised_ = PyErr_CheckSignals() != 0;
+    next_ = Clock::now() + kInterval;
+    return raised_;
+  }
+
+  bool raised() const { return raised_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds kInterval{50};
+
+  std::optional<Clock::time_point> next_;
+  bool raised_ = false;
+};
+
+nb::list describe(const std::vector<braze::Port>& ports) {
+  nb::list descriptions;
+  for (const braze::Port& port : ports) {
+    nb::list shape;
+    for (const braze::Dimension& size : port.shape.value_or(std::vector<braze::Dimension>())) {
+      shape.append(size.value || size.name.empty() ? nb::cast(size.value) : to_text(size.name));
+    }
+    descriptions.append(nb::make_tuple(to_text(port.name),
+                                       port.dtype ? to_text(to_string(*port.dtype)) : nb::none(),
+                                       port.shape ? nb::object(shape) : nb::none(),
+                                       port.has_default, port.is_sequence, port.is_optional));
+  }
+  return descriptions;
+}
+
+nb::object to_object(braze::Value value) {
+  if (auto* tensor = std::get_if<braze::Tensor>(&value)) return to_array(std::move(*tensor));
+  auto* sequence = std::get_if<braze::Sequence>(&value);
+  if (sequence == nullptr) return nb::none();
+  nb::list arrays;
+  for (braze::Tensor& tensor : *sequence) arrays.append(to_array(std::move(tensor)));
+  return arrays;
+}
+
+class Session {
+ public:
+  Session(const nb::bytes& model, bool is_path, braze::SessionOptions options)
+      : session_(open(std::string(model.c_str(), model.size()), is_path, std::move(options))) {
+    warnings_.issue();
+  }
+
+  const braze::Session& get() const { return session_; }
+
+  nb::list run(nb::handle fetches, const nb::dict& feed, std::optional<double> timeout) {
+    SignalWatch signals;
+    braze::RunOptions options;
+    if (!fetches.is_none()) {
+      for (const nb::handle name : fetches) options.fetches.emplace_back(name_of(name));
+    }
+    if (timeout) options.timeout.emplace(*timeout);
+    options.cancelled = [&signals] { return signals.check(); };
+
+    // Another thread may change the dictionary during the run.
+    std::vector<nb::object> kept_alive;
+    std::vector<braze::NamedValue> inputs;
+    kept_alive.reserve(2 * feed.size());
+    inputs.reserve(feed.size());
+    for (const auto& [key, value] : feed) {
+      const std::string_view name = name_of(kept_alive.emplace_back(nb::borrow(key)));
+      inputs.push_back({name, to_value(name, value, kept_alive)});
+    }
+
+    std::vector<braze::Value> results;
+    try {
+      const nb::gil_scoped_release without_gil;
+      results = session_.run_values(inputs, options);
+    } catch (const braze::Error&) {
+      if (!signals.raised()) throw;
+    }
+    if (signals.raised()) throw nb::python_error();
+    warnings_.issue();
+
+    nb::list objects;
+    for (braze::Value& result : results) objects.append(to_object(std::move(result)));
+    return objects;
+  }
+
+ private:
+  braze::Session open(std::string model, bool is_path, braze::SessionOptions options) {
+    options.log = [this](braze::LogLevel, std::string_view message) { warnings_.add(message); };
+    const nb::gil_scoped_release without_gil;
+    return is_path ? braze::Session(model, std::move(options))
+                   : braze::Session::from_bytes(std::move(model), std::move(options));
+  }
+
+  braze::Tensor to_tensor(std::string_view name, nb::handle value,
+                          std::vector<nb::object>& kept_alive) const {
+    kept_alive.push_back(is_array(value) ? nb::borrow(value) : make_array(name, value));
+    return borrow_array(kept_alive.back(), name);
+  }
+
+  braze::Value to_value(std::string_view name, nb::handle value,
+                        std::vector<nb::object>& kept_alive) const {
+    if (value.is_none()) return {};
+    const auto is_sequence = [&](const braze::Port& port) {
+      return port.is_sequence && port.name == name;
+    };
+    const bool is_list = nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value);
+    if (!is_list || std::ranges::none_of(session_.inputs(), is_sequence))
+      return to_tensor(name, value, kept_alive);
+    braze::Sequence sequence;
+    for (const nb::handle item : nb::tuple(value))
+      sequence.push_back(to_tensor(name, item, kept_alive));
+    return sequence;
+  }
+
+  nb::object make_array(std::string_view name, nb::handle value) const {
+    const std::vector<braze::Port>& ports = session_.inputs();
+    const auto port = std::ranges::find(ports, name, &braze::Port::name);
+    const bool has_dtype = port != ports.end() && port->dtype;
+    return nb::module_::import_("braze._arrays")
+        .attr("make_array")(name, value, has_dtype ? numpy_dtype(*port->dtype) : nb::none());
+  }
+
+  PendingWarnings warnings_;
+  braze::Session session_;
+};
+
+/// `examples` holds arrays, and lists of arrays.
+void compile(const nb::bytes& model, bool is_path, braze::SessionOptions options,
+             const nb::dict& examples, const std::vector<std::string>& targets,
+             const nb::bytes& output) {
+  std::vector<braze::NamedValue> inputs;
+  std::vector<nb::object> kept_alive;
+  for (const auto& [key, value] : examples) {
+    const std::string_view name = name_of(key);
+    const auto borrow = [&](nb::handle array) {
+      return borrow_array(kept_alive.emplace_back(nb::borrow(array)), name);
+    };
+    if (is_array(value)) {
+      inputs.push_back({name, borrow(value)});
+      continue;
+    }
+    braze::Sequence sequence;
+    for (const nb::handle item : value) sequence.push_back(borrow(item));
+    inputs.push_back({name, std::move(sequence)});
+  }
+  PendingWarnings warnings;
+  options.log = [&](braze::LogLevel, std::string_view message) { warnings.add(message); };
+  braze::tools::ModelSource source{std::string(model.c_str(), model.size()), is_path};
+  const std::string path(output.c_str(), output.size());
+  {
+    const nb::gil_scoped_release without_gil;
+    braze::tools::compile_artifact(std::move(source), options, inputs, targets, path);
+  }
+  warnings.issue();
+}
+
+nb::bytes pickle(const Session& session) {
+  nb::bytes bytes;
+  const nb::gil_scoped_release without_gil;
+  braze::tools::save_session(session.get(), [&](std::span<const std::string_view> pieces) {
+    const nb::gil_scoped_acquire gil;
+    Py_ssize_t size = 0;
+    for (const std::string_view piece : pieces) size += std::ssize(piece);
+    bytes = nb::steal<nb::bytes>(PyBytes_FromStringAndSize(nullptr, size));
+    if (!bytes.is_valid()) throw nb::python_error();
+    char* next = PyBytes_AsString(bytes.ptr());
+    for (const std::string_view piece : pieces) next = std::ranges::copy(piece, next).out;
+  });
+  return bytes;
+}
+
+void bind_options(nb::module_& module) {
+  using Options = braze::SessionOptions;
+  nb::class_<Options>(module, "Options")
+      .def(nb::init<>())
+      .def("set_mode",
+           [](Options& self, std::string_view mode) { self.mode = braze::tools::parse_mode(mode); })
+      .def("set_dump_dir",
+           [](Options& self, const nb::bytes& path) { self.dump_dir = path.c_str(); })
+      .def_rw("fallback", &Options::fallback)
+      .def_rw("device", &Options::device)
+      .def_rw("strict_placement", &Options::strict_placement)
+      .def_rw("allow_tf32", &Options::allow_tf32)
+      .def_rw("threads", &Options::threads)
+      .def_rw("cache", &Options::cache)
+      .def_rw("dims", &Options::dims)
+      .def_rw("fetches", &Options::fetches)
+      .def_rw("inject_fault", &Options::inject_fault);
+}
+
+void bind_session(nb::module_& module) {
+  nb::class_<Session>(module, "Session")
+      .def(nb::init<const nb::bytes&, bool, braze::SessionOptions>())
+      .def("run", &Session::run, nb::arg().none(), nb::arg(), nb::arg().none())
+      .def("inputs", [](const Session& self) { return describe(self.get().inputs()); })
+      .def("outputs", [](const Session& self) { return describe(self.get().outputs()); })
+      .def("pickle", &pickle)
+      .def("report_json", [](const Session& self) { return to_json(self.get().report()); })
+      .def("timings", [](const Session& self) {
+        nb::dict seconds;
+        for (const auto& timing : self.get().timings()) {
+          seconds[timing.step.c_str()] = timing.seconds;
+        }
+        return seconds;
+      });
+}
+
+}  // namespace
+}  // namespace brz
+
+NB_MODULE(_native, module) {
+  // Libraries such as PyTorch keep a script's globals alive past the interpreter's end, and with
+  // them its sessions. That is no leak that the user could mend.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(brz::translate_error);
+  brz::import_numpy();
+  module.attr("version") = braze::version();
+  module.def("gpu_count", braze::tools::gpu_count, nb::call_guard<nb::gil_scoped_release>());
+  module.def("onnx_ops", [] { return braze::tools::onnx_support().ops; });
+  module.def("newest_opset", [] { return braze::tools::onnx_support().newest_opset; });
+  module.def("dlpack_bits", brz::dlpack_bits);
+  brz::bind_options(module);
+  brz::bind_session(module);
+  module.def("compile", brz::compile);
+}
