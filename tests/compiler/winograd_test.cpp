@@ -1,0 +1,71 @@
+#include "ir/builder.h"
+#include "tests/ops/agreement.h"
+#include "tests/support/compiled.h"
+
+namespace brz::testing {
+namespace {
+
+/// Sums of hundreds of small whole numbers, of which a wrong term is off by at least 1.
+constexpr Tolerance kTransformed = {2e-2, 1e-4};
+
+std::unique_ptr<Graph> conv_graph(const Shape& input, const Ints& weights, const Sliding& sliding) {
+  auto graph = std::make_unique<Graph>();
+  Random random(3);
+  const Value sums = conv(graph->add_input("x", {DType::f32, input}),
+                          constant(*graph, small_numbers(random, DType::f32, weights)), sliding);
+  graph->add_output("y", maximum(sums + graph->add_input("residual", sums.type()), -30));
+  return graph;
+}
+
+void check_winograd(const Shape& input, const Ints& weights, const Sliding& sliding,
+                    const std::vector<SymbolValues>& sizes = {{}}) {
+  const auto graph = conv_graph(input, weights, sliding);
+  for (const std::string& target : runnable_targets()) {
+    INFO(join(input) << " by " << join(weights) << " for " << target);
+    const auto executor = compile_fully(*graph, target);
+    CHECK(count_ops(executor->graph(), Op::composite) == 1);
+    for (const SymbolValues& each : sizes)
+      check_run(*executor, *graph, small_inputs(*graph, each), kTransformed);
+  }
+}
+
+TEST_CASE("Winograd's convolution agrees with the direct one") {
+  const Sliding same = {.low = {1, 1}, .high = {1, 1}};
+  check_winograd({1, 24, 28, 32}, {3, 3, 32, 32}, same);
+  check_winograd({3, 15, 11, 37}, {3, 3, 37, 45}, {.low = {0, 4}, .high = {2, 0}});
+  check_winograd({4, 4, 4, 96}, {3, 3, 96, 64}, {.low = {2, 2}, .high = {2, 2}});
+  check_winograd({1, 23, 24, 48}, {3, 3, 48, 32}, {{}, {2, 3}, {2, 3}, {2, 3}});
+  check_winograd({1, 16, 16, 32}, {5, 5, 32, 32}, {.low = {2, 2}, .high = {2, 2}});
+  check_winograd({1, 20, 9, 96}, {3, 1, 96, 64}, {.low = {1, 0}, .high = {1, 0}});
+  check_winograd({2, 90, 96}, {3, 96, 64}, {.low = {2}});
+  check_winograd({1, 6, 8, 8, 48}, {3, 3, 3, 48, 32}, {.low = {1, 1, 1}, .high = {1, 1, 1}});
+}
+
+TEST_CASE("Winograd's convolution takes any size") {
+  const Size n = Size::symbol("n");
+  const Size h = Size::symbol("h");
+  const Size w = Size::symbol("w");
+  check_winograd({n, h, w, 32}, {3, 3, 32, 32}, {.low = {1, 1}, .high = {1, 1}},
+                 {{{"", 1}}, {{"", 0}}, {{"", 3}, {"h", 0}}, {{"n", 2}, {"h", 13}, {"w", 30}}});
+}
+
+TEST_CASE("the interpreter recovers the weights if that kernel fails") {
+  const auto graph = conv_graph({1, 16, 16, 32}, {3, 3, 32, 40}, {.low = {1, 1}, .high = {1, 1}});
+  Executable executable = compile_copy(*graph, {.fault = {InjectedFault::Stage::compile}});
+  REQUIRE(count_ops(*executable.graph, Op::composite) == 1);
+  const Executor executor(std::move(executable), {});
+  CHECK_FALSE(executor.report().back().compiled);
+  check_run(executor, *graph, small_inputs(*graph, {}), kTransformed);
+}
+
+TEST_CASE("a convolution that would not gain stays direct") {
+  const auto is_direct = [](const std::unique_ptr<Graph>& graph) {
+    return count_ops(compile_fully(*graph)->graph(), Op::composite) == 0;
+  };
+  CHECK(is_direct(conv_graph({1, 24, 24, 32}, {3, 3, 32, 32}, {{2, 2}})));
+  CHECK(is_direct(conv_graph({1, 3, 3, 64}, {3, 3, 64, 64}, {})));
+  CHECK(is_direct(conv_graph({1, 24, 24, 8}, {3, 3, 8, 32}, {})));
+}
+
+}  // namespace
+}  // namespace brz::testing

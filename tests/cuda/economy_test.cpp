@@ -1,0 +1,96 @@
+// How little a run asks of the driver.
+#include "tests/cuda/trial.h"
+
+namespace brz::testing {
+namespace {
+
+TEST_CASE("weights are uploaded at load, and a warm run allocates nothing", "[sim]") {
+  const TestGpus gpus;
+  Trial trial(kLayer, gpus.compile_options());
+  trial.load(kNoFallback);
+  const int64_t weights = gpus.counters().bytes_to_device;
+  CHECK(weights >= 4 * 3 * 4);
+  CHECK(trial.error_of_run(rows(9)).empty());
+  const int64_t allocations = gpus.counters().allocations;
+  const int64_t waits = gpus.calls_of("cuStreamSynchronize");
+
+  CHECK(trial.error_of_run(rows(9)).empty());
+  CHECK(gpus.counters().bytes_to_device - weights == 2 * rows(9)[0].bytes());
+  CHECK(gpus.counters().allocations == allocations);
+  CHECK(gpus.calls_of("cuStreamSynchronize") - waits <= 2);  // one for each output
+  CHECK(gpus.calls_of("cuStreamCreate") == 1);
+  CHECK(gpus.counters().pushed_contexts == 0);
+  trial.unload();
+  CHECK(gpus.leaks().empty());
+}
+
+TEST_CASE("weights inside a branch are uploaded once", "[sim]") {
+  const TestGpus gpus;
+  Trial trial(R"((%x: f32[n, 4], %flag: bool[]) {
+    %y = if(%flag) {
+      %w = constant([[1, 2, 3, 4], [-4, 5, 6, 7], [7, -8, 9, 1], [1, 0, -2, 3]]) : f32[4, 4]
+      %product = dot(%x, %w)
+      yield %product
+    } {
+      %negated = neg(%x)
+      yield %negated
+    }
+    return %y
+  })",
+              gpus.compile_options());
+  trial.load(kNoFallback);
+  const std::vector<Tensor> inputs = {rows(3)[0], bools({}, {1})};
+  CHECK(trial.error_of_run(inputs).empty());
+  const int64_t uploaded = gpus.counters().bytes_to_device;
+  CHECK(trial.error_of_run(inputs).empty());
+  CHECK(gpus.counters().bytes_to_device - uploaded == inputs[0].bytes());
+  CHECK(gpus.launches() >= 2);
+}
+
+TEST_CASE("empty tensors launch, copy and allocate nothing", "[sim]") {
+  const TestGpus gpus("80,90");
+  Trial trial(kTour, gpus.compile_options());
+  trial.load(kNoFallback);
+  const int64_t calls = gpus.counters().calls;
+  CHECK(trial.error_of_run(rows(0)).empty());
+  CHECK(gpus.counters().calls == calls);
+}
+
+TEST_CASE("a copy between GPUs does not go through Braze's host memory", "[sim]") {
+  const TestGpus gpus(SimCudaConfig{.devices = "80,90", .peer_access = GENERATE(true, false)});
+  Trial trial(kTour, gpus.compile_options());
+  trial.load(kNoFallback);
+  CHECK(trial.error_of_run(rows(5)).empty());
+  CHECK(gpus.counters().bytes_between_devices == 5 * 3 * 4);
+  CHECK(gpus.counters().launches_on[0] > 0);
+  CHECK(gpus.counters().launches_on[1] > 0);
+  CHECK(gpus.last_violation().empty());
+}
+
+TEST_CASE("memory that runs have stopped needing is freed", "[sim]") {
+  const TestGpus gpus;
+  Trial trial("(%x: f32[n, 4]) { %y = neg(%x) return %y }", gpus.compile_options());
+  trial.load(kNoFallback);
+  CHECK(trial.error_of_run(rows(4096)).empty());
+  CHECK(gpus.counters().live_bytes >= 2 * rows(4096)[0].bytes());
+  for (int run = 0; run < 70; ++run) trial.executor().run(rows(1));
+  CHECK(gpus.counters().live_bytes < rows(4096)[0].bytes());
+  CHECK(gpus.last_violation().empty());
+}
+
+TEST_CASE("a session's memory goes with it, though another keeps the GPU open", "[sim]") {
+  const TestGpus gpus;
+  Trial staying("(%x: f32[n, 4]) { %y = neg(%x) return %y }", gpus.compile_options());
+  staying.load(kNoFallback);
+  const int64_t modules = gpus.counters().live_modules;
+  Trial leaving(kLayer, gpus.compile_options());
+  leaving.load(kNoFallback);
+  CHECK(leaving.error_of_run(rows(9)).empty());
+  leaving.unload();
+  CHECK(gpus.counters().live_allocations == 0);
+  CHECK(gpus.counters().live_modules == modules);
+  CHECK(staying.error_of_run(rows(9)).empty());
+}
+
+}  // namespace
+}  // namespace brz::testing

@@ -1,0 +1,38 @@
+// Maps that read their operands in another order than they lie in.
+#include "ir/builder.h"
+#include "tests/ops/agreement.h"
+
+namespace brz::testing {
+namespace {
+
+TEST_CASE("transposes of whole and ragged blocks") {
+  const Size n = Size::symbol("n");
+  const Size m = Size::symbol("m");
+  const std::vector<std::string> targets = op_targets();
+  size_t turn = 0;
+  for (const DType dtype : {DType::f32, DType::f64, DType::f16, DType::boolean}) {
+    for (const Shape& shape : {Shape{2, 32, 48}, Shape{2, 19, 37}, Shape{2, n, m}}) {
+      Graph graph;
+      const Value turned = transpose(graph.add_input("x", {dtype, shape}), {0, 2, 1});
+      graph.add_output("turned", turned);
+      graph.add_output("padded", pad(turned, 1, {0, 3, 5}, {1, 2, 9}));
+      check_agreement(graph, {{{"", 0}}, {{"", 1}}, {{"n", 35}, {"m", 18}}},
+                      targets[turn++ % targets.size()]);
+    }
+  }
+}
+
+TEST_CASE("each column of a narrow table") {
+  for (const std::string& target : op_targets()) {
+    for (const int64_t columns : {2, 3, 4, 5, 7}) {
+      Graph graph;
+      const Value table = graph.add_input("x", {DType::f32, {Size::symbol("n"), columns}});
+      graph.add_output("ends", slice_axis(table, 1, 0, 1) - slice_axis(table, 1, columns - 1, 1));
+      graph.add_output("largest", reduce(table, Op::max, {1}));
+      check_agreement(graph, uniform_sizes({32, 37}), target);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace brz::testing

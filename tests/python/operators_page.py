@@ -1,0 +1,116 @@
+"""Prints docs/operators.md. It needs a GPU, for which the test driver will do.
+
+The ops are those of the importer's table. How each is run is read from the report of a small model.
+"""
+
+import onnx
+
+from braze import _native
+from onnx_suite import CASES, PASSING, as_feed
+from onnx_support import open_session, parse
+
+OLDEST_OPSET = 7
+
+INTRODUCTION = """\
+# ONNX operators
+
+`make operators` writes this page from the importer's table, and from the report of a small model
+with each op, on numbers where it takes them. [ONNX models](onnx.md) has the limits that all share.
+[Placement](devices.md) may keep cheap work, such as that on sizes, on the CPU.
+
+| Entry | Meaning |
+|---|---|
+| yes | the op becomes compiled code for that device, or vanishes at import |
+| interpreted | the opaque IR ops that are named are interpreted, and the rest is compiled |
+
+| Op | Opsets | Compiled for CPU | Compiled for GPU |
+|---|---|---|---|"""
+
+# For the ops of which the suite has no case that passes, or only ones with strings.
+SAMPLES = {
+    "Bernoulli": "out = Bernoulli(x)",
+    "ai.onnx.ml.LabelEncoder": """out = ai.onnx.ml.LabelEncoder<
+        keys_floats=[0.1], values_int64s=[1]>(x)""",
+    "MaxRoiPool": """axes = Constant<value_ints=[0, 1]>() image = Unsqueeze(x, axes)
+        box = Constant<value = float[1, 5] {0, 0, 0, 1, 1}>()
+        out = MaxRoiPool<pooled_shape=[1, 1]>(image, box)""",
+    "Multinomial": "out = Multinomial(x)",
+    "RandomNormal": "out = RandomNormal<shape=[9]>()",
+    "RandomNormalLike": "out = RandomNormalLike(x)",
+    "RandomUniform": "out = RandomUniform<shape=[9]>()",
+    "RandomUniformLike": "out = RandomUniformLike(x)",
+}
+
+
+def full_name(domain, op_type):
+    return f"{domain}.{op_type}" if domain else op_type
+
+
+def nodes_in(graph):
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from nodes_in(attribute.g)
+
+
+def examples():
+    """A model and its inputs for each op: with few nodes, with numbers if it can, and small."""
+
+    def simplicity(name):
+        graph = CASES[name].model.graph
+        types = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
+        has_texts = onnx.TensorProto.STRING in types
+        return has_texts, len(graph.node), onnx.TensorProto.FLOAT not in types, len(name), name
+
+    found = {}
+    for op, body in SAMPLES.items():
+        found[op] = parse("float[n, 3] x", body), {"x": [[0.1, 0.2, 0.3]] * 2}
+    for case in map(CASES.get, sorted(PASSING, key=simplicity)):
+        for node in nodes_in(case.model.graph):
+            example = case.model, as_feed(case.model, case.data_sets[0][0])
+            found.setdefault(full_name(node.domain, node.op_type), example)
+    return found
+
+
+def how_it_runs(op, model, inputs, device):
+    for node in nodes_in(model.graph):
+        node.name = full_name(node.domain, node.op_type)
+    session = open_session(model, "jit", device=device, strict_placement=True)
+    session.run(None, inputs)
+    clusters = [cluster for cluster in session.report()["clusters"] if op in cluster["nodes"]]
+    opaque = {kind for each in clusters if each["ran"] == "interpreted" for kind in each["ops"]}
+    if opaque:
+        return "interpreted: " + ", ".join(f"`{kind}`" for kind in sorted(opaque))
+    return "yes"
+
+
+def opsets(schemas):
+    first = min(schema.since_version for schema in schemas)
+    if schemas[0].domain:
+        return f"from {first} of its domain"
+    newest = max(schemas, key=lambda schema: schema.since_version)
+    last = newest.since_version - 1 if newest.deprecated else _native.newest_opset()
+    first = max(first, OLDEST_OPSET)
+    return str(first) if first == last else f"{first} to {last}"
+
+
+def page():
+    schemas = {}
+    for schema in onnx.defs.get_all_schemas_with_history():
+        schemas.setdefault(full_name(schema.domain, schema.name), []).append(schema)
+    models = examples()
+    ops = _native.onnx_ops()
+    assert set(ops) <= models.keys(), f"add to SAMPLES: {sorted(set(ops) - models.keys())}"
+    lines = [INTRODUCTION]
+    for op in ops:
+        cpu, gpu = (how_it_runs(op, *models[op], device) for device in ("cpu", "cuda"))
+        lines.append(f"| `{op}` | {opsets(schemas[op])} | {cpu} | {gpu} |")
+    missing = ", ".join(f"`{op}`" for op in sorted(schemas.keys() - set(ops)))
+    lines.append(
+        f"\nThe other ops of onnx {onnx.__version__.rpartition('.')[0]} are refused: {missing}."
+    )
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(page())

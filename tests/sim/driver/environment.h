@@ -1,0 +1,16 @@
+// Control through environment variables. A malformed one ends the process with a message.
+#pragma once
+
+#include "tests/sim/driver/driver.h"
+
+namespace sim {
+
+SimCudaConfig config_from_environment();
+PlannedFailure failure_from_environment();
+
+// The compute capabilities in a list such as "80,90", as CUDA_VISIBLE_DEVICES filters them.
+std::vector<int> visible_devices(const char* list);
+
+void write_report_if_asked();
+
+}  // namespace sim

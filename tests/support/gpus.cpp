@@ -1,0 +1,95 @@
+#include "tests/support/gpus.h"
+
+#include <cstdlib>
+
+#include <dlfcn.h>
+
+#include "runtime/cuda/driver.h"
+
+namespace brz::testing {
+namespace {
+
+/// Once it is loaded, Braze's own dlopen finds it by its name.
+void* test_driver() {
+  if (!TestGpus::simulated()) fail_internal("this test needs the test driver: tag it [sim]");
+  static void* const library = dlopen(BRAZE_TEST_DRIVER, RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) fail_internal("cannot load {}", BRAZE_TEST_DRIVER);
+  return library;
+}
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define CONTROL(name) reinterpret_cast<decltype(name)*>(dlsym(test_driver(), #name))
+
+}  // namespace
+
+TestGpus::TestGpus(const char* capabilities) : TestGpus(SimCudaConfig{.devices = capabilities}) {}
+
+TestGpus::TestGpus(const SimCudaConfig& config) {
+  if (simulated()) {
+    unsetenv("CUDA_VISIBLE_DEVICES");
+    CONTROL(sim_cuda_reset)(&config);
+    cuda::Driver::forget();
+  } else if (count() == 0) {
+    fail_internal("there is no GPU to test: {}", cuda::Driver::shared()->why_unusable(0));
+  }
+}
+
+bool TestGpus::simulated() {
+  const char* real = std::getenv("BRAZE_TEST_REAL_GPU");
+  return real == nullptr || std::string_view(real) != "1";
+}
+
+int TestGpus::count() const { return static_cast<int>(cuda::Driver::shared()->gpus().size()); }
+
+CompileOptions TestGpus::compile_options() const {
+  const auto driver = cuda::Driver::shared();
+  CompileOptions options;
+  for (const cuda::GpuInfo& gpu : driver->gpus()) {
+    options.gpus.push_back({gpu.capability, driver->version()});
+  }
+  options.placement.why_no_gpu = driver->why_unusable(count());
+  options.placement.warn = [](const std::string&) {};
+  return options;
+}
+
+int64_t TestGpus::violations() const { return simulated() ? counters().violations : 0; }
+
+std::string TestGpus::last_violation() const {
+  return simulated() ? CONTROL(sim_cuda_last_violation)() : "";
+}
+
+SimCudaCounters TestGpus::counters() const {
+  SimCudaCounters counters;
+  CONTROL(sim_cuda_counters)(&counters);
+  return counters;
+}
+
+int64_t TestGpus::calls_of(const char* function) const {
+  return CONTROL(sim_cuda_calls_of)(function);
+}
+
+void TestGpus::fail_call(const char* function, int64_t nth, int code) const {
+  CONTROL(sim_cuda_fail_call)(function, nth, code);
+}
+
+std::string TestGpus::leaks() const {
+  const SimCudaCounters now = counters();
+  std::string text;
+  for (const auto& [count, what] : {std::pair(now.live_allocations, "allocations"),
+                                    {now.live_host_allocations, "pinned allocations"},
+                                    {now.live_modules, "modules"},
+                                    {now.live_streams, "streams"},
+                                    {now.live_events, "events"},
+                                    {now.retained_contexts, "retained contexts"},
+                                    {now.pushed_contexts, "pushed contexts"}}) {
+    if (count != 0) text += fmt::format("{} {}; ", count, what);
+  }
+  // Releasing a context hides what was left in it, which is all that a lost GPU allows.
+  const auto driver = cuda::Driver::shared();
+  bool any_lost = false;
+  for (int gpu = 0; gpu < count(); ++gpu) any_lost = any_lost || !driver->is_usable(gpu);
+  if (now.reclaimed != 0 && !any_lost) text += fmt::format("{} left in contexts", now.reclaimed);
+  return text;
+}
+
+}  // namespace brz::testing
