@@ -1,0 +1,122 @@
+"""Times Braze beside other engines, through Python, and checks their outputs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from bench import report
+from bench.chart import chart
+from bench.cost import cost_of
+from bench.engines import ARRAY_COMPILERS, BRAZE, ENGINES, PEERS, REFERENCE
+from bench.limits import measure_limits
+from bench.measure import Comparison, measure
+from bench.scaling import print_scaling
+from bench.startup import startup_table
+from bench.workloads import FORMULAS, GROUPS, WORKLOADS, Workload
+
+LEGEND = """\
+latency  the median of the rounds' medians; spread is their range
+speed    the faster peer's latency over the engine's, so higher is better
+limit    the time that the machine's limits allow, over the latency
+load     from the model's path to a session, compiling included
+memory   the peak of the process's private memory; idle is its CPU use between calls
+"""
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    add = parser.add_argument
+    add("--group", nargs="+", choices=GROUPS, default=[], help="default: all")
+    add("--workload", nargs="+", choices=WORKLOADS, default=[])
+    add(
+        "--engine",
+        nargs="+",
+        choices=ENGINES,
+        default=[*PEERS, BRAZE, *ARRAY_COMPILERS],
+        help=f"{REFERENCE} always runs; xla and inductor run the formulas, on the most threads",
+    )
+    add("--threads", nargs="+", type=int, default=[1, 2])
+    add("--rounds", type=int, default=5, help="of each engine")
+    add("--seconds", type=float, default=0.3, help="of timed calls in a round")
+    add("--markdown", type=Path, metavar="FILE", help="write the results as tables")
+    add("--chart", type=Path, metavar="FILE", help="write the speeds as an SVG chart")
+    add(
+        "--scaling",
+        nargs="*",
+        type=int,
+        metavar="NODES",
+        help="only time compiling of generated graphs; default: 1000 10000 100000",
+    )
+    add("--startup", action="store_true", help="only time the first result, on the most threads")
+    arguments = parser.parse_args()
+    if min(arguments.rounds, *arguments.threads, *(arguments.scaling or [])) < 1:
+        parser.error("--rounds, --threads and --scaling must be at least 1")
+    return arguments
+
+
+def chosen_workloads(arguments: argparse.Namespace) -> list[Workload]:
+    names = [workload.name for group in arguments.group for workload in GROUPS[group]]
+    return [WORKLOADS[name] for name in dict.fromkeys(names + arguments.workload or WORKLOADS)]
+
+
+def faults(one: Comparison) -> Iterator[tuple[str, str]]:
+    """Each engine that failed or gave wrong outputs, with the cause."""
+    yield from one.failures.items()
+    for engine, result in one.results.items():
+        if result.error >= one.workload.tolerance:
+            yield engine, f"its outputs are off by {result.error:.1e}"
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    # NumPy's own thread pool would spin beside the engines for a while after each start.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    most = max(arguments.threads)
+    if arguments.scaling is not None:
+        print_scaling(arguments.scaling or [1_000, 10_000, 100_000], most)
+        return 0
+
+    workloads = chosen_workloads(arguments)
+    # In another process, so that the exporters' threads are gone before anything is timed.
+    with ProcessPoolExecutor(1) as process:
+        list(process.map(cost_of, workloads))
+    if arguments.startup:
+        print(startup_table(workloads, most, arguments.rounds), end="")
+        return 0
+
+    limits = {threads: measure_limits(threads) for threads in arguments.threads}
+    for threads, limit in limits.items():
+        print(f"The limits on {report.threads_in_words(threads)} are {limit}.")
+    print(f"\n{LEGEND}\n{report.HEADING}", flush=True)
+
+    done: list[Comparison] = []
+    for workload in workloads:
+        for threads in limits:
+            left_out = () if workload in FORMULAS and threads == most else ARRAY_COMPILERS
+            engines = [
+                e for e in dict.fromkeys([REFERENCE, *arguments.engine]) if e not in left_out
+            ]
+            done.append(measure(workload, engines, threads, arguments.rounds, arguments.seconds))
+            print(*report.rows(done[-1], limits[threads]), sep="\n", flush=True)
+            for engine, cause in faults(done[-1]):
+                print(f"error: {engine} on {workload.name}: {cause}", file=sys.stderr)
+
+    for threads in limits:
+        print(f"\nBraze against the faster peer on {report.threads_in_words(threads)}")
+        for line in report.summary([one for one in done if one.threads == threads]):
+            print(f"  {line}")
+    if arguments.markdown:
+        arguments.markdown.write_text(report.markdown(done, most, limits[most]))
+    shown = [one for one in done if one.threads == most and BRAZE in one.results]
+    if arguments.chart and shown:
+        title = f"Braze's speed against the faster peer, on {report.threads_in_words(most)}"
+        speeds = {one.workload.title: one.speed(BRAZE) for one in shown}
+        arguments.chart.write_text(chart(title, speeds))
+    return int(any(engine not in PEERS for one in done for engine, _ in faults(one)))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

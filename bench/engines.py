@@ -1,0 +1,122 @@
+"""Who is timed. A new engine is one more entry in ENGINES.
+
+An engine is a function that imports its library and returns a loader, so that the import is not
+timed and no process holds two engines. A loader takes a job and returns the call to time.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.models.files import Inputs
+
+
+@dataclass(frozen=True)
+class Job:
+    workload: str
+    model: Path
+    inputs: Inputs
+    threads: int
+
+
+Call = Callable[[], Sequence[NDArray[Any]]]
+Loader = Callable[[Job], Call]
+
+
+def _onnxruntime() -> Loader:
+    import onnxruntime
+
+    def load(job: Job) -> Call:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = job.threads
+        session = onnxruntime.InferenceSession(job.model, options, ["CPUExecutionProvider"])
+        return partial(session.run, None, job.inputs)
+
+    return load
+
+
+def _openvino() -> Loader:
+    # Importing OpenVINO sends telemetry, unless the module that does so cannot be imported.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    def load(job: Job) -> Call:
+        settings = {
+            "INFERENCE_PRECISION_HINT": "f32",
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": job.threads,
+        }
+        request = openvino.Core().compile_model(job.model, "CPU", settings).create_infer_request()
+        # Its fastest way: it copies no input, and each call overwrites the last one's outputs.
+        return lambda: request.infer(job.inputs, share_inputs=True, share_outputs=True).to_tuple()
+
+    return load
+
+
+def _braze(mode: str) -> Loader:
+    import braze
+
+    def load(job: Job) -> Call:
+        session = braze.Session(
+            job.model, mode=mode, fallback=False, device="cpu", threads=job.threads, cache=False
+        )
+        return partial(session.run, None, job.inputs)
+
+    return load
+
+
+def _xla() -> Loader:
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    import jax
+
+    from bench.models.array_formulas import jax_formulas
+
+    def load(job: Job) -> Call:
+        # XLA starts one thread for each CPU that it may use.
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: job.threads])
+        arrays = [jax.device_put(array) for array in job.inputs.values()]
+        compiled = jax.jit(jax_formulas()[job.workload]).lower(*arrays).compile()
+        return lambda: [np.asarray(output) for output in compiled(*arrays)]
+
+    return load
+
+
+def _inductor() -> Loader:
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    import torch
+
+    from bench.models.array_formulas import torch_formulas
+
+    def load(job: Job) -> Call:
+        torch.set_num_threads(job.threads)
+        torch.set_grad_enabled(False)
+        tensors = [torch.from_numpy(array) for array in job.inputs.values()]
+        compiled = torch.compile(torch_formulas()[job.workload], fullgraph=True, dynamic=False)
+        compiled(*tensors)
+        return lambda: [output.numpy() for output in compiled(*tensors)]
+
+    return load
+
+
+BRAZE = "braze"
+# The other engines' outputs, load times and memory are compared with this one's.
+REFERENCE = "onnxruntime"
+PEERS = (REFERENCE, "openvino")
+# These read no ONNX, so they take only the workloads that are formulas.
+ARRAY_COMPILERS = ("xla", "inductor")
+
+ENGINES: dict[str, Callable[[], Loader]] = {
+    REFERENCE: _onnxruntime,
+    "openvino": _openvino,
+    BRAZE: partial(_braze, "jit"),
+    "interpreter": partial(_braze, "interpret"),
+    "xla": _xla,
+    "inductor": _inductor,
+}

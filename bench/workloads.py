@@ -1,0 +1,141 @@
+"""What is timed. A new workload is one more entry in this file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from bench.models import formulas, networks
+from bench.models.files import Inputs, cached, normal, quantize
+from bench.models.networks import own_module, torchvision_model
+from bench.models.pretrained import minilm_inputs
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    title: str
+    write: Callable[[Path, Inputs], None]
+    """Makes the model's file, given the inputs as an example."""
+    inputs: Callable[[], Inputs]
+    tolerance: float = 5e-4
+    """Of each output's relative L2 error against the reference engine."""
+    twin: str | None = None
+    """The workload whose time in Braze this one's is set against."""
+
+    def model(self) -> Path:
+        return cached(f"bench-{self.name}", lambda path: self.write(path, self.inputs()))
+
+
+def _shaped(*shape: int) -> Callable[[], Inputs]:
+    return partial(normal, x=shape)
+
+
+def _int8_minilm(path: Path, _: Inputs) -> None:
+    quantize(WORKLOADS["minilm-any-128"].model(), path)
+
+
+_IMAGE = _shaped(1, 3, 224, 224)
+_LONG = partial(minilm_inputs, 1, 128)
+_SHORT = partial(minilm_inputs, 1, 16)
+_SYMBOLIC_MINILM = partial(networks.minilm, symbolic=True)
+
+LARGE_NETWORKS = [
+    Workload("resnet18", "ResNet-18, 1x3x224x224", partial(torchvision_model, "resnet18"), _IMAGE),
+    Workload("resnet50", "ResNet-50", partial(torchvision_model, "resnet50"), _IMAGE),
+    Workload("mobilenetv2", "MobileNetV2", partial(torchvision_model, "mobilenet_v2"), _IMAGE),
+    Workload("minilm-128", "MiniLM-L6, 1x128", networks.minilm, _LONG),
+    Workload("minilm-16", "MiniLM-L6, 1x16", networks.minilm, _SHORT),
+    Workload("gpt2", "GPT-2, 6 layers, 1x64", networks.gpt2, networks.gpt2_inputs),
+]
+SMALL_NETWORKS = [
+    Workload("lstm", "LSTM, 2 layers, 100 steps", networks.lstm, _shaped(1, 100, 64)),
+    Workload("mlp", "MLP 32-64-64-4, batch 1", partial(own_module, "mlp"), _shaped(1, 32)),
+]
+FORMULAS = [
+    Workload("adam", "Adam update, 2^20 values", formulas.adam, formulas.adam_inputs),
+    Workload(
+        "gelu-norm", "GELU and layer norm, 2048x768", formulas.gelu_norm, formulas.gelu_norm_inputs
+    ),
+    Workload(
+        "cross-entropy",
+        "Masked cross-entropy, 200000x5",
+        formulas.cross_entropy,
+        formulas.cross_entropy_inputs,
+    ),
+    Workload("iou", "IoU of 1000x1000 boxes", formulas.iou, formulas.iou_inputs),
+]
+SPECIAL = [
+    Workload(
+        "minilm-any-128",
+        "MiniLM-L6, symbolic, at 1x128",
+        _SYMBOLIC_MINILM,
+        _LONG,
+        twin="minilm-128",
+    ),
+    Workload(
+        "minilm-any-16", "MiniLM-L6, symbolic, at 1x16", _SYMBOLIC_MINILM, _SHORT, twin="minilm-16"
+    ),
+    # A last-bit difference before a quantization becomes a whole step after it.
+    Workload("minilm-int8", "MiniLM-L6, int8, 1x128", _int8_minilm, _LONG, 5e-2, "minilm-128"),
+    Workload("loop", "Loop of 10,000 small steps", formulas.loop, formulas.loop_inputs),
+]
+OTHERS = [
+    Workload(
+        "resnext50",
+        "ResNeXt-50, 1x3x160x160",
+        partial(torchvision_model, "resnext50_32x4d"),
+        _shaped(1, 3, 160, 160),
+    ),
+    Workload(
+        "efficientnet", "EfficientNet-B0", partial(torchvision_model, "efficientnet_b0"), _IMAGE
+    ),
+    Workload(
+        "mobilenetv3",
+        "MobileNetV3-Small, symbolic batch of 3",
+        partial(torchvision_model, "mobilenet_v3_small", any_batch=True),
+        _shaped(3, 3, 224, 224),
+    ),
+    Workload(
+        "shufflenet", "ShuffleNetV2", partial(torchvision_model, "shufflenet_v2_x1_0"), _IMAGE
+    ),
+    Workload("convnext", "ConvNeXt-Atto", networks.convnext, _IMAGE),
+    Workload("unet", "U-Net, 1x3x128x128", partial(own_module, "UNet"), _shaped(1, 3, 128, 128)),
+    Workload("dilated", "Dilated segmenter", partial(own_module, "DilatedSegmenter"), _IMAGE),
+    Workload(
+        "odd-channels",
+        "Odd channel counts, symbolic batch of 5",
+        partial(own_module, "odd_channels", any_batch=True),
+        _shaped(5, 3, 97, 113),
+    ),
+    Workload(
+        "conv1d",
+        "Gated 1-D convolutions, 16,000 samples",
+        partial(own_module, "GatedWaves"),
+        _shaped(1, 1, 16000),
+    ),
+    Workload(
+        "conv3d",
+        "3-D convolutions, 1x3x16x56x56",
+        partial(own_module, "video_classifier"),
+        _shaped(1, 3, 16, 56, 56),
+    ),
+    Workload("gru", "Two-way GRU, symbolic, at 3x50", networks.gru, _shaped(3, 50, 80)),
+    Workload("vit", "ViT-Tiny", networks.vit, _IMAGE),
+    Workload(
+        "llama", "Llama, 4 layers, one token after 255", networks.llama, networks.llama_inputs
+    ),
+    Workload(
+        "minilm-7x23",
+        "MiniLM-L6, symbolic, at 7x23",
+        _SYMBOLIC_MINILM,
+        partial(minilm_inputs, 7, 23),
+    ),
+]
+
+GROUPS = {
+    "main": LARGE_NETWORKS + SMALL_NETWORKS + FORMULAS,
+    "special": SPECIAL,
+    "others": OTHERS,
+}
+WORKLOADS = {workload.name: workload for group in GROUPS.values() for workload in group}
