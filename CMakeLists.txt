@@ -10,6 +10,7 @@ cmake_dependent_option(BRAZE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVE
 option(BRAZE_INSTALL "Make the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(BRAZE_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
+include(cmake/ParsedHeaders.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Dependencies.cmake)
 

@@ -70,7 +70,8 @@ test-ptxas: build-dev
 # Runs many threads on a session under ThreadSanitizer, in a build of its own.
 test-threads: build-packages test-packages
 	@tools/install_packages libclang-rt-22-dev
-	cmake --preset default -B build-threads -DBRAZE_THREAD_SANITIZER=ON
+	cmake --preset default -B build-threads -DBRAZE_THREAD_SANITIZER=ON \
+	  -DBRAZE_PARSE_HEADERS_ONCE=OFF
 	cmake --build build-threads --target stress_tests
 	CUDA_VISIBLE_DEVICES= build-threads/tests/stress_tests
 
@@ -102,6 +103,7 @@ lint: lint-packages configure-dev
 	$(IN_VENV) ruff format --check
 	$(IN_VENV) ruff check
 	$(IN_VENV) mypy
+	cmake --build --preset default --target braze_parsed_headers
 	$(VENV)/bin/python tools/tidy.py build
 
 format: lint-packages $(VENV)/dev.installed

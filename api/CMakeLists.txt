@@ -8,7 +8,8 @@ set(session_sources
 list(TRANSFORM session_sources REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/\\1.cpp")
 add_library(braze_session OBJECT ${session_sources})
 target_include_directories(braze_session PUBLIC include)
-target_link_libraries(braze_session PUBLIC braze_ir PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(braze_session PUBLIC braze_ir
+  PRIVATE nlohmann_json::nlohmann_json braze_parsed_standard)
 set_property(SOURCE version.cpp PROPERTY COMPILE_DEFINITIONS BRAZE_VERSION="${PROJECT_VERSION}")
 
 # braze_library(NAME SHARED|STATIC source...) makes one of the libraries that programs link.
@@ -33,7 +34,7 @@ endfunction()
 set(file_sources file_bytes foreign_files graph_ports input_types spelling)
 list(TRANSFORM file_sources REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/importers/\\1.cpp")
 add_library(braze_no_toolchain OBJECT toolchain/absent.cpp ${file_sources})
-target_link_libraries(braze_no_toolchain PRIVATE braze_session)
+target_link_libraries(braze_no_toolchain PRIVATE braze_session braze_parsed_standard)
 set(runtime_objects
   $<TARGET_OBJECTS:braze_no_toolchain> $<TARGET_OBJECTS:braze_runtime>
   $<TARGET_OBJECTS:braze_interpreter> $<TARGET_OBJECTS:braze_ir>)
@@ -54,7 +55,7 @@ list(REMOVE_ITEM sources ${session_sources})
 braze_library(braze SHARED ${sources} toolchain/present.cpp)
 # RE2 is opened at run time. It is listed so that a package of this library brings it along.
 target_link_libraries(braze PRIVATE
-  braze_importers braze_compiler braze_runtime nlohmann_json::nlohmann_json
+  braze_importers braze_compiler braze_runtime nlohmann_json::nlohmann_json braze_parsed_standard
   -Wl,--push-state,--no-as-needed ${RE2_LIBRARY} -Wl,--pop-state)
 # The compile cache tells one build from another by this.
 target_link_options(braze PRIVATE LINKER:--build-id=sha1)

@@ -17,11 +17,17 @@ target_compile_options(braze_settings INTERFACE
   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>  # it misfires on std::variant
   $<$<BOOL:${BRAZE_WARNINGS_AS_ERRORS}>:-Werror>)
 
-# braze_layer(NAME [USES target...] [PRIVATE target...]) makes the static library braze_NAME from
-# every source file below the current folder.
+# braze_layer(NAME [USES target...] [PRIVATE target...] [FLAGS flag...]) makes the static library
+# braze_NAME from every source file below the current folder.
 function(braze_layer name)
-  cmake_parse_arguments(LAYER "" "" "USES;PRIVATE" ${ARGN})
+  cmake_parse_arguments(LAYER "" "" "USES;PRIVATE;FLAGS" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(braze_${name} STATIC ${sources})
-  target_link_libraries(braze_${name} PUBLIC braze_settings ${LAYER_USES} PRIVATE ${LAYER_PRIVATE})
+  set(parsed standard)
+  if(LAYER_FLAGS)
+    set(parsed ${name})
+    braze_parsed_headers(${name} FLAGS ${LAYER_FLAGS})
+  endif()
+  target_link_libraries(braze_${name} PUBLIC braze_settings ${LAYER_USES}
+    PRIVATE ${LAYER_PRIVATE} braze_parsed_${parsed})
 endfunction()

@@ -4,7 +4,11 @@ find_path(STB_INCLUDE_DIR stb/stb_image.h REQUIRED)
 find_path(TURBOJPEG_INCLUDE_DIR turbojpeg.h REQUIRED)
 find_path(WEBP_INCLUDE_DIR webp/decode.h REQUIRED)
 
-braze_layer(interpreter USES braze_ir PRIVATE ${CMAKE_DL_LIBS})
+# Kernels move elements as integers of the same width. `omp simd` tells both compilers that a loop
+# may run in place, and needs no OpenMP library.
+braze_layer(interpreter USES braze_ir PRIVATE ${CMAKE_DL_LIBS}
+  FLAGS -fno-strict-aliasing -fno-math-errno -fopenmp-simd)
+target_compile_options(braze_interpreter PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 target_include_directories(braze_interpreter SYSTEM PRIVATE
   ${STB_INCLUDE_DIR} ${TURBOJPEG_INCLUDE_DIR} ${WEBP_INCLUDE_DIR})
 
@@ -21,9 +25,5 @@ find_re2_name(BRAZE_RE2_CONSTRUCT "_ZN3re23RE2C1E.*7OptionsE")
 find_re2_name(BRAZE_RE2_DESTROY "_ZN3re23RE2D1Ev")
 find_re2_name(BRAZE_RE2_MATCH "_ZN3re23RE210FullMatchN.*")
 
-# Kernels move elements as integers of the same width. `omp simd` tells both compilers that a loop
-# may run in place, and needs no OpenMP library.
-target_compile_options(braze_interpreter PRIVATE
-  -fno-strict-aliasing -fno-math-errno -fopenmp-simd $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 # Products may use fused multiply-add, which doubles their speed.
 set_source_files_properties(kernels/gemm_tiles.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

@@ -3,26 +3,29 @@ find_package(Catch2 REQUIRED)
 if(Catch2_VERSION_MAJOR GREATER_EQUAL 3)
   add_library(braze_test_main INTERFACE)
   target_link_libraries(braze_test_main INTERFACE Catch2::Catch2WithMain)
+  set(catch_header catch2/catch_test_macros.hpp)
 else()
   add_library(braze_test_main OBJECT support/main.cpp)
   target_compile_options(braze_test_main PRIVATE -O0)
   target_link_libraries(braze_test_main PUBLIC Catch2::Catch2)
+  set(catch_header catch2/catch.hpp)
 endif()
+
+# The time goes into the code under test, so optimizing the tests only slows the build.
+braze_parsed_headers(tests FLAGS -O0 HEADERS ${catch_header} random)
 
 file(GLOB random_graph_sources CONFIGURE_DEPENDS support/random/*.cpp)
 add_library(braze_test_support STATIC
   support/tensors.cpp support/samples.cpp support/random_graph.cpp support/random_placement.cpp
   ${random_graph_sources})
+target_link_libraries(braze_test_support PUBLIC braze_ir PRIVATE braze_parsed_standard)
 target_compile_options(braze_test_support PRIVATE -O1)
-target_link_libraries(braze_test_support PUBLIC braze_ir)
 
 # braze_test(NAME target...) makes one test program from the sources in the folder NAME.
 function(braze_test name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name}_tests ${sources})
-  target_link_libraries(${name}_tests PRIVATE braze_test_main ${ARGN})
-  # The time goes into the code under test, so optimizing the tests only slows the build.
-  target_compile_options(${name}_tests PRIVATE -O0)
+  target_link_libraries(${name}_tests PRIVATE braze_test_main braze_parsed_tests ${ARGN})
   target_compile_definitions(${name}_tests PRIVATE BRAZE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME ${name} COMMAND ${name}_tests)
@@ -60,8 +63,8 @@ target_link_libraries(braze_test_compiling PUBLIC braze_compiler braze_interpret
 # The op tests are part of the compiler's tests, for CPUs, and of the GPU's.
 file(GLOB op_test_sources CONFIGURE_DEPENDS ops/*.cpp)
 add_library(braze_op_tests OBJECT ${op_test_sources})
-target_compile_options(braze_op_tests PRIVATE -O0)
-target_link_libraries(braze_op_tests PUBLIC braze_test_compiling Catch2::Catch2)
+target_link_libraries(braze_op_tests PUBLIC braze_test_compiling Catch2::Catch2
+  PRIVATE braze_parsed_tests)
 braze_test(compiler braze_op_tests)
 braze_test(passes braze_test_compiling)
 braze_test(runtime braze_test_compiling Threads::Threads)

@@ -8,11 +8,8 @@ import hashlib
 import json
 import os
 import re
-import shlex
 import subprocess
 import sys
-import tempfile
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,11 +17,6 @@ CLANG_TIDY = "clang-tidy-22"
 ROOT = Path(__file__).resolve().parents[1]
 INCLUDE_FOLDERS = (ROOT, ROOT / "api" / "include", ROOT / "tests")
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "braze-tidy"
-CATCH = ROOT / "tests" / "support" / "catch.h"
-COMMON_HEADERS = (
-    "algorithm array chrono cmath filesystem functional map memory memory_resource mutex optional"
-    " ranges set span string unordered_map unordered_set variant vector"
-)
 
 
 @functools.cache
@@ -41,27 +33,6 @@ def reached_files(source: Path) -> list[Path]:
     return files
 
 
-class ParsedHeaders:
-    """The headers that nearly every file includes, parsed once. That is a third of the time."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._made: dict[tuple[str, ...], Path] = {}
-        self._lock = threading.Lock()
-
-    def arguments(self, command: str, with_catch: bool) -> list[str]:
-        compiler, *flags = shlex.split(command)
-        key = [flag for flag in flags if flag.startswith(("-O", "-f", "-std", "-pthread"))]
-        for header in COMMON_HEADERS.split() + [str(CATCH)] * with_catch:
-            key += ["-include", header]
-        with self._lock:
-            if tuple(key) not in self._made:
-                file = self._made[tuple(key)] = self._folder / f"{len(self._made)}.pch"
-                make = ["-fpch-instantiate-templates", "-x", "c++-header", os.devnull, "-o", file]
-                subprocess.run([compiler, *key, *map(str, make)], capture_output=True, check=False)
-        return ["--extra-arg=-include-pch", f"--extra-arg={self._made[tuple(key)]}"]
-
-
 def fingerprint(files: list[Path], settings: str) -> str:
     """The same wherever the checkout lies."""
     digest = hashlib.sha256(settings.replace(str(ROOT), "").encode())
@@ -70,20 +41,17 @@ def fingerprint(files: list[Path], settings: str) -> str:
     return digest.hexdigest()
 
 
-def passes(build: Path, source: Path, command: str, settings: str, headers: ParsedHeaders) -> bool:
-    files = reached_files(source)
-    marker = PASSED / fingerprint(files, settings + command)
+def passes(build: Path, source: Path, command: str, settings: str) -> bool:
+    marker = PASSED / fingerprint(reached_files(source), settings + command)
     if marker.exists():
         return True
-    # The plain run has the last word, as the parsed headers do not suit every compiler.
-    for arguments in (headers.arguments(command, CATCH in files), []):
-        tidy = [CLANG_TIDY, "--quiet", "-p", str(build), *arguments, str(source)]
-        result = subprocess.run(tidy, capture_output=True, text=True, check=False)
-        if result.returncode == 0:
-            marker.touch()
-            return True
-    print(result.stdout or result.stderr, flush=True)
-    return False
+    tidy = [CLANG_TIDY, "--quiet", "-p", str(build), str(source)]
+    result = subprocess.run(tidy, capture_output=True, text=True, check=False)
+    if result.returncode == 0:
+        marker.touch()
+    else:
+        print(result.stdout or result.stderr, flush=True)
+    return result.returncode == 0
 
 
 def main() -> int:
@@ -100,13 +68,8 @@ def main() -> int:
     version = subprocess.check_output([CLANG_TIDY, "--version"], text=True).splitlines()[0]
     settings = version + (ROOT / ".clang-tidy").read_text()
     PASSED.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool,
-    ):
-        check = functools.partial(
-            passes, build, settings=settings, headers=ParsedHeaders(Path(folder))
-        )
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        check = functools.partial(passes, build, settings=settings)
         results = list(pool.map(check, commands, commands.values()))
     print(f"clang-tidy: {sum(results)} of {len(results)} files pass")
     return 0 if all(results) else 1

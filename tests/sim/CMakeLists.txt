@@ -2,9 +2,8 @@
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(braze_sim_cuda SHARED ${sources})
-target_link_libraries(braze_sim_cuda PRIVATE braze_settings Threads::Threads)
 # Registers are untyped memory, and PTX's integers wrap.
-target_compile_options(braze_sim_cuda PRIVATE -O2 -fno-strict-aliasing -fwrapv -fno-math-errno)
+set(flags -O2 -fno-strict-aliasing -fwrapv -fno-math-errno)
 set_target_properties(braze_sim_cuda PROPERTIES
   PREFIX lib OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim)
 
@@ -16,8 +15,10 @@ if(NOT CMAKE_CROSSCOMPILING)
     BRAZE_HOST_HAS_AVX2)
 endif()
 if(BRAZE_HOST_HAS_AVX2)
-  target_compile_options(braze_sim_cuda PRIVATE -mavx2 -mfma)
+  list(APPEND flags -mavx2 -mfma)
 endif()
+braze_parsed_headers(sim FLAGS ${flags})
+target_link_libraries(braze_sim_cuda PRIVATE braze_settings braze_parsed_sim Threads::Threads)
 
 if(TARGET braze_products)
   add_dependencies(braze_products braze_sim_cuda)
