@@ -15,6 +15,12 @@ T only_element(const std::vector<T>& items, std::string_view name, std::string_v
 
 }  // namespace
 
+OnnxNode::OnnxNode(const NodeProto& proto, const Scope& scope, Structures inputs)
+    : RuleInputs(scope.state().evaluator),
+      proto_(proto),
+      scope_(scope),
+      inputs_(std::move(inputs)) {}
+
 Graph& OnnxNode::graph() const { return scope_.state().graph; }
 
 int64_t OnnxNode::opset() const { return scope_.opset(); }
@@ -24,65 +30,15 @@ const Structure& OnnxNode::structure(int64_t index) const {
   return inputs_[index];
 }
 
-std::string OnnxNode::input_role(int64_t index) const {
-  return fmt::format("input '{}'", proto_.inputs[index]);
-}
-
 Value OnnxNode::input(int64_t index) const {
   const Structure& given = structure(index);
   const Value* plain = given.present ? nullptr : given.if_tensor();
   return plain != nullptr ? *plain : given.tensor(input_role(index));
 }
 
-Value OnnxNode::input_of_rank(int64_t index, int64_t rank) const {
-  const Value value = input(index);
-  if (value.rank() != rank) {
-    fail_invalid("input '{}' is {}, but must have rank {}", proto_.inputs[index], value.type(),
-                 rank);
-  }
-  return value;
-}
-
-Value OnnxNode::input_of_min_rank(int64_t index, int64_t rank) const {
-  const Value value = input(index);
-  if (value.rank() < rank) {
-    fail_invalid("input '{}' is {}, but must have at least rank {}", proto_.inputs[index],
-                 value.type(), rank);
-  }
-  return value;
-}
-
-Values OnnxNode::inputs(int64_t first) const {
-  Values values;
-  for (int64_t index = first; index < input_count(); ++index) values.push_back(input(index));
-  return values;
-}
-
-Tensor OnnxNode::constant_input(int64_t index) const {
-  const Value value = input(index);
-  if (element_count(value.shape()) == 0 && is_static(value.shape())) {
-    return Tensor::allocate(value.dtype(), to_dims(value.shape()));
-  }
-  return scope_.state().evaluator.evaluate(value, fmt::format("'{}'", proto_.inputs[index]));
-}
-
-std::optional<Tensor> OnnxNode::try_evaluate(Value value) const {
-  return scope_.state().evaluator.try_evaluate(value);
-}
-
 std::optional<bool> OnnxNode::known_outcome(Value condition) const {
   if (const std::optional<Tensor> known = try_evaluate(condition)) return known->int_at(0) != 0;
   return find_outcome(scope_.state().decisions, condition);
-}
-
-Integers OnnxNode::integer_inputs(int64_t index) const {
-  const Value value = input(index);
-  if (!is_static(value.shape())) return to_integers(constant_input(index).to_ints());
-  return integers_of(value, scope_.state().evaluator);
-}
-
-Integer OnnxNode::integer_input(int64_t index) const {
-  return integers_of(scalar_input(index), scope_.state().evaluator).front();
 }
 
 bool OnnxNode::has_output(int64_t index) const {
@@ -182,26 +138,6 @@ Values OnnxNode::call_on_tensors(std::string_view name, const Values& arguments,
 RandomSite OnnxNode::random_site() const {
   // Names of nodes may repeat, and those of values may not.
   return scope_.random_site().within(join(proto_.outputs));
-}
-
-Ints normalize_axes(Ints axes, int64_t rank) {
-  for (int64_t& axis : axes) axis = normalize_axis(axis, rank);
-  for (const int64_t axis : axes) {
-    if (std::ranges::count(axes, axis) > 1) fail_invalid("axis {} is given twice", axis);
-  }
-  return axes;
-}
-
-Ints axes_between(int64_t first, int64_t end) {
-  Ints axes;
-  for (int64_t axis = first; axis < end; ++axis) axes.push_back(axis);
-  return axes;
-}
-
-int64_t static_size(const Size& size, std::string_view role) {
-  if (size.is_constant()) return size.constant();
-  fail_unsupported("{} must be known at import, but is {}\n  fix that size, as with --dim NAME=N",
-                   role, size);
 }
 
 }  // namespace brz::onnx

@@ -6,53 +6,38 @@
 #include <string_view>
 #include <vector>
 
-#include "importers/integers.h"
 #include "importers/onnx/decisions.h"
 #include "importers/onnx/proto.h"
 #include "importers/random.h"
+#include "importers/rule_inputs.h"
 #include "importers/structures.h"
-#include "ir/builder.h"
 
 namespace brz::onnx {
 
 class Scope;
 
-/// Every accessor throws if the node lacks what is asked for, or has it in another form.
-class OnnxNode {
+class OnnxNode final : public RuleInputs {
  public:
-  OnnxNode(const NodeProto& proto, const Scope& scope, Structures inputs)
-      : proto_(proto), scope_(scope), inputs_(std::move(inputs)) {}
+  OnnxNode(const NodeProto& proto, const Scope& scope, Structures inputs);
 
   Graph& graph() const;
   /// The version of the default domain.
   int64_t opset() const;
 
-  int64_t input_count() const { return std::ssize(inputs_); }
+  int64_t input_count() const override { return std::ssize(inputs_); }
   bool has_input(int64_t index) const { return index < input_count() && inputs_[index]; }
-  Value input(int64_t index) const;
+  Value input(int64_t index) const override;
+  std::string_view input_name(int64_t index) const override { return proto_.inputs[index]; }
   /// A null value if it is left out.
   Value optional_input(int64_t index) const { return has_input(index) ? input(index) : Value(); }
-  Value input_of_rank(int64_t index, int64_t rank) const;
-  Value input_of_min_rank(int64_t index, int64_t rank) const;
-  /// An input of one element, at rank 0.
-  Value scalar_input(int64_t index) const { return reshape(input(index), {}); }
-  Values inputs(int64_t first = 0) const;
 
   /// An input that may be a sequence or optional.
   const Structure& structure(int64_t index) const;
   List list_input(int64_t index) const { return structure(index).list(input_role(index)); }
-  /// For messages: `input 'x'`.
-  std::string input_role(int64_t index) const;
 
-  /// An input whose value decides the graph's structure: see Evaluator::evaluate.
-  Tensor constant_input(int64_t index) const;
-  std::optional<Tensor> try_evaluate(Value value) const;
   /// Of a condition that is constant, or is decided here. A rule that needs more throws
   /// `Undecided`.
   std::optional<bool> known_outcome(Value condition) const;
-  /// The elements of an input that is used as sizes or positions.
-  Integers integer_inputs(int64_t index) const;
-  Integer integer_input(int64_t index) const;
 
   int64_t output_count() const { return std::ssize(proto_.outputs); }
   bool has_output(int64_t index) const;
@@ -92,14 +77,5 @@ class OnnxNode {
   const Scope& scope_;
   Structures inputs_;
 };
-
-/// Each counted from the front. Throws if one is out of range or repeated.
-Ints normalize_axes(Ints axes, int64_t rank);
-
-/// `first`, `first + 1`, ..., `end - 1`.
-Ints axes_between(int64_t first, int64_t end);
-
-/// The value of a size that an op needs at import.
-int64_t static_size(const Size& size, std::string_view role);
 
 }  // namespace brz::onnx

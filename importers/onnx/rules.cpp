@@ -1,11 +1,10 @@
 #include "importers/onnx/rules.h"
 
 #include <algorithm>
-#include <map>
-#include <span>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "importers/missing_ops.h"
 #include "importers/onnx/schedule.h"
 
 namespace brz::onnx {
@@ -31,13 +30,6 @@ std::string describe_op(const ModelProto& model, const NodeProto& node) {
   const int64_t version = opset_version(model.opsets, node.domain);
   return fmt::format("{}{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type,
                      version == 0 ? "" : fmt::format(" (opset {})", version));
-}
-
-std::string list_nodes(std::span<const std::string_view> names) {
-  const size_t shown = std::min<size_t>(names.size(), 5);
-  return fmt::format(
-      "node{} '{}'{}", names.size() == 1 ? "" : "s", join(names.first(shown), "', '"),
-      shown == names.size() ? "" : fmt::format(" and {} more", names.size() - shown));
 }
 
 }  // namespace
@@ -80,7 +72,7 @@ const FunctionProto* find_function(const ModelProto& model, const NodeProto& nod
 }
 
 void require_rules(const ModelProto& model, const std::vector<const NodeProto*>& nodes) {
-  std::map<std::string, Names> missing;
+  MissingOps missing;
   std::vector<const NodeProto*> queue = nodes;
   std::unordered_set<const GraphProto*> seen;
   const auto enqueue = [&](const GraphProto& graph) {
@@ -100,12 +92,7 @@ void require_rules(const ModelProto& model, const std::vector<const NodeProto*>&
       missing[describe_op(model, node)].push_back(node.name);
     }
   }
-  if (missing.empty()) return;
-  fail_unsupported("the model uses {} that Braze does not support:\n  {}",
-                   missing.size() == 1 ? "an op" : fmt::format("{} ops", missing.size()),
-                   join(missing, "\n  ", [](const auto& entry) {
-                     return fmt::format("{}: {}", entry.first, list_nodes(entry.second));
-                   }));
+  refuse_missing_ops(missing);
 }
 
 }  // namespace brz::onnx

@@ -1,0 +1,7 @@
+#include "importers/tensorflow/rules.h"
+
+namespace brz::tf {
+
+Rules loss_rules() { return {}; }
+
+}  // namespace brz::tf

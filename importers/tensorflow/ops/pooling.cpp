@@ -1,0 +1,7 @@
+#include "importers/tensorflow/rules.h"
+
+namespace brz::tf {
+
+Rules pooling_rules() { return {}; }
+
+}  // namespace brz::tf

@@ -1,0 +1,70 @@
+// The table of import rules. Each file of ops/ holds the rules of one family of ops.
+#pragma once
+
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "importers/tensorflow/node.h"
+
+namespace brz::tf {
+
+/// Builds all the outputs of one op.
+class Rule {
+ public:
+  /// Functions refer to outputs by name, so an op that declares more than one gives their names,
+  /// with spaces between them. One that declares a single list of outputs does not.
+  Rule(std::string_view op, Value (*build)(const TfNode&)) : op_(op), build_(build) {}
+  Rule(std::string_view op, Values (*build)(const TfNode&), std::string_view outputs = {})
+      : op_(op), build_(build), outputs_(outputs) {}
+  Rule(std::string_view op, Data (*build)(const TfNode&), std::string_view outputs = {})
+      : op_(op), build_(build), outputs_(outputs) {}
+
+  std::string_view op() const { return op_; }
+  Data build(const TfNode& node) const;
+  /// The position among all outputs of the first one with this name.
+  int output_position(std::string_view name) const;
+
+ private:
+  template <class Result>
+  using Build = Result (*)(const TfNode&);
+
+  std::string_view op_;
+  std::variant<Build<Value>, Build<Values>, Build<Data>> build_;
+  std::string_view outputs_;
+};
+
+using Rules = std::vector<Rule>;
+
+Rules activation_rules();
+Rules arithmetic_rules();
+Rules array_layout_rules();
+Rules call_rules();
+Rules convolution_rules();
+Rules generator_rules();
+Rules gradient_shape_rules();
+Rules image_rules();
+Rules indexing_rules();
+Rules list_rules();
+Rules loss_rules();
+Rules normalization_rules();
+Rules optimizer_rules();
+Rules pooling_rules();
+Rules product_rules();
+Rules random_rules();
+Rules reduction_rules();
+Rules segment_rules();
+Rules selection_rules();
+Rules slicing_rules();
+Rules state_rules();
+Rules tensor_array_rules();
+Rules transcendental_rules();
+Rules variable_rules();
+
+/// Null if Braze has none for this op.
+const Rule* find_rule(std::string_view op);
+
+/// All that can be imported, in order.
+Names supported_ops();
+
+}  // namespace brz::tf
