@@ -1,5 +1,7 @@
 """Runs the same graph in TensorFlow and in Braze."""
 
+import functools
+import os
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +11,8 @@ from tensorflow.python.framework import meta_graph
 from onnx_support import assert_same_outputs, open_session, run_session
 
 RANDOM = np.random.default_rng(7)
+# With "cuda", compiled cases run on a GPU, which may be the test driver's.
+DEVICE = os.environ.get("BRAZE_TEST_DEVICE", "cpu")
 
 
 def floats(*shape, low=None, high=None, dtype=np.float32):
@@ -43,6 +47,10 @@ class Case:
         return [*feeds, tuple(x[:0] if x.ndim and x.shape[:1] == rows else x for x in feeds[0])]
 
     def trace(self):
+        return self._traced
+
+    @functools.cached_property
+    def _traced(self):
         specs = []
         for i, arrays in enumerate(zip(*self.all_feeds(), strict=True)):
             sizes = zip(*(x.shape for x in arrays), strict=True)
@@ -54,6 +62,23 @@ class Case:
 
 def case(function, *arrays, also=(), empty=True, **tolerance):
     return Case(function, [arrays, *also], empty, tolerance)
+
+
+def with_gradients(function):
+    """Gives the function's outputs, and then the gradients of each for the float arguments.
+
+    The gradient that flows into an output differs from element to element.
+    """
+
+    def differentiated(*xs):
+        sources = [x for x in xs if x.dtype.is_floating]
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(sources)
+            ys = tf.nest.flatten(function(*xs))
+        gradients = [tape.gradient(y, sources, y * 0.5 + 1) for y in ys if y.dtype.is_floating]
+        return ys + [tf.convert_to_tensor(g) for g in tf.nest.flatten(gradients) if g is not None]
+
+    return differentiated
 
 
 def without_defaults(graph):
@@ -68,6 +93,10 @@ def ops_in(graph_def):
     return {node.op for body in bodies for node in body}
 
 
+def device_for(mode):
+    return DEVICE if mode == "jit" else "cpu"
+
+
 def check(case, modes=("interpret", "jit")):
     traced = case.trace()
     model = without_defaults(traced.graph)
@@ -75,7 +104,7 @@ def check(case, modes=("interpret", "jit")):
     feeds = case.all_feeds()
     expected = [[y.numpy() for y in traced(*map(tf.constant, feed))] for feed in feeds]
     for mode in modes:
-        session = open_session(model, mode, fetches=fetches)
+        session = open_session(model, mode, fetches=fetches, device=device_for(mode))
         for feed, wanted in zip(feeds, expected, strict=True):
             outputs = run_session(session, mode, {f"x{i}": x for i, x in enumerate(feed)})
             assert_same_outputs(outputs, wanted, **case.tolerance)
