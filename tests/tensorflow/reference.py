@@ -2,7 +2,7 @@
 
 import functools
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import tensorflow as tf
@@ -31,13 +31,15 @@ class Case:
 
     Each feed is a tuple with an array for each argument. A size that differs between the feeds is
     left open in the graph. Unless `empty` is off, the first feed is also run with no rows in the
-    arguments that have as many as the first.
+    arguments that have as many as the first. Where TensorFlow's kernels lack what the function
+    asks for, `reference` computes the same in another way.
     """
 
     function: object
     feeds: list
     empty: bool = True
     tolerance: dict = field(default_factory=dict)
+    reference: object = None
 
     def all_feeds(self):
         feeds = [tuple(map(np.asarray, feed)) for feed in self.feeds]
@@ -60,8 +62,8 @@ class Case:
         return traced.get_concrete_function(*specs)
 
 
-def case(function, *arrays, also=(), empty=True, **tolerance):
-    return Case(function, [arrays, *also], empty, tolerance)
+def case(function, *arrays, also=(), empty=True, reference=None, **tolerance):
+    return Case(function, [arrays, *also], empty, tolerance, reference)
 
 
 def with_gradients(function):
@@ -102,7 +104,8 @@ def check(case, modes=("interpret", "jit")):
     model = without_defaults(traced.graph)
     fetches = [tensor.name for tensor in traced.outputs]
     feeds = case.all_feeds()
-    expected = [[y.numpy() for y in traced(*map(tf.constant, feed))] for feed in feeds]
+    peer = replace(case, function=case.reference).trace() if case.reference else traced
+    expected = [[y.numpy() for y in peer(*map(tf.constant, feed))] for feed in feeds]
     for mode in modes:
         session = open_session(model, mode, fetches=fetches, device=device_for(mode))
         for feed, wanted in zip(feeds, expected, strict=True):
