@@ -68,18 +68,11 @@ ArtifactInterface decode_interface(std::string_view bytes) {
   return interface;
 }
 
-void select_outputs(Graph& graph, const std::vector<std::string>& fetches) {
+void keep_outputs(Graph& graph, const std::vector<std::string>& fetches) {
   if (fetches.empty()) return;
-  const std::vector<PortParts> outputs = group_by_role(graph.output_names, graph.output_roles);
-  const Values results = std::exchange(graph.body.results, {});
-  const std::vector<Role> roles = std::exchange(graph.output_roles, {});
-  graph.output_names.clear();
-  for (const std::string& name : fetches) {
-    const auto output = std::ranges::find(outputs, name, &PortParts::name);
-    if (output == outputs.end()) fail_invalid("its graph has no output '{}'", name);
-    for (size_t i = output->first; i < output->end; ++i)
-      graph.add_output(name, results[i], roles[i]);
-  }
+  select_outputs(graph, fetches, [](const std::string& name) -> Value {
+    fail_invalid("its graph has no output '{}'", name);
+  });
 }
 
 }  // namespace
@@ -160,7 +153,7 @@ FindConstant Artifact::find_constant() const {
 std::unique_ptr<Graph> Artifact::import(const ImportOptions& options) const {
   try {
     std::unique_ptr<Graph> graph = parse_graph(graph_text_, {.find_stored = find_constant()});
-    select_outputs(*graph, options.fetches);
+    keep_outputs(*graph, options.fetches);
     return graph;
   } catch (const Error& error) {
     throw error.within("the graph of " + subject_);
@@ -169,7 +162,7 @@ std::unique_ptr<Graph> Artifact::import(const ImportOptions& options) const {
 
 Executable Artifact::load(const StoredPlan& plan, const std::vector<std::string>& fetches) const {
   Executable executable = plan.decode(find_constant());
-  select_outputs(*executable.graph, fetches);
+  keep_outputs(*executable.graph, fetches);
   return executable;
 }
 

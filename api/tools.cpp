@@ -9,6 +9,7 @@
 #include "api/model_files.h"
 #include "api/options.h"
 #include "importers/onnx/rules.h"
+#include "importers/tensorflow/rules.h"
 #include "ir/narrow.h"
 #include "ir/text.h"
 
@@ -80,6 +81,11 @@ void write_file(const std::string& path, std::string_view contents) {
 OnnxSupport onnx_support() {
   const brz::onnx::Names ops = brz::onnx::supported_ops();
   return {{ops.begin(), ops.end()}, brz::onnx::kNewestOpset};
+}
+
+std::vector<std::string> tensorflow_ops() {
+  const brz::tf::Names ops = brz::tf::supported_ops();
+  return {ops.begin(), ops.end()};
 }
 
 int gpu_count() {

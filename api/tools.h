@@ -77,6 +77,7 @@ struct OnnxSupport {
 };
 
 BRAZE_API OnnxSupport onnx_support();
+BRAZE_API std::vector<std::string> tensorflow_ops();
 
 /// Of those that a new session could use.
 BRAZE_API int gpu_count();

@@ -115,11 +115,6 @@ bool skip_header(std::string_view& bytes, char tag) {
   return true;
 }
 
-// A node, which starts with its name.
-bool is_graph_def(std::string_view bytes) {
-  return skip_header(bytes, '\x0a') && bytes.starts_with('\x0a');
-}
-
 // Schema version 1, then a meta graph. ONNX has the producer's name in that place.
 bool is_saved_model(std::string_view bytes) {
   return bytes.starts_with("\x08\x01") && skip_header(bytes, '\x08') &&
@@ -156,11 +151,6 @@ std::optional<std::string> describe_foreign_file(std::string_view bytes) {
     return advise("a Python pickle, such as a PyTorch checkpoint", kExportFromTorch);
   }
   if (is_text(sample)) return describe_text(sample);
-  if (is_graph_def(sample)) {
-    return advise("a TensorFlow GraphDef, which is not supported yet",
-                  "convert it with `python -m tf2onnx.convert --graphdef FILE --inputs NAMES "
-                  "--outputs NAMES --output model.onnx`");
-  }
   if (sample.find_first_not_of('\0') == std::string_view::npos) {
     return advise("filled with zeros, as after a failed download", "download the model again");
   }

@@ -7,6 +7,7 @@
 #include "importers/onnx/onnx_model.h"
 #include "importers/onnx/reader.h"
 #include "importers/onnx/tensors.h"
+#include "importers/tensorflow/graph_model.h"
 #include "importers/text_model.h"
 #include "ir/strings.h"
 #include "ir/text.h"
@@ -28,6 +29,7 @@ std::unique_ptr<Model> parse_model(FileBytes file, const std::optional<std::stri
   if (const auto foreign = describe_foreign_file(file.bytes)) {
     fail_invalid("{} is {}", subject, *foreign);
   }
+  if (tf::looks_like_graph_def(file.bytes)) return tf::open_model(std::move(file), subject);
   onnx::ModelProto proto = onnx::read_model(file.bytes, subject);
   return onnx::open_model(std::move(proto), onnx::TensorSource(std::move(file.owner), path));
 }

@@ -95,21 +95,33 @@ class Model {
 
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
+  /// Tensors that a session keeps from one call to the next: see `Role::variable`.
+  const std::vector<Port>& variables() const { return variables_; }
   /// The contents of the file that `from_file` read.
   std::string_view source() const { return source_.bytes; }
   /// Whether the format lets sizes of one name differ: see `ImportOptions::differing_names`.
   virtual bool size_names_are_hints() const { return false; }
+  /// Whether it is used as a TensorFlow graph is: a call runs only what its fetches need, may feed
+  /// any tensor, and may write `x:0` for `x`.
+  virtual bool is_open() const { return false; }
+  /// The same model with these of its inner values as further inputs, or null if it lacks one.
+  virtual std::unique_ptr<Model> feeding(const std::vector<Port>& /*values*/) const {
+    return nullptr;
+  }
 
   /// A verified graph, whose `input_names` say which inputs it takes, in the model's order.
   virtual std::unique_ptr<Graph> import(const ImportOptions& options) const = 0;
 
  protected:
-  Model(std::vector<Port> inputs, std::vector<Port> outputs)
-      : inputs_(std::move(inputs)), outputs_(std::move(outputs)) {}
+  Model(std::vector<Port> inputs, std::vector<Port> outputs, std::vector<Port> variables = {})
+      : inputs_(std::move(inputs)),
+        outputs_(std::move(outputs)),
+        variables_(std::move(variables)) {}
 
  private:
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
+  std::vector<Port> variables_;
   FileBytes source_;
 };
 

@@ -7,12 +7,14 @@ namespace {
 
 bool fits(Role role, const Type& type) {
   switch (role) {
+    case Role::variable_is_set:
     case Role::presence: return type == Type{DType::boolean, {}};
     case Role::elements: return type.rank() == 1;
     case Role::layout:
       return type.dtype == DType::i64 && type.rank() == 2 && type.shape[1].is_constant() &&
              type.shape[1].constant() >= kFirstSizeColumn;
     case Role::entropy: return type == Type{DType::i64, {2}};
+    case Role::variable:
     case Role::tensor: break;
   }
   return true;
@@ -34,7 +36,7 @@ std::vector<PortParts> group_by_role(const std::vector<std::string>& names,
       if (next == names.size() || roles[next] != role || names[next] != port.name) return {};
       return next++;
     };
-    if (accept(Role::entropy)) continue;
+    if (accept(Role::entropy) || accept(Role::variable) || accept(Role::variable_is_set)) continue;
     port.presence = accept(Role::presence);
     port.data = accept(Role::elements);
     port.is_sequence = port.data.has_value();
@@ -48,6 +50,32 @@ std::vector<PortParts> group_by_role(const std::vector<std::string>& names,
     ports.push_back(std::move(port));
   }
   return ports;
+}
+
+void select_outputs(Graph& graph, const std::vector<std::string>& names,
+                    const std::function<Value(const std::string&)>& find) {
+  const std::vector<PortParts> outputs = group_by_role(graph.output_names, graph.output_roles);
+  const std::vector<std::string> old_names = std::exchange(graph.output_names, {});
+  const Values results = std::exchange(graph.body.results, {});
+  const std::vector<Role> roles = std::exchange(graph.output_roles, {});
+  for (const std::string& name : names) {
+    const auto output = std::ranges::find(outputs, name, &PortParts::name);
+    if (output == outputs.end()) {
+      graph.add_output(name, find(name));
+      continue;
+    }
+    for (size_t i = output->first; i < output->end; ++i)
+      graph.add_output(name, results[i], roles[i]);
+  }
+  for (size_t i = 0; i < roles.size(); ++i) {
+    if (!is_of_variable(roles[i])) continue;
+    for (const PortParts& output : outputs) {
+      if (std::ranges::count(names, output.name) > 0) continue;
+      fail_invalid("the graph writes the variable '{}' on every call, so '{}' must be fetched too",
+                   old_names[i], output.name);
+    }
+    graph.add_output(old_names[i], results[i], roles[i]);
+  }
 }
 
 void verify_interface(const Graph& graph) {

@@ -20,9 +20,14 @@ struct PortParts {
   bool is_sequence = false;
 };
 
-/// Leaves out the entropy. Throws if the parts of a sequence are not in order.
+/// Leaves out the entropy and the variables. Throws if the parts of a sequence are not in order.
 std::vector<PortParts> group_by_role(const std::vector<std::string>& names,
                                      const std::vector<Role>& roles);
+
+/// Keeps the outputs with these names, in this order, and those of variables. `find` gives a value
+/// for any other name, or throws.
+void select_outputs(Graph& graph, const std::vector<std::string>& names,
+                    const std::function<Value(const std::string&)>& find);
 
 /// Checks that the roles are in order, and fit the types.
 void verify_interface(const Graph& graph);

@@ -15,7 +15,13 @@ enum class Role : uint8_t {
   elements,  // a vector that holds the tensors of a sequence, each in row-major order
   layout,    // i64[length, columns]: a row for each tensor of the sequence
   entropy,   // an input that the session fills, i64[2]: random bits, and the number of the call
+  // The session keeps a variable between calls. An input is its value before the call, and an
+  // output its value after a call that succeeds.
+  variable,
+  variable_is_set,  // bool[]; a graph that takes this gets zeros for a variable that has no value
 };
+
+constexpr bool is_of_variable(Role role) { return role >= Role::variable; }
 
 /// The columns of a layout: where the tensor starts among the elements, its rank, and its sizes.
 /// Those beyond its rank mean nothing.
@@ -30,6 +36,8 @@ constexpr std::string_view to_string(Role role) {
     case Role::elements: return "elements_of";
     case Role::layout: return "layout_of";
     case Role::entropy: return "entropy";
+    case Role::variable: return "variable";
+    case Role::variable_is_set: return "variable_is_set";
     case Role::tensor: break;
   }
   return "tensor";

@@ -96,9 +96,10 @@ class Parser {
     if (!in_.at_end()) in_.fail_expected("the end of the text");
   }
 
-  /// A part of a sequence or optional goes by the name of the whole, which replaces `name`.
+  /// A variable, or a part of a sequence or optional, goes by a name that replaces `name`.
   Role parse_role(std::string& name) {
-    for (const Role role : {Role::presence, Role::elements, Role::layout}) {
+    for (const Role role :
+         {Role::presence, Role::elements, Role::layout, Role::variable, Role::variable_is_set}) {
       if (!in_.accept_word(to_string(role))) continue;
       in_.expect('(');
       name = in_.name();
@@ -114,21 +115,11 @@ class Parser {
     if (options_.fetches.empty()) return;
     const std::vector<PortParts> outputs =
         group_by_role(graph_->output_names, graph_->output_roles);
-    const Values results = std::exchange(graph_->body.results, {});
-    const std::vector<Role> roles = std::exchange(graph_->output_roles, {});
-    graph_->output_names.clear();
-    for (const std::string& name : options_.fetches) {
-      if (const auto output = std::ranges::find(outputs, name, &PortParts::name);
-          output != outputs.end()) {
-        for (size_t i = output->first; i < output->end; ++i)
-          graph_->add_output(name, results[i], roles[i]);
-      } else if (values_.contains(name)) {
-        graph_->add_output(name, values_[name]);
-      } else {
-        fail_invalid("there is no value '{}'; the outputs are {}", name,
-                     join(outputs, ", ", [](const PortParts& each) { return quote(each.name); }));
-      }
-    }
+    select_outputs(*graph_, options_.fetches, [&](const std::string& name) {
+      if (values_.contains(name)) return values_[name];
+      fail_invalid("there is no value '{}'; the outputs are {}", name,
+                   join(outputs, ", ", [](const PortParts& each) { return quote(each.name); }));
+    });
   }
 
   std::string parse_value_name() {

@@ -27,6 +27,7 @@ constexpr uint64_t kMaxWeightBytes = uint64_t{1900} << 20U;
 void check_ports(const Graph& graph) {
   const auto check = [](const char* kind, const std::string& name, Role role, DType dtype) {
     if (dtype == DType::string) refuse_object(fmt::format("{} '{}' holds strings", kind, name));
+    if (is_of_variable(role)) refuse_object(fmt::format("'{}' is a variable", name));
     if (role == Role::tensor || role == Role::entropy) return;
     refuse_object(fmt::format("{} '{}' is not one tensor of a fixed rank", kind, name));
   };

@@ -40,11 +40,25 @@ struct Datum {
   Value tensor;
   std::string resource;
   std::vector<Datum> parts;
-  /// Of a ragged column, the sizes that its items share. Of a blank, those that were declared. Of a
+  /// Of a ragged column, the sizes that its items share. Of a list, those that were declared. Of a
   /// tensor of axes that undoes a broadcast, the shape before it.
   std::optional<PartialShape> shape;
+
+  friend bool operator==(const Datum&, const Datum&) = default;
 };
 
 using Data = std::vector<Datum>;
+
+/// For messages: `a list`.
+constexpr std::string_view describe(Datum::Kind kind) {
+  switch (kind) {
+    case Datum::Kind::nothing: return "dead";
+    case Datum::Kind::tensor: return "a tensor";
+    case Datum::Kind::resource: return "a resource";
+    case Datum::Kind::optional: return "an optional";
+    case Datum::Kind::list: return "a list";
+    default: return "the items of a list of lists";
+  }
+}
 
 }  // namespace brz::tf

@@ -48,6 +48,7 @@ struct FunctionDef {
   Names inputs;
   Names outputs;
   Names results;  // for each output, the tensor that it returns
+  Names effects;  // the nodes that run even if no result needs them
   std::vector<NodeDef> nodes;
 };
 

@@ -313,6 +313,7 @@ NB_MODULE(_native, module) {
   module.def("gpu_count", braze::tools::gpu_count, nb::call_guard<nb::gil_scoped_release>());
   module.def("onnx_ops", [] { return braze::tools::onnx_support().ops; });
   module.def("newest_opset", [] { return braze::tools::onnx_support().newest_opset; });
+  module.def("tensorflow_ops", braze::tools::tensorflow_ops);
   module.def("dlpack_bits", brz::dlpack_bits);
   brz::bind_options(module);
   brz::bind_session(module);

@@ -284,7 +284,7 @@ class Reader {
     graph->body = region();
     for (auto* list : {&graph->input_names, &graph->output_names}) *list = names();
     for (auto* list : {&graph->input_roles, &graph->output_roles}) {
-      *list = in_.list([&] { return up_to(Role::entropy); });
+      *list = in_.list([&] { return up_to(Role::variable_is_set); });
     }
     graph->colocations = in_.list([&] {
       const std::vector<std::string> pair = names();

@@ -1,0 +1,137 @@
+#include "importers/tensorflow/graph_model.h"
+
+#include <algorithm>
+
+#include "importers/input_types.h"
+#include "importers/ports.h"
+#include "importers/tensorflow/interface.h"
+#include "importers/tensorflow/reader.h"
+#include "importers/tensorflow/scope.h"
+#include "ir/builder.h"
+#include "ir/verifier.h"
+
+namespace brz::tf {
+namespace {
+
+void add_output(ImportState& state, const std::string& name, const Datum& result) {
+  Graph& graph = state.graph;
+  const Variable* variable = state.resources.find_variable(result);
+  if (result.kind == Datum::Kind::nothing) {
+    add_structured_output(graph, name, Structure::absent(graph));
+  } else if (result.tensor || variable != nullptr) {
+    graph.add_output(name, variable != nullptr ? state.resources.read(*variable) : result.tensor);
+  } else {
+    fail_unsupported("'{}' is {}, and only tensors can be fetched", name, describe(result.kind));
+  }
+}
+
+class GraphModel : public Model {
+ public:
+  GraphModel(std::shared_ptr<const GraphDef> graph, std::shared_ptr<const void> owner,
+             std::vector<Port> inputs, std::vector<Port> outputs)
+      : Model(std::move(inputs), std::move(outputs), variable_ports(*graph)),
+        graph_(std::move(graph)),
+        owner_(std::move(owner)) {}
+
+  bool is_open() const override { return true; }
+
+  std::unique_ptr<Model> feeding(const std::vector<Port>& values) const override {
+    std::vector<Port> ports = inputs();
+    for (const Port& value : values) {
+      const TensorName name(value.name);
+      if (name.is_control || std::ranges::count(graph_->nodes, name.node, &NodeDef::name) == 0) {
+        return nullptr;
+      }
+      ports.push_back(value);
+    }
+    return std::make_unique<GraphModel>(graph_, owner_, std::move(ports), outputs());
+  }
+
+  std::unique_ptr<Graph> import(const ImportOptions& options) const override {
+    std::vector<std::string> fetches = options.fetches;
+    for (size_t i = 0; options.fetches.empty() && i < outputs().size(); ++i) {
+      fetches.push_back(outputs()[i].name);
+    }
+    if (fetches.empty()) {
+      fail_invalid("the graph has no obvious outputs\n  name what to run, as with --fetch NAME");
+    }
+    std::vector<const Port*> fed;
+    Names given;
+    for (const Port& input : inputs()) {
+      if (input.has_default && !options.overrides.contains(input.name)) continue;
+      fed.push_back(&input);
+      given.push_back(input.name);
+    }
+    Body body = body_of(*graph_, given, Names(fetches.begin(), fetches.end()));
+    Library library(*graph_);
+    const Survey survey = library.survey(body);
+    refuse_missing_ops(survey.missing);
+    const Schedule schedule(std::move(body));
+
+    auto graph = std::make_unique<Graph>();
+    ImportState state{*graph, library, owner_, survey.has_devices,
+                      Resources(*graph, survey.asks_whether_set)};
+    const Data results =
+        Scope(state, schedule).run(add_inputs(*graph, schedule.body, fed, options));
+    graph->origin = {};
+    for (size_t i = 0; i < fetches.size(); ++i) add_output(state, fetches[i], results[i]);
+    state.resources.add_outputs();
+    graph->colocations.assign(state.colocations.begin(), state.colocations.end());
+    verify(*graph);
+    return graph;
+  }
+
+ private:
+  /// Those that the body does not read are left out.
+  Data add_inputs(Graph& graph, const Body& body, const std::vector<const Port*>& fed,
+                  const ImportOptions& options) const {
+    std::vector<bool> is_read(body.tasks.size());
+    for (const Edge result : body.results) is_read[result.task] = true;
+    for (const Task& task : body.tasks) {
+      for (const Edge input : task.inputs) is_read[input.task] = true;
+    }
+    InputTypes types(graph, inputs(), options);
+    Data given(fed.size());
+    for (size_t i = 0; i < fed.size(); ++i) {
+      const Port& input = *fed[i];
+      if (!is_read[i]) continue;
+      if (!input.dtype) {
+        fail_unsupported(
+            "input '{}' holds no numbers or strings\n  if it stands for a variable, export the "
+            "graph with braze.export_tensorflow, or load it with braze.from_tensorflow",
+            input.name);
+      }
+      given[i] = graph.add_input(input.name, types.type_of(input));
+      if (const auto value = options.values.find(input.name); value != options.values.end()) {
+        // The caller's memory may change or go after this call.
+        given[i] = constant(graph, value->second.clone());
+      }
+    }
+    return given;
+  }
+
+  std::shared_ptr<const GraphDef> graph_;
+  std::shared_ptr<const void> owner_;
+};
+
+}  // namespace
+
+bool looks_like_graph_def(std::string_view bytes) {
+  // A node, the library or the versions. An ONNX model starts with its own version.
+  if (bytes.empty() || (bytes[0] != '\x0a' && bytes[0] != '\x12' && bytes[0] != '\x22'))
+    return false;
+  size_t last = 1;
+  while (last < bytes.size() && (bytes[last] & 0x80) != 0) ++last;
+  const bool is_empty = last == 1 && bytes.size() > 2 && bytes[1] == 0;
+  if (is_empty) return bytes[0] != '\x0a' && bytes[2] == '\x0a';
+  return last + 1 < bytes.size() && bytes[last + 1] == (bytes[0] == '\x22' ? '\x08' : '\x0a');
+}
+
+std::unique_ptr<Model> open_model(FileBytes file, std::string_view subject) {
+  const auto graph = std::make_shared<const GraphDef>(read_graph(file.bytes, subject));
+  if (graph->nodes.empty()) fail_invalid("{} is a TensorFlow GraphDef with no nodes", subject);
+  return std::make_unique<GraphModel>(graph, std::move(file.owner), input_ports(*graph),
+                                      output_ports(*graph));
+}
+
+}  // namespace brz::tf

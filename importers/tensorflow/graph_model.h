@@ -1,0 +1,16 @@
+// A TensorFlow GraphDef as a model.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "importers/model.h"
+
+namespace brz::tf {
+
+bool looks_like_graph_def(std::string_view bytes);
+
+/// `subject` names the file in errors.
+std::unique_ptr<Model> open_model(FileBytes file, std::string_view subject);
+
+}  // namespace brz::tf

@@ -1,0 +1,142 @@
+#include "importers/tensorflow/node.h"
+
+#include <algorithm>
+
+#include "importers/formulas.h"
+#include "importers/tensorflow/scope.h"
+#include "importers/tensorflow/tensors.h"
+
+namespace brz::tf {
+namespace {
+
+template <class T>
+const T& only_element(const std::vector<T>& items, std::string_view name, std::string_view kind) {
+  if (items.size() != 1) fail_invalid("the attribute '{}' must be {}", name, kind);
+  return items.front();
+}
+
+}  // namespace
+
+TfNode::TfNode(const NodeDef& proto, Scope& scope, Data inputs)
+    : RuleInputs(scope.state().evaluator),
+      proto_(proto),
+      scope_(scope),
+      inputs_(std::move(inputs)) {}
+
+Graph& TfNode::graph() const { return scope_.state().graph; }
+
+const Datum& TfNode::datum(int64_t index) const {
+  if (index < 0 || index >= input_count()) fail_invalid("input {} is missing", index);
+  return inputs_[index];
+}
+
+Data TfNode::data(int64_t first) const {
+  return {inputs_.begin() + std::min(first, input_count()), inputs_.end()};
+}
+
+Value TfNode::input(int64_t index) const {
+  const Datum& given = datum(index);
+  if (given.tensor) return given.tensor;
+  Resources& resources = scope_.state().resources;
+  const Variable* variable = resources.find_variable(given);
+  if (variable != nullptr && variable->is_reference) return resources.read(*variable);
+  fail_invalid("{} is {}, but must be a tensor", input_role(index), describe(given.kind));
+}
+
+int64_t TfNode::axis_input(int64_t index, int64_t rank) const {
+  const Tensor axis = constant_input(index);
+  if (axis.count() != 1)
+    fail_invalid("{} is {}, but must be one axis", input_role(index), axis.type());
+  return normalize_axis(axis.int_at(0), rank);
+}
+
+Value TfNode::sum_over_broadcast(bool keep_axes) const {
+  const std::optional<PartialShape>& before = datum(1).shape;
+  if (!before || !datum(1).tensor) return {};
+  const Value x = input(0);
+  const int64_t added = x.rank() - std::ssize(*before);
+  if (added < 0) fail_invalid("{} is too small to be the gradient of that broadcast", x.type());
+  // An axis that may or may not have been stretched is split in two, of which one has size 1.
+  Shape split;
+  Shape result;
+  Ints axes;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const Size size = axis < added ? 1 : *(*before)[axis - added];
+    if (size != 1) split.push_back(size);
+    if (size != 1 || keep_axes) result.push_back(size);
+    if (size != 1 && (size == x.dim(axis) || size.is_constant())) continue;
+    const Size was_one = 1 - min(max(size - 1, 1 - size), 1);
+    axes.push_back(std::ssize(split));
+    split.push_back(1 + (x.dim(axis) - 1) * was_one);
+  }
+  return reshape(cast(reduce(widen(reshape(x, split)), Op::add, axes), x.dtype()), result);
+}
+
+const AttrDef* TfNode::find_attribute(std::string_view name) const {
+  const AttrDef* found = tf::find_attribute(proto_.attributes, name);
+  if (found == nullptr || found->placeholder.empty()) return found;
+  return scope_.function_attribute(found->placeholder);
+}
+
+const AttrDef& TfNode::attribute(std::string_view name) const {
+  const AttrDef* found = find_attribute(name);
+  if (found == nullptr) fail_invalid("the attribute '{}' is missing", name);
+  return *found;
+}
+
+int64_t TfNode::integer(std::string_view name, std::optional<int64_t> fallback) const {
+  if (fallback && !has(name)) return *fallback;
+  return only_element(attribute(name).integers, name, "an integer");
+}
+
+bool TfNode::flag(std::string_view name, bool fallback) const {
+  return integer(name, fallback) != 0;
+}
+
+float TfNode::real(std::string_view name, std::optional<float> fallback) const {
+  if (fallback && !has(name)) return *fallback;
+  return only_element(attribute(name).reals, name, "a number");
+}
+
+Ints TfNode::integers(std::string_view name) const { return attribute(name).integers; }
+
+Ints TfNode::integers(std::string_view name, Ints fallback) const {
+  return has(name) && !integers(name).empty() ? integers(name) : std::move(fallback);
+}
+
+std::vector<float> TfNode::reals(std::string_view name) const { return attribute(name).reals; }
+
+std::string_view TfNode::text(std::string_view name,
+                              std::optional<std::string_view> fallback) const {
+  if (fallback && !has(name)) return *fallback;
+  return only_element(attribute(name).texts, name, "a string");
+}
+
+std::string_view TfNode::choice(std::string_view name,
+                                std::initializer_list<std::string_view> choices) const {
+  const std::string_view chosen = text(name, *choices.begin());
+  if (std::ranges::find(choices, chosen) == choices.end()) {
+    fail_invalid("the attribute '{}' is '{}', but must be one of {}", name, chosen, join(choices));
+  }
+  return chosen;
+}
+
+DType TfNode::dtype(std::string_view name, std::optional<DType> fallback) const {
+  return fallback && !has(name) ? *fallback : to_dtype(integer(name));
+}
+
+ShapeDef TfNode::shape(std::string_view name) const {
+  return has(name) ? only_element(attribute(name).shapes, name, "a shape") : std::nullopt;
+}
+
+const std::vector<FunctionRef>& TfNode::functions(std::string_view name) const {
+  return attribute(name).functions;
+}
+
+const FunctionRef& TfNode::function(std::string_view name) const {
+  return only_element(functions(name), name, "a function");
+}
+
+RandomSite TfNode::random_site() const { return scope_.random_site().within(name()); }
+
+}  // namespace brz::tf

@@ -1,0 +1,120 @@
+// Calls, and the control flow that is made of functions.
+#include "importers/formulas.h"
+#include "importers/tensorflow/control_flow.h"
+#include "importers/tensorflow/rules.h"
+
+namespace brz::tf {
+namespace {
+
+using Kind = Datum::Kind;
+
+/// As in Python: a scalar is true unless it is zero or empty, and anything else unless it is empty.
+Value truth_of(Value x) {
+  if (x.rank() > 0) return size_value(x.graph(), element_count(x.shape())) > 0;
+  return x.dtype() == DType::boolean ? x : not_equal(x, 0);
+}
+
+Data call(const TfNode& node) { return node.scope().call(node.function("f"), node.data()); }
+
+Data if_else(const TfNode& node) {
+  const auto side = [&](std::string_view name) {
+    return [&node, name] { return node.scope().call(node.function(name), node.data(1)); };
+  };
+  return choose(node.scope().state(), truth_of(node.input(0)), side("then_branch"),
+                side("else_branch"));
+}
+
+/// Halving the range keeps the nesting shallow.
+Data choose_among(const TfNode& node, Value index, int64_t first, int64_t end) {
+  if (end - first == 1) return node.scope().call(node.functions("branches")[first], node.data(1));
+  const int64_t middle = (first + end) / 2;
+  return choose(
+      node.scope().state(), index < middle,
+      [&] { return choose_among(node, index, first, middle); },
+      [&] { return choose_among(node, index, middle, end); });
+}
+
+Data switch_case(const TfNode& node) {
+  const int64_t count = std::ssize(node.functions("branches"));
+  if (count == 0) fail_invalid("it has no branches");
+  // The last branch also serves every index that is out of range.
+  const Value index = node.scalar_input(0);
+  return choose_among(node, select(index < 0, count - 1, index), 0, count);
+}
+
+/// For each argument, whether the function gives anything else in its place.
+std::vector<bool> changed_arguments(const Body& body, size_t count) {
+  std::vector<bool> changes(count, true);
+  for (size_t i = 0; i < std::min(count, body.results.size()); ++i) {
+    const Task* task = &body.tasks[body.results[i].task];
+    while (task->node != nullptr && task->node->op == "Identity" && !task->inputs.empty()) {
+      task = &body.tasks[task->inputs.front().task];
+    }
+    changes[i] = task->node != nullptr || task != body.tasks.data() + i;
+  }
+  return changes;
+}
+
+Data while_loop(const TfNode& node) {
+  Scope& scope = node.scope();
+  Library& library = scope.state().library;
+  const auto decide = [&](Data data, Value trip) -> Turn {
+    const Data answer = scope.call(node.function("cond"), data, trip);
+    if (answer.size() != 1 || !answer.front().tensor)
+      fail_invalid("its condition must give one tensor");
+    return {truth_of(answer.front().tensor), std::move(data)};
+  };
+  const FunctionRef& body = node.function("body");
+  return repeat(
+      scope.state(), decide(node.data(), {}),
+      changed_arguments(library.schedule_of(library.function(body.name)).body, node.input_count()),
+      [&](Value number, const Data& data) {
+        return decide(scope.call(body, data, number), number);
+      });
+}
+
+Data optional_of(const TfNode& node, bool has_value) {
+  Data parts = node.data();
+  parts.insert(parts.begin(), scalar(node.graph(), DType::boolean, has_value ? 1 : 0));
+  return {Datum(Kind::optional, std::move(parts))};
+}
+
+Value has_value(const TfNode& node) {
+  const Datum& optional = node.datum(0);
+  if (optional.kind == Kind::nothing) return scalar(node.graph(), DType::boolean, 0);
+  if (optional.kind != Kind::optional) {
+    fail_invalid("{} is {}, but must be an optional", node.input_role(0), describe(optional.kind));
+  }
+  return optional.parts.front().tensor;
+}
+
+Data optional_value(const TfNode& node) {
+  check(has_value(node), "the optional has no value");
+  const Data& parts = node.datum(0).parts;
+  if (parts.size() < 2) fail_invalid("{} never has a value", node.input_role(0));
+  return {parts.begin() + 1, parts.end()};
+}
+
+}  // namespace
+
+Rules call_rules() {
+  return {
+      {"Case", switch_case},
+      // It stands where one branch lacks what only the gradient of the other one reads.
+      {"FakeParam", [](const TfNode& /*node*/) { return Data(1); }},
+      {"If", if_else},
+      {"OptionalFromValue", [](const TfNode& node) { return optional_of(node, true); }},
+      {"OptionalGetValue", optional_value},
+      {"OptionalHasValue", has_value},
+      {"OptionalNone", [](const TfNode& node) { return optional_of(node, false); }},
+      {"PartitionedCall", call},
+      {"StatefulPartitionedCall", call},
+      {"StatelessCase", switch_case},
+      {"StatelessIf", if_else},
+      {"StatelessWhile", while_loop},
+      {"ToBool", [](const TfNode& node) { return truth_of(node.input(0)); }},
+      {"While", while_loop},
+  };
+}
+
+}  // namespace brz::tf

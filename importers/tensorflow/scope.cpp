@@ -1,0 +1,235 @@
+#include "importers/tensorflow/scope.h"
+
+#include <algorithm>
+
+#include "importers/tensorflow/control_flow.h"
+#include "importers/tensorflow/devices.h"
+#include "importers/tensorflow/rules.h"
+#include "importers/tensorflow/tensor_list.h"
+
+namespace brz::tf {
+namespace {
+
+bool is_counter(const Type& type) { return type.rank() == 0 && !is_float(type.dtype); }
+
+/// The rules of these ops are for tensors, but gradients also apply them to lists and optionals.
+std::optional<Datum> apply_to_variants(Graph& graph, std::string_view op, const Data& inputs) {
+  const auto is_variant = [](const Datum& input) {
+    return input.kind != Datum::Kind::tensor && input.kind != Datum::Kind::resource;
+  };
+  if (std::ranges::none_of(inputs, is_variant)) return std::nullopt;
+  if (op == "ZerosLike") return zeros_like(graph, inputs.front());
+  if (op != "AddN") return std::nullopt;
+  Datum sum;
+  for (const Datum& input : inputs) sum = sum_of(graph, sum, input);
+  return sum;
+}
+
+}  // namespace
+
+Data Scope::run(const Data& given) {
+  values_.assign(schedule_.body.tasks.size(), {});
+  for (size_t i = 0; i < given.size(); ++i) values_[i] = {given[i]};
+  run_steps(schedule_.steps);
+  Data results;
+  for (size_t i = 0; i < schedule_.results.size(); ++i) {
+    const Edge result = schedule_.results[i];
+    const std::optional<Condition>& condition = schedule_.conditions[i];
+    if (!condition || !condition->empty()) {
+      const NodeDef& node = *schedule_.body.tasks[schedule_.body.results[i].task].node;
+      const std::string message = fmt::format("'{}' is in a branch that is not taken", node.name);
+      if (!condition || value_of(result).kind == Datum::Kind::nothing) fail_invalid("{}", message);
+      enter(node);
+      for (const Outcome& outcome : *condition) {
+        check(equal(predicate_at(outcome.predicate), outcome.value), message);
+      }
+    }
+    const bool has_none = result.output == 0 && values_[result.task].empty();
+    results.push_back(has_none || result.output == kNoOutput ? Datum() : value_of(result));
+  }
+  return results;
+}
+
+Data Scope::call(const FunctionRef& function, const Data& arguments, Value trip) {
+  if (depth_ == kMaxNesting) {
+    fail_invalid("calls nest more than {} deep; a function may not call itself", kMaxNesting);
+  }
+  const FunctionDef& callee = state_.library.function(function.name);
+  if (arguments.size() != callee.inputs.size()) {
+    fail_invalid("the function '{}' takes {} inputs, but gets {}", function.name,
+                 callee.inputs.size(), arguments.size());
+  }
+  Scope inner(state_, state_.library.schedule_of(callee));
+  inner.prefix_ = full_name(task_->node->name) + "/";
+  inner.caller_ = state_.graph.origin;
+  inner.random_site_ = random_site_.within(task_->node->name, trip);
+  inner.depth_ = depth_ + 1;
+  for (const AttrDef& attribute : function.attributes) {
+    const AttrDef* value =
+        attribute.placeholder.empty() ? &attribute : function_attribute(attribute.placeholder);
+    if (value != nullptr) inner.attributes_.emplace_back(*value).name = attribute.name;
+  }
+  Data results = inner.run(arguments);
+  results.resize(callee.results.size());
+  state_.graph.origin = inner.caller_;
+  return results;
+}
+
+const AttrDef* Scope::function_attribute(std::string_view name) const {
+  return find_attribute(attributes_, name);
+}
+
+const Datum& Scope::value_of(Edge edge) const {
+  const Data& outputs = values_[edge.task];
+  if (edge.output < std::ssize(outputs)) return outputs[edge.output];
+  const NodeDef* node = schedule_.body.tasks[edge.task].node;
+  fail_invalid("{} has no output {}", node != nullptr ? describe(*node) : "an input", edge.output);
+}
+
+Value Scope::predicate_at(Edge edge) {
+  Datum predicate = value_of(edge);
+  if (const Variable* variable = state_.resources.find_variable(predicate)) {
+    predicate = state_.resources.read(*variable);
+  }
+  if (!predicate.tensor || predicate.tensor.dtype() != DType::boolean) {
+    fail_invalid("a predicate must be a bool scalar");
+  }
+  return reshape(predicate.tensor, {});
+}
+
+void Scope::colocate(const std::string& group) {
+  std::string& own = state_.graph.origin.group;
+  if (own.empty()) own = group;
+  if (own != group) state_.colocations.emplace(own, group);
+}
+
+void Scope::enter(const NodeDef& node) {
+  Origin& origin = state_.graph.origin;
+  origin = {{full_name(node.name)}, parse_device_string(node.device, caller_.device)};
+  if (!state_.has_devices) return;
+  if (schedule_.colocation_targets.contains(node.name)) colocate(origin.sources.front());
+  for (const std::string_view target : colocation_targets(node)) colocate(full_name(target));
+}
+
+void Scope::place_with(const Variable& variable) {
+  // As in TensorFlow, the variable's device overrides that of a node which uses it.
+  if (variable.origin.device != Device{}) {
+    state_.graph.origin.device = variable.origin.device;
+    state_.graph.origin.group.clear();
+  }
+  if (!variable.origin.group.empty()) colocate(variable.origin.group);
+}
+
+void Scope::settle_placement(size_t first_new) {
+  Graph& graph = state_.graph;
+  const auto added = std::span(graph.insertion().nodes).subspan(first_new);
+  if (!graph.origin.group.empty()) {
+    // Its request binds its group even if the node itself leaves no trace.
+    if (added.empty() && graph.origin.device != Device{}) scalar(graph, DType::boolean, 0);
+    return;
+  }
+  if (random_site_.trips.empty()) return;
+  // TensorFlow too keeps the counters of a loop on the host, whatever device they name.
+  for (const auto& node : added) {
+    const auto counts = [](Value operand) { return is_counter(operand.type()); };
+    if (node->origin.device.is_gpu() && node->regions.empty() &&
+        std::ranges::all_of(node->types, is_counter) &&
+        std::ranges::all_of(node->operands, counts)) {
+      node->origin.device = Device::cpu();
+    }
+  }
+}
+
+Data Scope::apply_rule(const Step& step) {
+  const NodeDef& node = *task_->node;
+  Data inputs = exported(step.inputs);
+  if (std::optional<Datum> result = apply_to_variants(state_.graph, node.op, inputs))
+    return {*result};
+  if (const Rule* rule = find_rule(node.op))
+    return rule->build(TfNode(node, *this, std::move(inputs)));
+  return call({node.op, node.attributes}, inputs);
+}
+
+void Scope::run_steps(const Steps& steps) {
+  for (const Step& step : steps) {
+    const NodeDef* node = schedule_.body.tasks[step.task].node;
+    if (!step.blocks.empty()) {
+      state_.graph.origin = {node != nullptr ? std::vector{full_name(node->name)}
+                                             : caller_.sources};
+      step.kind == Step::Kind::fork ? run_fork(step) : run_loop(step);
+      continue;
+    }
+    try {
+      run_step(step);
+    } catch (const InputValuesNeeded& need) {
+      throw InputValuesNeeded(need.inputs(), need.within(describe(*node)).what());
+    } catch (const Error& error) {
+      throw error.within(describe(*node));
+    }
+  }
+}
+
+void Scope::run_step(const Step& step) {
+  task_ = &schedule_.body.tasks[step.task];
+  enter(*task_->node);
+  const size_t first_new = state_.graph.insertion().nodes.size();
+  Data outputs = step.kind == Step::Kind::op ? apply_rule(step) : exported(step.inputs);
+  settle_placement(first_new);
+  if (task_->kind == Task::Kind::merge) {
+    outputs.emplace_back(scalar(state_.graph, DType::i32, step.position));
+  }
+  values_[step.task] = std::move(outputs);
+}
+
+Data Scope::exported(const std::vector<Edge>& edges) const {
+  Data data;
+  for (const Edge edge : edges) data.push_back(value_of(edge));
+  return data;
+}
+
+void Scope::adopt(const std::vector<Edge>& edges, const Data& data) {
+  for (size_t i = 0; i < edges.size(); ++i) {
+    Data& outputs = values_[edges[i].task];
+    outputs.resize(std::max<size_t>(outputs.size(), edges[i].output + 1));
+    outputs[edges[i].output] = data[i];
+  }
+}
+
+void Scope::run_fork(const Step& fork) {
+  const auto side = [&](const Steps& steps) {
+    // What the other side makes is dead here.
+    adopt(fork.exports, Data(fork.exports.size()));
+    run_steps(steps);
+    return exported(fork.exports);
+  };
+  adopt(fork.exports,
+        choose(
+            state_, predicate_at(fork.inputs.front()), [&] { return side(fork.blocks[0]); },
+            [&] { return side(fork.blocks[1]); }));
+}
+
+void Scope::run_loop(const Step& loop) {
+  const Origin origin = state_.graph.origin;
+  const auto decide = [&](const Steps& copies) -> Turn {
+    run_steps(copies);
+    run_steps(loop.blocks[0]);
+    state_.graph.origin = origin;
+    return {predicate_at(loop.inputs.front()), exported(loop.exports)};
+  };
+  std::vector<bool> changes;
+  for (const Edge edge : loop.exports) {
+    changes.push_back(schedule_.body.tasks[edge.task].kind == Task::Kind::merge);
+  }
+  const RandomSite outside = random_site_;
+  const auto trip = [&](Value number, const Data& data) {
+    random_site_ = outside.within(origin.sources.front(), number);
+    adopt(loop.exports, data);
+    run_steps(loop.blocks[1]);
+    return decide(loop.turns);
+  };
+  adopt(loop.exports, repeat(state_, decide(loop.starts), changes, trip));
+  random_site_ = outside;
+  run_steps(loop.blocks[2]);
+}
+
+}  // namespace brz::tf

@@ -1,0 +1,74 @@
+// Imports the steps of one graph or call, and keeps the values of its edges.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+
+#include "importers/evaluator.h"
+#include "importers/random.h"
+#include "importers/tensorflow/library.h"
+#include "importers/tensorflow/resources.h"
+
+namespace brz::tf {
+
+/// What the scopes of one import share.
+struct ImportState {
+  Graph& graph;
+  Library& library;
+  std::shared_ptr<const void> owner;  // of the file
+  /// Without requests for devices, colocation means nothing.
+  bool has_devices;
+  Resources resources;
+  Evaluator evaluator;
+  std::set<std::pair<std::string, std::string>> colocations;
+};
+
+class Scope {
+ public:
+  Scope(ImportState& state, const Schedule& schedule) : state_(state), schedule_(schedule) {}
+
+  /// One datum for each of the body's results. An op without outputs gives nothing.
+  Data run(const Data& given);
+  /// The function's results. One that runs many times needs the number of the `trip`, or it would
+  /// draw the same random numbers each time.
+  Data call(const FunctionRef& function, const Data& arguments, Value trip = {});
+
+  ImportState& state() const { return state_; }
+  const RandomSite& random_site() const { return random_site_; }
+  /// Of the node being imported.
+  const Task& task() const { return *task_; }
+  /// An attribute of the call that this scope is part of, or null.
+  const AttrDef* function_attribute(std::string_view name) const;
+
+  /// Puts the node being imported on the variable's device, and in its group.
+  void place_with(const Variable& variable);
+  /// Its name, after those of the calls around it.
+  std::string full_name(std::string_view name) const { return prefix_ + std::string(name); }
+
+ private:
+  const Datum& value_of(Edge edge) const;
+  Value predicate_at(Edge edge);
+  void enter(const NodeDef& node);
+  void colocate(const std::string& group);
+  void run_steps(const Steps& steps);
+  void run_step(const Step& step);
+  Data apply_rule(const Step& step);
+  void settle_placement(size_t first_new);
+  void run_fork(const Step& fork);
+  void run_loop(const Step& loop);
+  Data exported(const std::vector<Edge>& edges) const;
+  void adopt(const std::vector<Edge>& edges, const Data& data);
+
+  ImportState& state_;
+  const Schedule& schedule_;
+  std::string prefix_;
+  Origin caller_;
+  std::vector<AttrDef> attributes_;
+  RandomSite random_site_;
+  int depth_ = 0;
+  const Task* task_ = nullptr;
+  std::vector<Data> values_;  // by task
+};
+
+}  // namespace brz::tf

@@ -1,0 +1,155 @@
+#include "importers/tensorflow/tensors.h"
+
+#include <algorithm>
+
+#include "importers/formulas.h"
+#include "importers/protobuf.h"
+#include "importers/tensorflow/reader.h"
+#include "ir/strings.h"
+
+namespace brz::tf {
+namespace {
+
+/// The type of a reference variable is that of its elements, plus this.
+constexpr int64_t kReferenceOffset = 100;
+/// A tensor that lists too few elements repeats its last. One up to this size is written out.
+constexpr int64_t kMaxFilledElements = 1 << 14;
+
+struct TensorFields {
+  int64_t type = 0;
+  ShapeDef dims = Ints();
+  std::string_view content;
+  std::string floats;  // their bytes
+  Ints integers;       // 16-bit floats are stored as their bits
+  std::vector<std::string> texts;
+};
+
+TensorFields parse_tensor(std::string_view proto) {
+  TensorFields tensor;
+  try {
+    for_each_field(proto, [&](const Field& field) {
+      switch (field.number) {
+        case 1: tensor.type = field.integer(); break;
+        case 2: tensor.dims = parse_shape(field.bytes()); break;
+        case 4: tensor.content = field.bytes(); break;
+        case 5:
+        case 6: tensor.floats += field.bytes(); break;
+        case 7:
+        case 10:
+        case 11:
+        case 13:
+        case 16:
+        case 17: field.append_to(tensor.integers); break;
+        case 8: tensor.texts.emplace_back(field.bytes()); break;
+        default: break;
+      }
+    });
+  } catch (const protozero::exception&) {
+    fail_invalid("its tensor is damaged");
+  }
+  return tensor;
+}
+
+/// The elements that are listed one by one, as a vector.
+Tensor listed_elements(TensorFields& fields, DType dtype) {
+  if (dtype == DType::string) {
+    const int64_t count = std::ssize(fields.texts);
+    return string_tensor({count}, std::move(fields.texts));
+  }
+  const int64_t width = byte_width(dtype);
+  const bool is_wide_float = is_float(dtype) && width > 2;
+  const Tensor listed = Tensor::allocate(
+      dtype, {is_wide_float ? std::ssize(fields.floats) / width : std::ssize(fields.integers)});
+  for (int64_t i = 0; i < listed.count(); ++i) {
+    if (dtype == DType::boolean) fields.integers[i] = fields.integers[i] != 0 ? 1 : 0;
+    const void* bits =
+        is_wide_float ? &fields.floats[i * width] : static_cast<void*>(&fields.integers[i]);
+    std::memcpy(listed.data() + (i * width), bits, width);
+  }
+  return listed;
+}
+
+/// `listed`, and then its last element, or zero, up to `count` elements.
+Tensor filled(const Tensor& listed, int64_t count) {
+  const int64_t width = byte_width(listed.dtype());
+  const Tensor all = Tensor::allocate(listed.dtype(), {count});
+  std::memset(all.data(), 0, all.bytes());
+  for (int64_t i = 0; i < count && listed.count() > 0; ++i) {
+    std::memcpy(all.data() + (i * width), listed.data() + (std::min(i, listed.count() - 1) * width),
+                width);
+  }
+  return listed.dtype() == DType::string ? deep_copy(all) : all;
+}
+
+std::string_view name_of_missing_type(int64_t type) {
+  switch (type % kReferenceOffset) {
+    case 8: return "complex64";
+    case 11: return "qint8";
+    case 12: return "quint8";
+    case 13: return "qint32";
+    case 15: return "qint16";
+    case 16: return "quint16";
+    case 18: return "complex128";
+    case kResourceType: return "resource";
+    case 21: return "variant";
+    default: return "";
+  }
+}
+
+}  // namespace
+
+std::optional<DType> find_dtype(int64_t type) {
+  switch (type > kReferenceOffset ? type - kReferenceOffset : type) {
+    case 1: return DType::f32;
+    case 2: return DType::f64;
+    case 3: return DType::i32;
+    case 4: return DType::u8;
+    case 5: return DType::i16;
+    case 6: return DType::i8;
+    case 7: return DType::string;
+    case 9: return DType::i64;
+    case 10: return DType::boolean;
+    case 14: return DType::bf16;
+    case 17: return DType::u16;
+    case 19: return DType::f16;
+    case 22: return DType::u32;
+    case 23: return DType::u64;
+    default: return std::nullopt;
+  }
+}
+
+DType to_dtype(int64_t type) {
+  if (const std::optional<DType> dtype = find_dtype(type)) return *dtype;
+  const std::string_view name = name_of_missing_type(type);
+  fail_unsupported("tensors of the element type {} are not supported",
+                   name.empty() ? std::to_string(type) : std::string(name));
+}
+
+Value load_tensor(Graph& graph, std::string_view proto, const std::shared_ptr<const void>& owner) {
+  TensorFields fields = parse_tensor(proto);
+  const DType dtype = to_dtype(fields.type);
+  if (!fields.dims || std::ranges::any_of(*fields.dims, [](int64_t size) { return size < 0; })) {
+    fail_invalid("its tensor has no definite shape");
+  }
+  const Tensor stored = Tensor::borrow(dtype, *fields.dims, fields.content.data(), owner);
+  const int64_t count = stored.count();
+  if (!fields.content.empty() && count > 0) {
+    if (dtype == DType::string || std::ssize(fields.content) != stored.bytes()) {
+      fail_invalid("its tensor is {}, but has {} bytes", stored.type(), fields.content.size());
+    }
+    if (dtype != DType::boolean) return constant(graph, stored);
+    for (const char byte : fields.content) fields.integers.push_back(byte);
+  }
+  const Tensor listed = listed_elements(fields, dtype);
+  if (count <= std::max(kMaxFilledElements, listed.count())) {
+    return constant(graph, filled(listed, count).reshaped(stored.dims()));
+  }
+  const Value front = constant(graph, filled(listed, std::max<int64_t>(listed.count(), 1)));
+  const Value last = take(front, 0, front.dim(0) - 1);
+  if (front.dim(0) == 1) return broadcast_to(last, stored.type().shape);
+  return reshape(pad_axis(front, last, 0, 0, count - front.dim(0)), stored.type().shape);
+}
+
+std::vector<std::string> texts_in(std::string_view proto) { return parse_tensor(proto).texts; }
+
+}  // namespace brz::tf
