@@ -65,6 +65,7 @@ ArtifactInterface decode_interface(std::string_view bytes) {
   assumed.ranks = in.list([&] { return std::pair{in.index(inputs), in.integer()}; });
   assumed.values = in.list([&] { return std::pair{in.index(inputs), decode_value(in)}; });
   assumed.sizes = SizeAssumptions::decode(in, inputs);
+  if (!in.at_end()) interface.variables = in.list([&] { return decode_port(in); });
   return interface;
 }
 
@@ -95,6 +96,8 @@ std::string encode_interface(const ArtifactInterface& interface) {
     encode_value(value.second, out);
   });
   interface.assumptions.sizes.encode(out);
+  if (!interface.variables.empty())
+    out.list(interface.variables, [&](const Port& port) { encode_port(port, out); });
   return out.take();
 }
 
@@ -114,7 +117,7 @@ std::unique_ptr<Artifact> Artifact::open(std::string_view bytes, std::shared_ptr
 
 Artifact::Artifact(std::string_view bytes, const Container& sections, ArtifactInterface interface,
                    std::shared_ptr<const void> owner, std::string subject)
-    : Model(interface.inputs, interface.outputs),
+    : Model(interface.inputs, interface.outputs, interface.variables),
       bytes_(bytes),
       subject_(std::move(subject)),
       interface_(std::move(interface)),

@@ -12,12 +12,13 @@
 
 namespace brz {
 
-/// What an artifact says of its model, apart from the graph. Its encoding never changes.
+/// What an artifact says of its model, apart from the graph. Its encoding only grows at the end.
 struct ArtifactInterface {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::map<std::string, int64_t> dims;  // that were fixed, and so are gone from the ports
   Assumptions assumptions;              // without fetches, which have become the outputs
+  std::vector<Port> variables;
 };
 
 std::string encode_interface(const ArtifactInterface& interface);

@@ -70,8 +70,10 @@ std::unique_ptr<Graph> simplified(std::unique_ptr<Graph> graph) {
 
 ArtifactInterface interface_of(const Model& model, const SpecializedGraph& imported,
                                const braze::SessionOptions& options) {
-  ArtifactInterface interface{model.inputs(), model.outputs(), options.dims, imported.assumptions};
-  if (!options.fetches.empty()) interface.outputs = output_ports(*imported.graph);
+  ArtifactInterface interface{model.inputs(), model.outputs(), options.dims, imported.assumptions,
+                              model.variables()};
+  if (!options.fetches.empty() || model.is_open())
+    interface.outputs = output_ports(*imported.graph);
   if (imported.artifact != nullptr) {
     interface.dims = imported.artifact->fixed_dims();  // its graph has the others as symbols
   }

@@ -55,11 +55,13 @@ struct braze_session {
   explicit braze_session(braze::Session opened) : value(std::move(opened)) {
     for (const braze::Port& port : value.inputs()) inputs.emplace_back(port);
     for (const braze::Port& port : value.outputs()) outputs.emplace_back(port);
+    for (const braze::Port& port : value.variables()) variables.emplace_back(port);
   }
 
   braze::Session value;
   std::deque<Port> inputs;
   std::deque<Port> outputs;
+  std::deque<Port> variables;
 };
 
 namespace {
@@ -144,6 +146,13 @@ Options read_options(const Options* options, size_t first_size) {
   return known;
 }
 
+std::vector<std::string> read_fetches(const char* const* fetches, size_t count) {
+  std::vector<std::string> names;
+  for (const char* name : given(fetches, count, "fetches"))
+    names.emplace_back(given(name, "a fetch"));
+  return names;
+}
+
 braze::SessionOptions session_options(const braze_session_options* from) {
   const auto options =
       read_options(from, offsetof(braze_session_options, log_context) + sizeof(void*));
@@ -157,8 +166,7 @@ braze::SessionOptions session_options(const braze_session_options* from) {
   if (options.device != nullptr) result.device = options.device;
   for (const braze_dim& dim : given(options.dims, options.dim_count, "dims"))
     result.dims[given(dim.name, "the name of a dim")] = dim.value;
-  for (const char* name : given(options.fetches, options.fetch_count, "fetches"))
-    result.fetches.emplace_back(given(name, "a fetch"));
+  result.fetches = read_fetches(options.fetches, options.fetch_count);
   if (options.log == nullptr) return result;
   result.log = [log = options.log, context = options.log_context](braze::LogLevel level,
                                                                   std::string_view message) {
@@ -170,7 +178,7 @@ braze::SessionOptions session_options(const braze_session_options* from) {
 braze::RunOptions run_options(const braze_run_options* from) {
   const auto options =
       read_options(from, offsetof(braze_run_options, cancelled_context) + sizeof(void*));
-  braze::RunOptions result;
+  braze::RunOptions result{.fetches = read_fetches(options.fetches, options.fetch_count)};
   if (options.timeout_seconds != 0) result.timeout.emplace(options.timeout_seconds);
   if (options.cancelled == nullptr) return result;
   result.cancelled = [cancelled = options.cancelled, context = options.cancelled_context] {
@@ -299,12 +307,14 @@ braze_status braze_session_run(const braze_session* session, const braze_input* 
   const braze_status status = guarded([&] {
     places = given(outputs, output_count, "the list of outputs");
     std::ranges::fill(places, nullptr);
-    if (output_count != given(session, "the session")->outputs.size()) {
-      fail_invalid("output_count is {}, but the session has {}", output_count,
-                   session->outputs.size());
+    const braze::RunOptions run = run_options(options);
+    const size_t expected = given(session, "the session")->outputs.size();
+    if (output_count != (run.fetches.empty() ? expected : run.fetches.size())) {
+      fail_invalid("output_count is {}, but the {} has {}", output_count,
+                   run.fetches.empty() ? "session" : "list of fetches",
+                   run.fetches.empty() ? expected : run.fetches.size());
     }
-    std::vector<braze::Tensor> results =
-        session->value.run(read_inputs(inputs, input_count), run_options(options));
+    std::vector<braze::Tensor> results = session->value.run(read_inputs(inputs, input_count), run);
     for (size_t i = 0; i < output_count; ++i) places[i] = new braze_tensor{std::move(results[i])};
   });
   if (status == BRAZE_OK) return status;
@@ -323,6 +333,29 @@ braze_status braze_session_run_into(const braze_session* session, const braze_in
     given(session, "the session")
         ->value.run_into(read_inputs(inputs, input_count), tensors, run_options(options));
   });
+}
+
+size_t braze_session_variable_count(const braze_session* session) {
+  return session->variables.size();
+}
+
+const braze_port* braze_session_variable(const braze_session* session, size_t position) {
+  return port_at(session->variables, position);
+}
+
+braze_status braze_session_get_variable(const braze_session* session, const char* name,
+                                        braze_tensor** value) {
+  return deliver(value, [&] {
+    const std::string wanted = given(name, "the name");
+    return new braze_tensor{
+        given(session, "the session")->value.get_variables({wanted}).at(wanted)};
+  });
+}
+
+braze_status braze_session_set_variables(const braze_session* session, const braze_input* values,
+                                         size_t count) {
+  return guarded(
+      [&] { given(session, "the session")->value.set_variables(read_inputs(values, count)); });
 }
 
 braze_status braze_session_report(const braze_session* session, char** json) {

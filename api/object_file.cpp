@@ -3,6 +3,7 @@
 #include "api/model_files.h"
 #include "api/options.h"
 #include "api/tools.h"
+#include "api/variants.h"
 #include "compiler/object/cpu_check.h"
 #include "compiler/object/object.h"
 #include "interpreter/interpreter.h"
@@ -16,12 +17,13 @@ std::vector<Tensor> evaluate(const Region& region, std::span<const Tensor> opera
   return interpret_region(region, operands, sizes, context);
 }
 
-ObjectFiles compile_object(const Model& model, const braze::SessionOptions& options,
+ObjectFiles compile_object(const std::string& path, const braze::SessionOptions& options,
                            std::span<const braze::Input> inputs, const std::string& target,
                            const std::string& name) {
   std::vector<braze::NamedValue> examples;
   for (const auto& [input, value] : inputs) examples.push_back({input, value});
-  auto [graph, assumptions, artifact] = import_for_examples(model, options, examples);
+  const auto model = taking(open_model_file(path), examples);
+  auto [graph, assumptions, artifact] = import_for_examples(*model, options, examples);
   CompileOptions compiling = compile_options(options);
   set_target(compiling, target, *graph);
   if (!compiling.gpus.empty()) refuse_object(fmt::format("the target {} is a GPU", target));
@@ -34,7 +36,7 @@ ObjectFiles compile_object(const Model& model, const braze::SessionOptions& opti
                        .guards = assumptions.sizes.decisions(),
                        .evaluate = evaluate};
   for (const auto& [position, value] : assumptions.values)
-    object.fixed_inputs[model.inputs()[position].name] = value;
+    object.fixed_inputs[model->inputs()[position].name] = value;
   DumpFolder dumps(options.dump_dir);
   std::vector<Timing> timings;
   return write_object(compile(std::move(graph), compiling, dumps, timings), object);
@@ -49,8 +51,7 @@ ObjectFiles compile_object(const std::string& model, const SessionOptions& optio
                            std::span<const Input> inputs, const std::string& target,
                            const std::string& name) {
   return brz::with_public_errors([&] {
-    auto [object, header] =
-        brz::compile_object(*brz::open_model_file(model), options, inputs, target, name);
+    auto [object, header] = brz::compile_object(model, options, inputs, target, name);
     return ObjectFiles{std::move(object), std::move(header)};
   });
 }

@@ -49,7 +49,8 @@ std::vector<const Tensor*> OutputBuffers::destinations(Arguments inputs) const {
     };
     if (std::ranges::any_of(inputs, is_overwritten)) return {};
     const PortParts& output = outputs_[position(i)];
-    if (!output.layout && tensors[*output.data] == nullptr) tensors[*output.data] = &buffer(i);
+    if (output.data && !output.layout && tensors[*output.data] == nullptr)
+      tensors[*output.data] = &buffer(i);
   }
   return tensors;
 }
@@ -57,13 +58,15 @@ std::vector<const Tensor*> OutputBuffers::destinations(Arguments inputs) const {
 void OutputBuffers::fill(std::span<const Tensor> results) const {
   for (size_t i = 0; i < buffers_.size(); ++i) {
     const Tensor& result = results[position(i)];
+    if (!outputs_[position(i)].data) continue;
     if (result.dtype() == buffer(i).dtype() && result.dims() == buffer(i).dims()) continue;
     fail_invalid("output '{}' is {}, but the tensor for it is {}", outputs_[position(i)].name,
                  result.type(), buffer(i).type());
   }
   for (size_t i = 0; i < buffers_.size(); ++i) {
     const Tensor& result = results[position(i)];
-    if (result.data() != buffer(i).data()) cuda::copy_elements(result, buffer(i));
+    if (result.count() > 0 && result.data() != buffer(i).data())
+      cuda::copy_elements(result, buffer(i));
   }
 }
 

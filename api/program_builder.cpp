@@ -9,9 +9,18 @@
 namespace brz {
 namespace {
 
+std::vector<VariablePart> variable_parts(const std::vector<std::string>& names,
+                                         const std::vector<Role>& roles) {
+  std::vector<VariablePart> parts;
+  for (size_t i = 0; i < roles.size(); ++i) {
+    if (is_of_variable(roles[i])) parts.push_back({names[i], roles[i], i});
+  }
+  return parts;
+}
+
 void describe_interface(const Graph& graph, const Signature& signature, Program& program) {
   const auto note_structure = [&](const PortParts& port) {
-    if (port.presence || port.is_sequence) program.structured_port = port.name;
+    if ((port.presence && port.data) || port.is_sequence) program.structured_port = port.name;
   };
   program.operands.resize(graph.input_names.size());
   for (const PortParts& input : group_by_role(graph.input_names, graph.input_roles)) {
@@ -23,6 +32,12 @@ void describe_interface(const Graph& graph, const Signature& signature, Program&
   }
   program.outputs = group_by_role(graph.output_names, graph.output_roles);
   std::ranges::for_each(program.outputs, note_structure);
+  program.has_plain_results =
+      std::ranges::all_of(graph.output_roles, [](Role role) { return role == Role::tensor; });
+  program.read_variables = variable_parts(graph.input_names, graph.input_roles);
+  program.written_variables = variable_parts(graph.output_names, graph.output_roles);
+  for (const VariablePart& part : program.read_variables)
+    program.operands[part.place] = {part.role};
 }
 
 /// Whether the compiler refuses the model or the options, as under strict placement.

@@ -24,6 +24,12 @@ struct OperandSource {
   size_t position = 0;  // among the model's inputs
 };
 
+struct VariablePart {
+  std::string name;
+  Role role;
+  size_t place;  // among the graph's inputs or outputs
+};
+
 struct Program;
 
 /// The compile in the background for a program that interprets meanwhile.
@@ -42,6 +48,10 @@ struct Program {
   std::vector<size_t> input_positions;  // of the model's inputs that the graph takes
   std::vector<OperandSource> operands;  // one for each input of the graph
   std::vector<PortParts> outputs;
+  std::vector<VariablePart> read_variables;
+  std::vector<VariablePart> written_variables;
+  /// Whether the graph's results are just the outputs, one tensor each.
+  bool has_plain_results = true;
   /// The name of an input or output that is a sequence or optional, if there is one.
   std::optional<std::string> structured_port;
   std::shared_ptr<const Executor> executor;

@@ -6,10 +6,11 @@
 #include "api/entropy.h"
 #include "api/model_files.h"
 #include "api/output_buffers.h"
-#include "api/program_cache.h"
 #include "api/session_access.h"
 #include "api/session_options.h"
 #include "api/values.h"
+#include "api/variables.h"
+#include "api/variants.h"
 #include "importers/graph_ports.h"
 
 namespace braze {
@@ -35,7 +36,7 @@ Port to_public(const brz::Port& port) {
 std::vector<Port> output_ports(const brz::Model& model, const SessionOptions& options,
                                const brz::Graph* graph) {
   std::vector<Port> ports;
-  if (options.fetches.empty()) {
+  if (options.fetches.empty() && (graph == nullptr || !model.is_open())) {
     for (const brz::Port& port : model.outputs()) {
       ports.push_back(to_public(with_fixed_sizes(port, options.dims)));
     }
@@ -50,15 +51,23 @@ std::vector<Port> output_ports(const brz::Model& model, const SessionOptions& op
   return ports;
 }
 
-/// The positions of `fetches` among `outputs`, or nothing unless all are there.
+/// The positions of `fetches` among `outputs`, or nothing unless all are there. An open model runs
+/// no more than is fetched, so for it they must also be all of the outputs.
 std::vector<size_t> find_outputs(const std::vector<Port>& outputs,
-                                 const std::vector<std::string>& fetches) {
+                                 const std::vector<std::string>& fetches, bool is_open) {
+  const auto key = [&](std::string_view name) {
+    return is_open ? brz::without_first_output(name) : name;
+  };
   std::vector<size_t> positions;
   positions.reserve(fetches.size());
   for (const std::string& name : fetches) {
-    const auto found = std::ranges::find(outputs, name, &Port::name);
+    const auto found =
+        std::ranges::find(outputs, key(name), [&](const Port& port) { return key(port.name); });
     if (found == outputs.end()) return {};
     positions.push_back(found - outputs.begin());
+  }
+  for (size_t i = 0; is_open && i < outputs.size(); ++i) {
+    if (std::ranges::count(positions, i) == 0) return {};
   }
   return positions;
 }
@@ -94,42 +103,58 @@ struct Session::Impl {
       : options(std::move(checked_options)),
         memory_limit(std::move(limit)),
         builder(options),
-        model(builder.timed("read", open)),
-        signature(model->inputs(), options.dims) {
+        variants(builder.timed("read", open), options.dims),
+        model(*variants.main().model),
+        variables(model.variables()) {
+    brz::Variant& main = variants.main();
     brz::SpecializedGraph imported = builder.timed("import", [&] {
-      return import_ahead_of_calls(*model, signature, options.dims, options.fetches);
+      return import_ahead_of_calls(model, main.signature, options.dims, options.fetches);
     });
-    for (const brz::Port& port : signature.inputs()) inputs.push_back(to_public(port));
-    outputs = output_ports(*model, options, imported.graph.get());
-    if (imported) programs.insert(builder.build(std::move(imported), signature));
+    for (const brz::Port& port : main.signature.inputs()) inputs.push_back(to_public(port));
+    for (const brz::Port& port : model.variables()) variable_ports.push_back(to_public(port));
+    outputs = output_ports(model, options, imported.graph.get());
+    if (imported) main.programs.insert(builder.build(std::move(imported), main.signature));
   }
 
-  std::shared_ptr<const brz::Program> program_for(const std::vector<std::string>& fetches,
+  /// What one call runs on.
+  struct Call {
+    brz::Variant& variant;
+    brz::Arguments arguments;
+    std::shared_ptr<const brz::Program> program;
+    /// The positions of the call's fetches, if all are among the session's outputs.
+    std::vector<size_t> picked;
+  };
+
+  std::shared_ptr<const brz::Program> program_for(brz::Variant& variant,
+                                                  const std::vector<std::string>& fetches,
                                                   brz::Arguments arguments) {
-    if (auto program = programs.find(fetches, arguments)) return program;
+    if (auto program = variant.programs.find(fetches, arguments)) return program;
     const std::scoped_lock lock(build_mutex);
     // Another thread may have built it meanwhile.
-    if (auto program = programs.find(fetches, arguments)) return program;
+    if (auto program = variant.programs.find(fetches, arguments)) return program;
     brz::SpecializedGraph imported = builder.timed("import", [&] {
-      return import_for_call(*model, signature, options.dims, fetches, arguments);
+      return import_for_call(*variant.model, variant.signature, options.dims, fetches, arguments);
     });
-    auto program = builder.build(std::move(imported), signature);
-    programs.insert(program);
+    auto program = builder.build(std::move(imported), variant.signature);
+    variant.programs.insert(program);
     return program;
   }
 
-  /// `picked` gets the positions of the call's fetches, if all are among the session's outputs.
-  std::shared_ptr<const brz::Program> program_for(const RunOptions& call, brz::Arguments arguments,
-                                                  std::vector<size_t>& picked) {
-    // Picking from the outputs is cheaper than compiling again.
-    picked = find_outputs(outputs, call.fetches);
-    auto program = program_for(
-        picked.size() == call.fetches.size() ? options.fetches : call.fetches, arguments);
-    if (!program->next) return program;
-    auto compiled = builder.next_tier(*program);
-    if (!compiled) return program;
-    programs.replace(*program, compiled);
-    return compiled;
+  Call prepare(brz::Variant& variant, const RunOptions& run, brz::Arguments arguments) {
+    Call call{variant, arguments};
+    // Picking from the outputs is cheaper than compiling again. But a model that cannot leave out
+    // its writes to variables has to be asked whether that is wanted.
+    if (!run.fetches.empty()) {
+      call.picked = find_outputs(outputs, run.fetches, model.is_open() || !variable_ports.empty());
+    }
+    call.program = program_for(
+        variant, call.picked.size() == run.fetches.size() ? options.fetches : run.fetches,
+        arguments);
+    if (auto compiled = call.program->next ? builder.next_tier(*call.program) : nullptr) {
+      variant.programs.replace(*call.program, compiled);
+      call.program = std::move(compiled);
+    }
+    return call;
   }
 
   /// Makes one call of the public API, as `body(poll)`.
@@ -143,82 +168,103 @@ struct Session::Impl {
         return body(poll);
       } catch (const brz::MemoryLimitExceeded&) {
         // What is kept only for speed must not make a run fail.
-        for (const auto& program : programs.all()) program->executor->free_idle_memory();
+        for (const auto& program : variants.all_programs()) program->executor->free_idle_memory();
         return body(poll);
       }
     });
   }
 
   /// `feed` may be null if the program takes only tensors.
-  std::vector<brz::Tensor> execute(const brz::Program& program, brz::Arguments arguments,
+  std::vector<brz::Tensor> execute(const Call& call, brz::Variables::Use& use,
                                    const brz::Feed* feed, const Poll& poll,
                                    brz::Arguments destinations = {}) {
-    signature.require(arguments, program.input_positions);
+    const brz::Program& program = *call.program;
+    call.variant.signature.require(call.arguments, program.input_positions);
     std::vector<brz::Tensor> operands;
     operands.reserve(program.operands.size());
     for (const auto [role, at] : program.operands) {
       if (role == brz::Role::tensor) {
-        operands.push_back(arguments[at]->aligned());
+        operands.push_back(call.arguments[at]->aligned());
+      } else if (is_of_variable(role)) {
+        operands.emplace_back();
       } else {
         operands.push_back(role == brz::Role::entropy ? entropy.next() : feed->part(at, role));
       }
     }
-    try {
-      return program.executor->run(operands, poll, destinations);
-    } catch (const brz::Error& error) {
-      throw program.assumptions.explain(error, signature, arguments);
+    while (true) {
+      use.fill(operands);
+      try {
+        std::vector<brz::Tensor> results = program.executor->run(operands, poll, destinations);
+        use.take(results);
+        return results;
+      } catch (const brz::Error& error) {
+        // The host takes over if it has copies of the variables, and otherwise `fill` explains.
+        if (!variables.forget_lost_copies()) {
+          throw program.assumptions.explain(error, call.variant.signature, call.arguments);
+        }
+        use.fill(operands);
+        if (!options.fallback) throw;
+      }
     }
   }
 
   /// One tensor for each of the program's outputs.
-  std::vector<brz::Tensor> execute_plain(const brz::Program& program, brz::Arguments arguments,
+  std::vector<brz::Tensor> execute_plain(const Call& call, brz::Variables::Use& use,
                                          const Poll& poll, brz::Arguments destinations = {}) {
-    std::vector<brz::Tensor> values = execute(program, arguments, nullptr, poll, destinations);
-    if (values.size() == program.outputs.size()) return values;
-    return brz::apply_layouts(program.outputs, values);
+    std::vector<brz::Tensor> values = execute(call, use, nullptr, poll, destinations);
+    if (call.program->has_plain_results) return values;
+    return brz::apply_layouts(call.program->outputs, values);
   }
 
   void run_into(std::span<const Input> given, std::span<const Tensor> tensors,
-                const RunOptions& call, const Poll& poll) {
-    const std::vector<const brz::Tensor*> arguments = signature.arrange(given);
-    std::vector<size_t> picked;
-    const auto program = program_for(call, arguments, picked);
-    require_plain_ports(*program);
-    const brz::OutputBuffers buffers(tensors, program->outputs, picked);
-    buffers.fill(execute_plain(*program, arguments, poll, buffers.destinations(arguments)));
+                const RunOptions& run, const Poll& poll) {
+    brz::Variant& variant = variants.serving(given);
+    const std::vector<const brz::Tensor*> arguments = variant.signature.arrange(given);
+    const Call call = prepare(variant, run, arguments);
+    require_plain_ports(*call.program);
+    const brz::OutputBuffers buffers(tensors, call.program->outputs, call.picked);
+    std::vector<const brz::Tensor*> destinations = buffers.destinations(arguments);
+    destinations.resize(call.program->executor->graph().output_names.size());
+    brz::Variables::Use use(variables, *call.program);
+    buffers.fill(execute_plain(call, use, poll, destinations));
+    use.commit();
   }
 
-  std::vector<Tensor> run(std::span<const Input> given, const RunOptions& call, const Poll& poll) {
-    const std::vector<const brz::Tensor*> arguments = signature.arrange(given);
-    std::vector<size_t> picked;
-    const auto program = program_for(call, arguments, picked);
-    require_plain_ports(*program);
-    std::vector<brz::Tensor> values = execute_plain(*program, arguments, poll);
+  std::vector<Tensor> run(std::span<const Input> given, const RunOptions& run, const Poll& poll) {
+    brz::Variant& variant = variants.serving(given);
+    const std::vector<const brz::Tensor*> arguments = variant.signature.arrange(given);
+    const Call call = prepare(variant, run, arguments);
+    require_plain_ports(*call.program);
+    brz::Variables::Use use(variables, *call.program);
+    std::vector<brz::Tensor> values = execute_plain(call, use, poll);
 
     std::vector<Tensor> results;
     results.reserve(values.size());
-    if (picked.empty()) {
+    if (call.picked.empty()) {
       for (brz::Tensor& value : values) results.push_back(TensorAccess::wrap(std::move(value)));
     }
-    for (const size_t at : picked) results.push_back(TensorAccess::wrap(values[at]));
+    for (const size_t at : call.picked) results.push_back(TensorAccess::wrap(values[at]));
+    use.commit();
     return results;
   }
 
-  std::vector<Value> run_values(std::span<const NamedValue> given, const RunOptions& call,
+  std::vector<Value> run_values(std::span<const NamedValue> given, const RunOptions& run,
                                 const Poll& poll) {
-    const brz::Feed feed(signature, given);
-    std::vector<size_t> picked;
-    const auto program = program_for(call, feed.arguments(), picked);
-    std::vector<brz::Tensor> values = execute(*program, feed.arguments(), &feed, poll);
+    brz::Variant& variant = variants.serving(given);
+    const brz::Feed feed(variant.signature, given);
+    const Call call = prepare(variant, run, feed.arguments());
+    brz::Variables::Use use(variables, *call.program);
+    std::vector<brz::Tensor> values = execute(call, use, &feed, poll);
 
     std::vector<Value> results;
-    results.reserve(program->outputs.size());
-    for (const brz::PortParts& output : program->outputs)
+    results.reserve(call.program->outputs.size());
+    for (const brz::PortParts& output : call.program->outputs)
       results.push_back(assemble(output, values));
-    if (picked.empty()) return results;
+    use.commit();
+    if (call.picked.empty()) return results;
     std::vector<Value> chosen;
-    chosen.reserve(picked.size());
-    for (const size_t at : picked) chosen.push_back(results[at]);
+    chosen.reserve(call.picked.size());
+    for (const size_t at : call.picked) chosen.push_back(results[at]);
     return chosen;
   }
 
@@ -226,11 +272,12 @@ struct Session::Impl {
   const std::shared_ptr<brz::MemoryLimit> memory_limit;  // null for none
   std::mutex build_mutex;
   brz::ProgramBuilder builder;
-  const std::unique_ptr<const brz::Model> model;
-  const brz::Signature signature;
+  brz::Variants variants;
+  const brz::Model& model;
+  brz::Variables variables;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  brz::ProgramCache programs;
+  std::vector<Port> variable_ports;
   brz::Entropy entropy;
 };
 
@@ -258,8 +305,8 @@ Session Session::from_bytes(std::string model, SessionOptions options) {
 }
 
 SessionAccess::Source SessionAccess::source_of(const Session& session) {
-  const Session::Impl& impl = *session.impl_;
-  return {*impl.model, impl.options, impl.programs.all().size()};
+  Session::Impl& impl = *session.impl_;
+  return {impl.model, impl.options, impl.variants.all_programs().size()};
 }
 
 Session::Session(Session&& other) noexcept = default;
@@ -284,10 +331,26 @@ std::vector<Value> Session::run_values(std::span<const NamedValue> inputs,
                       [&](const Poll& poll) { return impl_->run_values(inputs, options, poll); });
 }
 
+const std::vector<Port>& Session::variables() const { return impl_->variable_ports; }
+
+std::map<std::string, Tensor> Session::get_variables(const std::vector<std::string>& names) const {
+  return impl_->serve({}, [&](const Poll& /*poll*/) {
+    std::map<std::string, Tensor> values;
+    for (auto& [name, value] : impl_->variables.get(names)) {
+      values.emplace(name, TensorAccess::wrap(std::move(value)));
+    }
+    return values;
+  });
+}
+
+void Session::set_variables(std::span<const Input> values) const {
+  impl_->serve({}, [&](const Poll& /*poll*/) { impl_->variables.set(values); });
+}
+
 Report Session::report() const {
   Report report{.compilations = impl_->builder.compilations(),
                 .cache_hits = impl_->builder.cache_hits()};
-  if (const auto program = impl_->programs.latest()) {
+  if (const auto program = impl_->variants.latest().programs.latest()) {
     for (brz::ClusterReport& cluster : impl_->builder.report(*program)) {
       report.clusters.push_back({std::move(cluster.device), cluster.compiled,
                                  std::move(cluster.reason), std::move(cluster.nodes),

@@ -31,7 +31,10 @@ void save_session(const Session& session,
     const brz::Signature signature(model.inputs(), options.dims);
     brz::SpecializedGraph imported =
         import_ahead_of_calls(model, signature, options.dims, options.fetches);
-    if ((!imported || source.graphs > 1) && !has_external_data(model)) {
+    const bool depends_on_calls = !imported || source.graphs > 1 ||
+                                  (model.is_open() && options.fetches.empty()) ||
+                                  !model.variables().empty();
+    if (depends_on_calls && !has_external_data(model)) {
       take(brz::Pieces{model.source()});
       return;
     }

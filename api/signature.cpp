@@ -28,8 +28,18 @@ Signature::Signature(std::vector<Port> inputs, const std::map<std::string, int64
   }
 }
 
+std::string_view without_first_output(std::string_view name) {
+  return name.ends_with(":0") ? name.substr(0, name.size() - 2) : name;
+}
+
+std::optional<size_t> Signature::find(std::string_view name) const {
+  auto found = positions_.find(name);
+  if (found == positions_.end()) found = positions_.find(without_first_output(name));
+  return found != positions_.end() ? std::optional(found->second) : std::nullopt;
+}
+
 size_t Signature::position(std::string_view name) const {
-  if (const auto found = positions_.find(name); found != positions_.end()) return found->second;
+  if (const std::optional<size_t> found = find(name)) return *found;
   std::vector<std::string_view> names;
   std::vector<std::string> required;
   for (const Port& port : inputs_) {

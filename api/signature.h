@@ -21,6 +21,7 @@ class Signature {
   Signature& operator=(const Signature&) = delete;
 
   const std::vector<Port>& inputs() const { return inputs_; }
+  std::optional<size_t> find(std::string_view name) const;
   /// Throws, with a suggestion, if there is no such input.
   size_t position(std::string_view name) const;
   /// Most callers follow the model's order, so a `guess` spares the hashing.
@@ -40,6 +41,9 @@ class Signature {
   std::vector<Port> inputs_;
   std::unordered_map<std::string_view, size_t> positions_;
 };
+
+/// TensorFlow writes `x:0` for what a node `x` gives.
+std::string_view without_first_output(std::string_view name);
 
 /// `port` with the sizes that `dims` names fixed.
 Port with_fixed_sizes(Port port, const std::map<std::string, int64_t>& dims);

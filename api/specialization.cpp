@@ -99,7 +99,8 @@ SpecializedGraph import_for_call(const Model& model, const Signature& signature,
     fail_invalid("{} runs {}", artifact->subject(), describe_breach(assumed, signature, arguments));
   }
   // Which inputs a fetch needs is for the importer to say.
-  if (fetches.empty()) signature.require(arguments, required_inputs_without_rank(signature));
+  if (fetches.empty() && !model.is_open())
+    signature.require(arguments, required_inputs_without_rank(signature));
   Assumptions assumptions = assume_shapes(model, signature, fetches, arguments);
   while (true) {
     ImportOptions options = import_options(signature, dims, assumptions);
@@ -143,6 +144,12 @@ SpecializedGraph import_ahead_of_calls(const Model& model, const Signature& sign
     return {model.import(import_options(signature, dims, assumptions)), assumptions};
   } catch (const InputValuesNeeded&) {
     return {};
+  } catch (const Error& error) {
+    // Calls may yet go around what fails: by feeding an inner value, or with other fetches.
+    const bool may_be_avoided = error.kind() == ErrorKind::unsupported ||
+                                (error.kind() == ErrorKind::invalid && fetches.empty());
+    if (model.is_open() && may_be_avoided) return {};
+    throw;
   }
 }
 

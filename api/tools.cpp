@@ -8,6 +8,7 @@
 #include "api/file_writing.h"
 #include "api/model_files.h"
 #include "api/options.h"
+#include "api/variants.h"
 #include "importers/onnx/rules.h"
 #include "importers/tensorflow/rules.h"
 #include "ir/narrow.h"
@@ -40,7 +41,7 @@ std::string optimized_text(const std::string& model, const SessionOptions& optio
   return brz::with_public_errors([&] {
     std::vector<NamedValue> examples;
     for (const auto& [name, value] : inputs) examples.push_back({name, value});
-    const auto source = brz::open_model_file(model);
+    const auto source = taking(brz::open_model_file(model), examples);
     const auto graph = import_for_examples(*source, options, examples).graph;
     brz::CompileOptions compiling = brz::compile_options(options);
     if (text.target) set_target(compiling, *text.target, *graph);
@@ -60,8 +61,10 @@ std::vector<KernelCounts> compile_artifact(ModelSource model, const SessionOptio
   return brz::with_public_errors([&] {
     brz::check_options(options);
     std::ranges::for_each(targets, brz::check_target);
-    const auto source = model.is_path ? brz::open_model_file(model.path_or_bytes)
-                                      : brz::open_model_bytes(std::move(model.path_or_bytes));
+    const auto source =
+        taking(model.is_path ? brz::open_model_file(model.path_or_bytes)
+                             : brz::open_model_bytes(std::move(model.path_or_bytes)),
+               examples);
     std::error_code ignored;
     if (model.is_path && std::filesystem::equivalent(model.path_or_bytes, output, ignored) &&
         dynamic_cast<const brz::Artifact*>(source.get()) == nullptr) {

@@ -42,12 +42,6 @@ Tensor describe_ranks(const Ints& ranks) {
   return Tensor::from_ints(DType::i64, {std::ssize(ranks)}, ranks);
 }
 
-Tensor zeros(DType dtype, Ints dims) {
-  Tensor tensor = Tensor::allocate(dtype, std::move(dims));
-  if (tensor.count() > 0) std::memset(tensor.data(), 0, tensor.bytes());
-  return tensor;
-}
-
 /// The elements, and the layout.
 std::pair<Tensor, Tensor> pack(const braze::Sequence& sequence, DType dtype, int64_t rank) {
   int64_t total = 0;
@@ -84,6 +78,12 @@ Tensor unpack(const std::string& name, const Tensor& elements, std::span<const i
 }
 
 }  // namespace
+
+Tensor zeros(DType dtype, Ints dims) {
+  Tensor tensor = Tensor::allocate(dtype, std::move(dims));
+  if (tensor.count() > 0) std::memset(tensor.data(), 0, tensor.bytes());
+  return tensor;
+}
 
 Feed::Feed(const Signature& signature, std::span<const braze::NamedValue> given)
     : arguments_(signature.inputs().size()) {
@@ -155,7 +155,9 @@ braze::Value assemble(const PortParts& output, std::span<Tensor> results) {
 std::vector<Tensor> apply_layouts(std::span<const PortParts> outputs, std::span<Tensor> results) {
   std::vector<Tensor> tensors;
   for (const PortParts& output : outputs) {
-    tensors.push_back(TensorAccess::unwrap(std::get<braze::Tensor>(assemble(output, results))));
+    tensors.push_back(output.data
+                          ? TensorAccess::unwrap(std::get<braze::Tensor>(assemble(output, results)))
+                          : zeros(DType::boolean, {0}));
   }
   return tensors;
 }

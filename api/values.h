@@ -9,6 +9,8 @@
 
 namespace brz {
 
+Tensor zeros(DType dtype, Ints dims);
+
 /// The inputs of one call, which must outlive this.
 class Feed {
  public:
@@ -41,7 +43,8 @@ class Feed {
 /// memory.
 braze::Value assemble(const PortParts& output, std::span<Tensor> results);
 
-/// One tensor for each of the outputs, none of which may be a sequence or optional.
+/// One tensor for each of the outputs, none of which may be a sequence or optional. It is empty for
+/// one that never has a value, such as an op that is run for its effect.
 std::vector<Tensor> apply_layouts(std::span<const PortParts> outputs, std::span<Tensor> results);
 
 }  // namespace brz

@@ -56,7 +56,9 @@ size_t find_path_separator(const std::string& text) {
 
 void add_model_options(CLI::App& command, Arguments& arguments) {
   braze::SessionOptions& session = arguments.session;
-  command.add_option("MODEL", arguments.model, "An ONNX file, text IR, or an artifact")
+  command
+      .add_option("MODEL", arguments.model,
+                  "An ONNX file, a TensorFlow GraphDef, text IR, or an artifact")
       ->required()
       ->type_name("");
   add_value(command, "--input", "NAME=FILE", "One input, from a .npy or ONNX tensor .pb file",
@@ -105,6 +107,10 @@ void add_execution_options(CLI::App& command, Arguments& arguments) {
   command.add_flag("--random-inputs", arguments.random_inputs, "Make up the inputs not given");
   add_value(command, "--output", "FILE.npz", "Save the results under their names",
             [&](const std::string& path) { arguments.output_file = path; });
+  add_value(command, "--variables", "FILE.npz", "Values for the model's variables",
+            [&](const std::string& path) { arguments.variable_archives.push_back(path); });
+  add_value(command, "--save-variables", "FILE.npz", "Save the variables after the run",
+            [&](const std::string& path) { arguments.variables_file = path; });
   add_value(command, "--report", "FILE.json", "Save what ran compiled, and what interpreted",
             [&](const std::string& path) { arguments.report_file = path; });
   add_value(command, "--mode", "jit|interpret|tiered",

@@ -24,9 +24,11 @@ struct Arguments {
   std::vector<std::pair<std::string, std::string>> input_files;  // names and paths
   std::vector<std::string> input_archives;
   bool random_inputs = false;
+  std::vector<std::string> variable_archives;
 
   std::string output_file;
   std::string report_file;
+  std::string variables_file;
   std::optional<double> timeout_seconds;
 
   std::vector<std::string> targets;

@@ -69,6 +69,11 @@ void save_results(const braze::Session& session, const std::vector<braze::Value>
     write_whole_file(arguments.output_file,
                      format_npz(archive_members(session.outputs(), results)));
   }
+  if (!arguments.variables_file.empty()) {
+    std::vector<NamedTensor> members;
+    for (const auto& [name, value] : session.get_variables()) members.push_back({name, value});
+    write_whole_file(arguments.variables_file, format_npz(members));
+  }
   if (!arguments.report_file.empty()) {
     write_whole_file(arguments.report_file, to_json(session.report()) + "\n");
   }

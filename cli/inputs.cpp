@@ -77,6 +77,12 @@ std::vector<NamedTensor> read_inputs(const Arguments& arguments) {
   return inputs;
 }
 
+void restore_variables(const braze::Session& session, const Arguments& arguments) {
+  for (const std::string& path : arguments.variable_archives) {
+    session.set_variables(as_feed(read_archive(path)));
+  }
+}
+
 void add_random_inputs(const std::vector<braze::Port>& ports, std::vector<NamedTensor>& inputs) {
   std::map<std::string, int64_t> sizes = given_sizes(ports, inputs);
   std::vector<std::string> chosen;

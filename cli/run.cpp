@@ -12,6 +12,7 @@ void run(const Arguments& arguments) {
   // Before the model, so that a bad path costs no compile.
   std::vector<NamedTensor> inputs = read_inputs(arguments);
   const braze::Session session(arguments.model, arguments.session);
+  restore_variables(session, arguments);
   if (arguments.random_inputs) add_random_inputs(session.inputs(), inputs);
 
   std::vector<braze::Value> results;
@@ -31,7 +32,8 @@ void run(const Arguments& arguments) {
     for (const auto& [name, tensor] : tensors) fmt::print("{}: {}\n", name, to_string(tensor));
     if (!tensors.empty()) continue;
     const bool is_sequence = std::holds_alternative<braze::Sequence>(results[i]);
-    fmt::print("{}: an empty {}\n", output, is_sequence ? "sequence" : "optional");
+    const char* empty = session.outputs()[i].dtype ? "an empty optional" : "no value";
+    fmt::print("{}: {}\n", output, is_sequence ? "an empty sequence" : empty);
   }
 }
 

@@ -61,4 +61,19 @@ std::vector<Port> output_ports(const Graph& graph) {
   return ports;
 }
 
+std::vector<Port> variable_ports(const Graph& graph) {
+  std::vector<Port> ports;
+  const auto add = [&](const std::string& name, Role role, Value value) {
+    if (role != Role::variable || std::ranges::count(ports, name, &Port::name) > 0) return;
+    ports.push_back(port_of({.name = name, .data = 0}, {value}));
+  };
+  for (size_t i = 0; i < graph.input_names.size(); ++i) {
+    add(graph.input_names[i], graph.input_roles[i], graph.body.parameters[i]->result());
+  }
+  for (size_t i = 0; i < graph.output_names.size(); ++i) {
+    add(graph.output_names[i], graph.output_roles[i], graph.body.results[i]);
+  }
+  return ports;
+}
+
 }  // namespace brz

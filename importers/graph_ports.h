@@ -9,5 +9,6 @@ namespace brz {
 
 std::vector<Port> input_ports(const Graph& graph);
 std::vector<Port> output_ports(const Graph& graph);
+std::vector<Port> variable_ports(const Graph& graph);
 
 }  // namespace brz

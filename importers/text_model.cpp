@@ -8,8 +8,9 @@ namespace {
 
 class TextModel : public Model {
  public:
-  TextModel(FileBytes file, std::vector<Port> inputs, std::vector<Port> outputs)
-      : Model(std::move(inputs), std::move(outputs)), file_(std::move(file)) {}
+  TextModel(FileBytes file, const Graph& graph)
+      : Model(input_ports(graph), output_ports(graph), variable_ports(graph)),
+        file_(std::move(file)) {}
 
   std::unique_ptr<Graph> import(const ImportOptions& options) const override {
     return parse_graph(file_.bytes, {.sizes = options.sizes, .fetches = options.fetches});
@@ -23,7 +24,7 @@ class TextModel : public Model {
 
 std::unique_ptr<Model> open_text_model(FileBytes file) {
   const std::unique_ptr<Graph> graph = parse_graph(file.bytes);
-  return std::make_unique<TextModel>(std::move(file), input_ports(*graph), output_ports(*graph));
+  return std::make_unique<TextModel>(std::move(file), *graph);
 }
 
 }  // namespace brz

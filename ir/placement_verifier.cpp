@@ -1,6 +1,7 @@
 #include <unordered_map>
 
 #include "ir/analysis.h"
+#include "ir/interface.h"
 #include "ir/verifier.h"
 
 namespace brz {
@@ -75,7 +76,8 @@ class PlacementVerifier {
 void verify_placement(const Graph& graph) {
   PlacementVerifier().verify_region(graph.body, nullptr);
   for (size_t i = 0; i < graph.output_names.size(); ++i) {
-    if (device_of(graph.body.results[i]).is_gpu())
+    if (const Value result = graph.body.results[i];
+        device_of(result).is_gpu() && !may_stay_on_gpu(graph.output_roles[i], result))
       fail_invalid("output '{}' is left on a GPU", graph.output_names[i]);
   }
 }

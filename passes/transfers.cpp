@@ -4,6 +4,7 @@
 
 #include "ir/analysis.h"
 #include "ir/arena_map.h"
+#include "ir/interface.h"
 #include "passes/cloning.h"
 
 namespace brz {
@@ -23,7 +24,11 @@ class TransferInserter {
 
   bool run() {
     rebuild(graph_.body);
-    for (Value& result : graph_.body.results) result = stored_on(Device::cpu(), result);
+    for (size_t i = 0; i < graph_.body.results.size(); ++i) {
+      Value& result = graph_.body.results[i];
+      if (!may_stay_on_gpu(graph_.output_roles[i], result))
+        result = stored_on(Device::cpu(), result);
+    }
     graph_.origin = {};
     return changed_;
   }

@@ -10,13 +10,16 @@ namespace {
 struct Uses {
   int all = 0;
   int by_transfers = 0;
+  int first_gpu = -1;
 };
 
 void count_uses(const Region& region, std::unordered_map<Value, Uses>& uses) {
   for (const auto& node : region.nodes) {
     for (const Value operand : node->operands) {
       ++uses[operand].all;
-      if (node->op == Op::transfer) ++uses[operand].by_transfers;
+      if (node->op == Op::transfer && ++uses[operand].by_transfers == 1) {
+        uses[operand].first_gpu = node->origin.device.index;
+      }
     }
     if (!has_trait(node->op, Trait::control_flow)) continue;
     for (const Region& inner : node->regions) count_uses(inner, uses);
@@ -32,6 +35,7 @@ BufferPlan::BufferPlan(const Graph& graph) {
   for (const auto& parameter : graph.body.parameters) {
     const Uses& of_input = uses[parameter->result()];
     only_transferred_.push_back(of_input.all == of_input.by_transfers);
+    first_gpus_.push_back(of_input.first_gpu);
   }
   // These outlive the run that makes them.
   interpreter::NodeSet kept;

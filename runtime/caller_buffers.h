@@ -16,6 +16,8 @@ class BufferPlan {
 
   /// Whether nothing but transfers read the input, which may therefore lie on a GPU.
   bool only_transfers(size_t input) const { return only_transferred_[input]; }
+  /// The GPU that the first transfer of the input goes to, or -1.
+  int first_gpu(size_t input) const { return first_gpus_[input]; }
 
  private:
   friend class Destinations;
@@ -26,6 +28,7 @@ class BufferPlan {
   };
 
   std::vector<bool> only_transferred_;
+  std::vector<int> first_gpus_;
   std::unordered_map<Value, Writer> writers_;
 };
 

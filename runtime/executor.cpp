@@ -76,9 +76,17 @@ std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, const std::fun
   for (size_t i = 0; i < results.size(); ++i) {
     const Tensor* place = destinations.empty() ? nullptr : destinations[i];
     if (place != nullptr && place->data() == results[i].data()) continue;
+    if (cuda::callers_gpu(results[i]) >= 0) continue;
     if (results[i].owner().use_count() != 1) results[i] = deep_copy(results[i]);
   }
   return results;
+}
+
+int Executor::best_gpu_for(size_t input) const {
+  const State& state = *state_;
+  const bool may_stay =
+      state.gpus && state.buffers.only_transfers(input) && state.gpus->is_loaded();
+  return may_stay ? state.buffers.first_gpu(input) : -1;
 }
 
 void Executor::free_idle_memory() const {

@@ -42,12 +42,15 @@ class Executor {
 
   /// Many threads may call this at once. Each result owns its elements. `poll`, if given, is called
   /// on this thread every so often, and throws to end the run. Inputs and destinations may be the
-  /// caller's tensors on GPUs.
+  /// caller's tensors on GPUs. The new value of a variable stays where it was computed.
   ///
   /// `destinations`, if given, has a tensor or null for each result. Where it can, the run makes a
   /// result in that memory, which must overlap no input; the result then has that address.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const std::function<void()>& poll = {},
                           std::span<const Tensor* const> destinations = {}) const;
+
+  /// The GPU on which an input would need no copy, or -1.
+  int best_gpu_for(size_t input) const;
 
   /// Frees the host memory that is kept for later runs.
   void free_idle_memory() const;

@@ -23,12 +23,25 @@ void run_on_gpus(const cuda::DeviceProgram& program, RunContext& host, Destinati
   }
 }
 
+void keep_variables(const Graph& graph, std::vector<Tensor>& results) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (graph.output_roles[i] != Role::variable || cuda::MemoryPool::gpu_of(results[i]) < 0)
+      continue;
+    // One that is an input again may be memory that the caller goes on to change.
+    results[i] = cuda::callers_gpu(results[i]) >= 0 ? cuda::on_host(results[i])
+                                                    : cuda::keep_on_gpu(results[i]);
+  }
+}
+
 }  // namespace
 
 struct GpuExecution::Loaded {
   Loaded(const Executable& executable, const InjectedFault& fault, RunContext& host)
-      : program(executable, fault, host), interpreter(*executable.graph) {}
+      : graph(*executable.graph),
+        program(executable, fault, host),
+        interpreter(*executable.graph) {}
 
+  const Graph& graph;
   cuda::DeviceProgram program;
   /// It keeps the weights, in memory that `program` must outlive.
   Interpreter interpreter;
@@ -80,6 +93,7 @@ std::vector<Tensor> GpuExecution::run(std::span<const Tensor> inputs, RunContext
     try {
       run_on_gpus(gpus->program, host, destinations,
                   [&](RunContext& run) { results = gpus->interpreter.run(usable, run); });
+      keep_variables(gpus->graph, results);
       const std::scoped_lock lock(mutex_);
       if (loaded_) why_on_host_.clear();
       return results;

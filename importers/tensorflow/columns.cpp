@@ -79,6 +79,10 @@ const Node* as_single_write(Value rows) {
 
 }  // namespace
 
+bool is_definite(const PartialShape& shape) {
+  return std::ranges::all_of(shape, [](const auto& size) { return size.has_value(); });
+}
+
 Shape definite(const PartialShape& shape, const Size& unknown) {
   Shape sizes;
   for (const std::optional<Size>& size : shape) sizes.push_back(size.value_or(unknown));
@@ -86,7 +90,7 @@ Shape definite(const PartialShape& shape, const Size& unknown) {
 }
 
 Datum blank_column(Graph& graph, DType dtype, const PartialShape& items, const Size& count) {
-  if (std::ranges::count(items, std::nullopt) == 0) {
+  if (is_definite(items)) {
     return dense(full(graph, {dtype, joined({count}, definite(items, 0))}, 0));
   }
   return ragged(full(graph, {dtype, {0}}, 0),

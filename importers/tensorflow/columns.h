@@ -9,6 +9,7 @@ inline bool is_column(Datum::Kind kind) {
   return kind >= Datum::Kind::repeated && kind <= Datum::Kind::ragged;
 }
 
+bool is_definite(const PartialShape& shape);
 /// With `unknown` for each size that is not known.
 Shape definite(const PartialShape& shape, const Size& unknown);
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "importers/tensorflow/forms.h"
-#include "ir/contents.h"
+#include "ir/builder.h"
 
 namespace brz::tf {
 namespace {

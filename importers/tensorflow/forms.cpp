@@ -28,7 +28,7 @@ Form tensor_form(DType dtype, PartialShape shape) {
 
 /// Dense if all the sizes of the items are known, and otherwise ragged.
 Form stored_column(DType dtype, PartialShape items) {
-  if (std::ranges::count(items, std::nullopt) == 0) {
+  if (is_definite(items)) {
     items.insert(items.begin(), std::nullopt);
     return {.kind = Kind::dense, .parts = {tensor_form(dtype, std::move(items))}};
   }

@@ -9,12 +9,13 @@ namespace {
 std::unordered_map<std::string_view, Rule> collect_rules() {
   std::unordered_map<std::string_view, Rule> rules;
   for (const auto family : {
-           activation_rules,  arithmetic_rules,   array_layout_rules,   call_rules,
-           convolution_rules, generator_rules,    gradient_shape_rules, image_rules,
-           indexing_rules,    list_rules,         loss_rules,           normalization_rules,
-           optimizer_rules,   pooling_rules,      product_rules,        random_rules,
-           reduction_rules,   segment_rules,      selection_rules,      slicing_rules,
-           state_rules,       tensor_array_rules, transcendental_rules, variable_rules,
+           activation_rules,     arithmetic_rules,    array_layout_rules, call_rules,
+           convolution_rules,    detection_rules,     resize_rules,       generator_rules,
+           gradient_shape_rules, image_rules,         indexing_rules,     list_rules,
+           loss_rules,           normalization_rules, optimizer_rules,    pooling_rules,
+           product_rules,        random_rules,        reduction_rules,    segment_rules,
+           selection_rules,      slicing_rules,       state_rules,        tensor_array_rules,
+           transcendental_rules, variable_rules,
        }) {
     for (const Rule& rule : family()) rules.emplace(rule.op(), rule);
   }

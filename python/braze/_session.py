@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
 from braze import _native
+from braze._archives import read_archive, write_archive
 from braze._arrays import TensorLike
 from braze._options import ModelSource, lone_name, name_list, native_model, native_options
 
@@ -121,14 +122,16 @@ class Session:
         self._native = _native.Session(*native_model(path_or_bytes), options)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A session pickles as an artifact for this machine, and its options."""
-        return vars(self) | {"_native": self._native.pickle()}
+        """A session pickles as an artifact for this machine, its options and its variables."""
+        return vars(self) | {"_native": self._native.pickle(), "variables": self.get_variables()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        variables = vars(self).pop("variables", {})
         options = native_options(self._settings)
         options.set_mode(self._mode)
         self._native = _native.Session(state["_native"], False, options)
+        self.set_variables(variables)
 
     def run(
         self,
@@ -140,6 +143,7 @@ class Session:
         """Runs the model, without the GIL, and returns one array for each name.
 
         A sequence goes in and comes out as a list of arrays, and an empty optional as None.
+        So does an op of a TensorFlow graph that is run for its effect.
 
         Args:
             output_names: Any named values, inner ones too; None for the session's outputs.
@@ -164,6 +168,26 @@ class Session:
 
     def get_outputs(self) -> list[Port]:
         return _ports(self._native.outputs())
+
+    def list_variables(self) -> list[Port]:
+        """The tensors that the session keeps between calls, as a TensorFlow graph's variables."""
+        return _ports(self._native.variables())
+
+    def get_variables(self, names: Sequence[str] | None = None) -> dict[str, Any]:
+        """Copies of the variables that are named, or else of all that have a value."""
+        return self._native.get_variables(name_list(names))
+
+    def set_variables(self, values: Mapping[str, TensorLike]) -> None:
+        """Copies all of the values, or raises and changes nothing."""
+        self._native.set_variables(dict(values))
+
+    def save_variables(self, path: str | os.PathLike[str]) -> None:
+        """Writes the variables that have a value as a NumPy archive, whole or not at all."""
+        write_archive(path, self.get_variables())
+
+    def restore_variables(self, path: str | os.PathLike[str]) -> None:
+        """Sets the variables that a NumPy archive has arrays for."""
+        self.set_variables(read_archive(path))
 
     def report(self) -> Report:
         """How often the graph was compiled, and which nodes run compiled or interpreted."""

@@ -178,6 +178,28 @@ class Session {
     return objects;
   }
 
+  nb::dict get_variables(const std::vector<std::string>& names) const {
+    std::map<std::string, braze::Tensor> values;
+    {
+      const nb::gil_scoped_release without_gil;
+      values = session_.get_variables(names);
+    }
+    nb::dict arrays;
+    for (auto& [name, value] : values) arrays[to_text(name)] = to_array(std::move(value));
+    return arrays;
+  }
+
+  void set_variables(const nb::dict& values) const {
+    std::vector<nb::object> kept_alive;
+    std::vector<braze::Input> inputs;
+    for (const auto& [key, value] : values) {
+      const std::string_view name = name_of(kept_alive.emplace_back(nb::borrow(key)));
+      inputs.push_back({name, to_tensor(session_.variables(), name, value, kept_alive)});
+    }
+    const nb::gil_scoped_release without_gil;
+    session_.set_variables(inputs);
+  }
+
  private:
   braze::Session open(std::string model, bool is_path, braze::SessionOptions options) {
     options.log = [this](braze::LogLevel, std::string_view message) { warnings_.add(message); };
@@ -186,9 +208,9 @@ class Session {
                    : braze::Session::from_bytes(std::move(model), std::move(options));
   }
 
-  braze::Tensor to_tensor(std::string_view name, nb::handle value,
-                          std::vector<nb::object>& kept_alive) const {
-    kept_alive.push_back(is_array(value) ? nb::borrow(value) : make_array(name, value));
+  static braze::Tensor to_tensor(const std::vector<braze::Port>& ports, std::string_view name,
+                                 nb::handle value, std::vector<nb::object>& kept_alive) {
+    kept_alive.push_back(is_array(value) ? nb::borrow(value) : make_array(ports, name, value));
     return borrow_array(kept_alive.back(), name);
   }
 
@@ -200,16 +222,18 @@ class Session {
     };
     const bool is_list = nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value);
     if (!is_list || std::ranges::none_of(session_.inputs(), is_sequence))
-      return to_tensor(name, value, kept_alive);
+      return to_tensor(session_.inputs(), name, value, kept_alive);
     braze::Sequence sequence;
     for (const nb::handle item : nb::tuple(value))
-      sequence.push_back(to_tensor(name, item, kept_alive));
+      sequence.push_back(to_tensor(session_.inputs(), name, item, kept_alive));
     return sequence;
   }
 
-  nb::object make_array(std::string_view name, nb::handle value) const {
-    const std::vector<braze::Port>& ports = session_.inputs();
-    const auto port = std::ranges::find(ports, name, &braze::Port::name);
+  static nb::object make_array(const std::vector<braze::Port>& ports, std::string_view name,
+                               nb::handle value) {
+    const auto port = std::ranges::find_if(ports, [&](const braze::Port& each) {
+      return name == each.name || name == each.name + ":0";
+    });
     const bool has_dtype = port != ports.end() && port->dtype;
     return nb::module_::import_("braze._arrays")
         .attr("make_array")(name, value, has_dtype ? numpy_dtype(*port->dtype) : nb::none());
@@ -289,6 +313,9 @@ void bind_session(nb::module_& module) {
       .def("run", &Session::run, nb::arg().none(), nb::arg(), nb::arg().none())
       .def("inputs", [](const Session& self) { return describe(self.get().inputs()); })
       .def("outputs", [](const Session& self) { return describe(self.get().outputs()); })
+      .def("variables", [](const Session& self) { return describe(self.get().variables()); })
+      .def("get_variables", &Session::get_variables)
+      .def("set_variables", &Session::set_variables)
       .def("pickle", &pickle)
       .def("report_json", [](const Session& self) { return to_json(self.get().report()); })
       .def("timings", [](const Session& self) {
@@ -318,4 +345,7 @@ NB_MODULE(_native, module) {
   brz::bind_options(module);
   brz::bind_session(module);
   module.def("compile", brz::compile);
+  module.def("write_file", [](const nb::bytes& path, const nb::bytes& contents) {
+    braze::tools::write_file({path.c_str(), path.size()}, {contents.c_str(), contents.size()});
+  });
 }

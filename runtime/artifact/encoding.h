@@ -35,6 +35,7 @@ class Decoder {
  public:
   explicit Decoder(std::string_view bytes) : rest_(bytes) {}
 
+  bool at_end() const { return rest_.empty(); }
   int64_t integer();
   /// A number from 0 to below `limit`.
   size_t index(size_t limit);

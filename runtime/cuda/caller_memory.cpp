@@ -14,18 +14,29 @@ struct Loan {
   void operator()(const void* /*address*/) const {}
 };
 
+/// The block goes back to its pool while the GPU is still there.
+struct Block {
+  std::shared_ptr<Gpu> gpu;
+  std::shared_ptr<const void> memory;
+};
+
+/// Gives `body` a stream, and waits for it.
+template <class Body>
+void on_stream(Gpu& gpu, const Body& body) {
+  const auto give_back = [&](Stream* stream) {
+    stream->abandon();
+    gpu.give_back(*stream);
+  };
+  const std::unique_ptr<Stream, decltype(give_back)> stream(&gpu.take_stream(), give_back);
+  body(*stream);
+  stream->synchronize();
+}
+
 using Copy = void (Stream::*)(const Tensor&, const Tensor&);
 
 void copy_and_wait(int index, Copy copy, const Tensor& from, const Tensor& to) {
   try {
-    const std::shared_ptr<Gpu> gpu = Gpu::open(index);
-    const auto give_back = [&](Stream* stream) {
-      stream->abandon();
-      gpu->give_back(*stream);
-    };
-    const std::unique_ptr<Stream, decltype(give_back)> stream(&gpu->take_stream(), give_back);
-    (*stream.*copy)(from, to);
-    stream->synchronize();
+    on_stream(*Gpu::open(index), [&](Stream& stream) { (stream.*copy)(from, to); });
   } catch (const Failure& failure) {
     fail_invalid("cannot reach the caller's tensor on cuda:{}: {}", index, failure.what());
   }
@@ -63,6 +74,35 @@ void copy_elements(const Tensor& from, const Tensor& to) {
     copy_and_wait(gpu, &Stream::upload, on_host(from), to);
   } else {
     std::memcpy(to.data(), on_host(from).data(), to.bytes());
+  }
+}
+
+Tensor keep_on_gpu(const Tensor& pooled) {
+  const int gpu = MemoryPool::gpu_of(pooled);
+  return borrow_on_gpu(gpu, pooled.dtype(), pooled.dims(), pooled.data(),
+                       std::make_shared<Block>(Block{Gpu::open(gpu), pooled.owner()}));
+}
+
+std::optional<Tensor> try_copy_to_gpu(const Tensor& tensor, int gpu) {
+  std::optional<Tensor> copy;
+  try {
+    on_stream(*Gpu::open(gpu), [&](Stream& stream) {
+      const std::shared_ptr<const void> block = stream.memory().allocate(tensor.bytes());
+      if (!block) return;
+      copy = keep_on_gpu(Tensor::borrow(tensor.dtype(), tensor.dims(), block.get(), block));
+      stream.upload(tensor, *copy);
+    });
+  } catch (const Failure&) {
+    return std::nullopt;
+  }
+  return copy;
+}
+
+bool is_lost(const Tensor& tensor) {
+  try {
+    return callers_gpu(tensor) >= 0 && !Gpu::open(callers_gpu(tensor))->context().is_usable();
+  } catch (const Failure&) {
+    return true;
   }
 }
 

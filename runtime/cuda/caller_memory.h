@@ -1,7 +1,8 @@
-// Tensors in device memory that the host program owns.
+// Tensors in device memory that outlive a run: the host program's, and a session's variables.
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "ir/tensor.h"
 
@@ -20,5 +21,13 @@ std::vector<Tensor> on_host(std::span<const Tensor> tensors);
 
 /// Copies between tensors of one size, each on the host or from `borrow_on_gpu`, and waits.
 void copy_elements(const Tensor& from, const Tensor& to);
+
+/// A tensor that a run has left in a GPU's pool, as one that may outlive the run and its program.
+Tensor keep_on_gpu(const Tensor& pooled);
+/// The same for a copy of a tensor on the host. Nothing if that fails.
+std::optional<Tensor> try_copy_to_gpu(const Tensor& tensor, int gpu);
+
+/// Whether the tensor is on a GPU that is out of use.
+bool is_lost(const Tensor& tensor);
 
 }  // namespace brz::cuda

@@ -148,6 +148,9 @@ typedef struct braze_run_options {
   /* Asked every so often, on the calling thread. True ends the run. */
   bool (*cancelled)(void* context);
   void* cancelled_context;
+  /* The values to return, or the ops to run, in place of the session's outputs. */
+  const char* const* fetches;
+  size_t fetch_count;
 } braze_run_options;
 
 /* Sessions */
@@ -187,7 +190,7 @@ typedef struct braze_input {
   const braze_tensor* tensor;
 } braze_input;
 
-/* Fills `outputs` with a new tensor in host memory for each output of the session, in order. The
+/* Fills `outputs` with a new tensor in host memory for each output or fetch, in order. The
  * caller frees them, before or after the session. `options` may be NULL. */
 BRAZE_API braze_status braze_session_run(const braze_session* session, const braze_input* inputs,
                                          size_t input_count, braze_tensor** outputs,
@@ -198,6 +201,16 @@ BRAZE_API braze_status braze_session_run_into(const braze_session* session,
                                               const braze_input* inputs, size_t input_count,
                                               braze_tensor* const* outputs, size_t output_count,
                                               const braze_run_options* options);
+
+/* The tensors that the session keeps between calls, as a TensorFlow graph's variables. */
+BRAZE_API size_t braze_session_variable_count(const braze_session* session);
+BRAZE_API const braze_port* braze_session_variable(const braze_session* session, size_t position);
+/* Gives a copy, which the caller frees. */
+BRAZE_API braze_status braze_session_get_variable(const braze_session* session, const char* name,
+                                                  braze_tensor** value);
+/* Copies all of the values, or fails and changes nothing. */
+BRAZE_API braze_status braze_session_set_variables(const braze_session* session,
+                                                   const braze_input* values, size_t count);
 
 /* What ran where, as the JSON of the command line's --report. */
 BRAZE_API braze_status braze_session_report(const braze_session* session, char** json);

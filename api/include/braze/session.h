@@ -124,7 +124,7 @@ class BRAZE_API Session {
   const std::vector<Port>& outputs() const;
 
   /// One tensor for each output or fetch, in order. They are on the host, own their elements and
-  /// may outlive the session.
+  /// may outlive the session. An op without outputs gives an empty one.
   std::vector<Tensor> run(std::span<const Input> inputs, const RunOptions& options = {}) const;
   std::vector<Tensor> run(std::initializer_list<Input> inputs,
                           const RunOptions& options = {}) const {
@@ -145,6 +145,17 @@ class BRAZE_API Session {
   /// input that is left out is empty.
   std::vector<Value> run_values(std::span<const NamedValue> inputs,
                                 const RunOptions& options = {}) const;
+
+  /// The tensors that the session keeps between calls, as a TensorFlow graph's variables. A call
+  /// that fails changes none of them, and calls that write them take turns.
+  const std::vector<Port>& variables() const;
+  /// Copies of those that are named, or else of all that have a value.
+  std::map<std::string, Tensor> get_variables(const std::vector<std::string>& names = {}) const;
+  /// Copies all of the values, or throws and changes nothing.
+  void set_variables(std::span<const Input> values) const;
+  void set_variables(std::initializer_list<Input> values) const {
+    set_variables(std::span(values.begin(), values.size()));
+  }
 
   Report report() const;
   /// The time spent so far on each step of loading and compiling.
