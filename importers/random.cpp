@@ -48,16 +48,6 @@ Words random_bits(Value key, const Shape& shape) {
   return threefry(halves(key), halves(reshape(iota(graph, {DType::u64, {count}}, 0), shape)));
 }
 
-int significant_bits(DType dtype) {
-  switch (dtype) {
-    case DType::bf16: return 8;
-    case DType::f16: return 11;
-    case DType::f32: return 24;
-    case DType::f64: return 53;
-    default: fail_invalid("random numbers must be floats, not {}", dtype);
-  }
-}
-
 /// The leading `count` bits of an unsigned integer, as a fraction that `dtype` holds exactly.
 Value fraction(Value bits, int count, DType dtype) {
   const int width = static_cast<int>(8 * byte_width(bits.dtype()));
@@ -68,6 +58,16 @@ Value fraction(Value bits, int count, DType dtype) {
 }
 
 }  // namespace
+
+int fraction_bits(DType dtype) {
+  switch (dtype) {
+    case DType::bf16: return 7;
+    case DType::f16: return 10;
+    case DType::f32: return 23;
+    case DType::f64: return 52;
+    default: fail_invalid("random numbers must be floats, not {}", dtype);
+  }
+}
 
 RandomSite RandomSite::within(std::string_view name, Value trip) const {
   // FNV-1a, which unlike std::hash is the same in every build.
@@ -108,7 +108,7 @@ Words threefry(const Words& key, const Words& counter) {
 }
 
 Value random_uniform(Value key, const Type& type) {
-  const int count = significant_bits(type.dtype);
+  const int count = fraction_bits(type.dtype) + 1;
   const auto [low, high] = random_bits(key, type.shape);
   if (type.dtype != DType::f64) return cast(fraction(low, count, DType::f32), type.dtype);
   const Value upper = apply(Op::shl, cast(high, DType::u64), 32);
@@ -116,7 +116,7 @@ Value random_uniform(Value key, const Type& type) {
 }
 
 Value random_normal(Value key, const Type& type) {
-  significant_bits(type.dtype);  // refuses integers
+  fraction_bits(type.dtype);  // refuses integers
   const DType dtype = accumulator_dtype(type.dtype);
   const auto [low, high] = random_bits(key, type.shape);
   // Box and Muller's method. Half a step keeps the logarithm finite, and tails reach 6.6.
@@ -127,15 +127,18 @@ Value random_normal(Value key, const Type& type) {
 }
 
 Value random_classes(Value key, Value logits, const Size& count) {
-  Graph& graph = key.graph();
-  const Size& rows = logits.dim(0);
+  return classes_at(random_uniform(key, {DType::f64, {logits.dim(0), count}}), logits);
+}
+
+Value classes_at(Value quantiles, Value logits) {
+  Graph& graph = logits.graph();
   const Size& classes = logits.dim(1);
   require_nonnegative(graph, classes - 1, "there is no class to choose");
   // In f32, the running sum would swallow the rare classes of a large vocabulary.
   const Value wide = cast(logits, DType::f64);
   const Value sums = scan(exp(wide - reduce(wide, Op::max, {1}, true)), Op::add, 1);
   const Value total = slice_axis(sums, 1, classes - 1, 1);
-  const Value drawn = random_uniform(key, {DType::f64, {rows, count}}) * total;
+  const Value drawn = quantiles * total;
   const Value is_passed = unsqueeze(sums, {1}) <= unsqueeze(drawn, {2});
   return minimum(reduce(cast(is_passed, DType::i64), Op::add, {2}), size_value(graph, classes - 1));
 }

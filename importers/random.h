@@ -28,6 +28,9 @@ Value random_key(Graph& graph, const RandomSite& site, std::optional<uint64_t> s
 /// All four words are u32, and are broadcast against each other.
 std::array<Value, 2> threefry(const std::array<Value, 2>& key, const std::array<Value, 2>& counter);
 
+/// Those that a float stores. Throws for any other type.
+int fraction_bits(DType dtype);
+
 // A key serves for one of these.
 /// Floats from 0 up to but not including 1, evenly spaced.
 Value random_uniform(Value key, const Type& type);
@@ -35,5 +38,8 @@ Value random_uniform(Value key, const Type& type);
 Value random_normal(Value key, const Type& type);
 /// `count` classes, as i64, for each row of the matrix of unnormalized log-probabilities.
 Value random_classes(Value key, Value logits, const Size& count);
+
+/// The classes that uniform f64 numbers stand for, with a row of them for each row of `logits`.
+Value classes_at(Value quantiles, Value logits);
 
 }  // namespace brz

@@ -11,6 +11,7 @@ from tensorflow.python.framework import meta_graph
 from onnx_support import assert_same_outputs, open_session, run_session
 
 RANDOM = np.random.default_rng(7)
+EDGES = np.float32([np.nan, -np.inf, -7, -2.5, -1, -0.5, -0.0, 0, 0.25, 1, 1.5, 2, 6, 30, np.inf])
 # With "cuda", compiled cases run on a GPU, which may be the test driver's.
 DEVICE = os.environ.get("BRAZE_TEST_DEVICE", "cpu")
 
@@ -23,6 +24,19 @@ def floats(*shape, low=None, high=None, dtype=np.float32):
 
 def integers(*shape, low=-9, high=10, dtype=np.int32):
     return RANDOM.integers(low, high, shape).astype(dtype)
+
+
+def pairs(values, others=None):
+    """Two vectors that hold each value beside each of the others."""
+    return [x.ravel() for x in np.meshgrid(values, values if others is None else others)]
+
+
+def apply_all(names, *operands):
+    """Runs ops whose inputs are `x`, or `x` and `y`. Their names have spaces between them."""
+    return [
+        getattr(tf.raw_ops, name)(**dict(zip("xy", operands, strict=False)))
+        for name in names.split()
+    ]
 
 
 @dataclass
@@ -99,15 +113,30 @@ def device_for(mode):
     return DEVICE if mode == "jit" else "cpu"
 
 
-def check(case, modes=("interpret", "jit")):
+def runner(case, mode):
+    """A function that runs the case's graph in one session of Braze, on arrays."""
     traced = case.trace()
-    model = without_defaults(traced.graph)
     fetches = [tensor.name for tensor in traced.outputs]
+    model = without_defaults(traced.graph)
+    session = open_session(model, mode, fetches=fetches, device=device_for(mode))
+    return lambda *feed: run_session(session, mode, {f"x{i}": x for i, x in enumerate(feed)})
+
+
+def check(case, modes=("interpret", "jit")):
     feeds = case.all_feeds()
-    peer = replace(case, function=case.reference).trace() if case.reference else traced
+    peer = (replace(case, function=case.reference) if case.reference else case).trace()
     expected = [[y.numpy() for y in peer(*map(tf.constant, feed))] for feed in feeds]
     for mode in modes:
-        session = open_session(model, mode, fetches=fetches, device=device_for(mode))
+        run = runner(case, mode)
         for feed, wanted in zip(feeds, expected, strict=True):
-            outputs = run_session(session, mode, {f"x{i}": x for i, x in enumerate(feed)})
-            assert_same_outputs(outputs, wanted, **case.tolerance)
+            compare(case, run(*feed), wanted, f"{mode}, on shapes {[x.shape for x in feed]}")
+
+
+def compare(case, outputs, expected, occasion):
+    assert len(outputs) == len(expected)
+    for i, (got, wanted) in enumerate(zip(outputs, expected, strict=True)):
+        try:
+            assert_same_outputs([got], [wanted], **case.tolerance)
+        except AssertionError as error:
+            source = case.trace().outputs[i].op.inputs[0].name
+            raise AssertionError(f"output {i} ({source}), {occasion}: {error}") from None

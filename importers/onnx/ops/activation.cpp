@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "importers/elementary.h"
 #include "importers/formulas.h"
 #include "importers/onnx/rules.h"
 
@@ -17,6 +18,11 @@ Value widened(const OnnxNode& node) {
   return cast(activation(node, widen(x)), x.dtype());
 }
 
+template <Value (*function)(Value)>
+Value without_settings(const OnnxNode& /*node*/, Value x) {
+  return function(x);
+}
+
 template <Activation activation>
 Value gated(const OnnxNode& node) {
   const Value gate = node.input(0);
@@ -24,29 +30,25 @@ Value gated(const OnnxNode& node) {
   return cast(activation(node, widen(gate)) * widen(values), gate.dtype());
 }
 
-Value leaky_relu(const OnnxNode& node, Value x) {
-  return select(x < 0, x * node.real("alpha", 0.01F), x);
-}
+Value leaky_unit(const OnnxNode& node, Value x) { return leaky_relu(x, node.real("alpha", 0.01F)); }
 
 Value parametric_relu(const OnnxNode& node) {
   const Value x = node.input(0);
   Value slope = node.input(1);
   if (node.opset() < 7 && slope.rank() == 1 && x.rank() > 1) slope = along_axis(slope, 1, x.rank());
-  return select(x < 0, x * slope, x);
+  return leaky_relu(x, slope);
 }
 
 Value thresholded_relu(const OnnxNode& node, Value x) {
   return select(x > node.real("alpha", 1), x, 0);
 }
 
-Value elu(const OnnxNode& node, Value x) {
-  return select(x < 0, expm1(x) * node.real("alpha", 1), x);
-}
+Value exponential_unit(const OnnxNode& node, Value x) { return elu(x, node.real("alpha", 1)); }
 
 Value selu(const OnnxNode& node, Value x) {
   const float alpha = node.real("alpha", 1.67326319F);
   const float gamma = node.real("gamma", 1.05070102F);
-  return select(x > 0, x, expm1(x) * alpha) * gamma;
+  return elu(x, alpha) * gamma;
 }
 
 Value celu(const OnnxNode& node, Value x) {
@@ -65,11 +67,7 @@ Value swish(const OnnxNode& node, Value x) {
   return x * logistic(alpha == 1 ? x : x * alpha);
 }
 
-Value softplus(const OnnxNode& /*node*/, Value x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
-
-Value softsign(const OnnxNode& /*node*/, Value x) { return x / (1 + abs(x)); }
-
-Value mish(const OnnxNode& node, Value x) { return x * tanh(softplus(node, x)); }
+Value mish(const OnnxNode& /*node*/, Value x) { return x * tanh(softplus(x)); }
 
 Value gelu(const OnnxNode& node, Value x) {
   if (node.choice("approximate", {"none", "tanh"}) == "none") {
@@ -107,13 +105,13 @@ Value over_axis(const OnnxNode& node) {
 Rules activation_rules() {
   return {
       {"Celu", widened<celu>},
-      {"Elu", widened<elu>},
+      {"Elu", widened<exponential_unit>},
       {"GeGLU", gated<gelu>},
       {"Gelu", widened<gelu>},
       {"HardSigmoid", widened<hard_sigmoid>},
       {"HardSwish", widened<hard_swish>},
       {"Hardmax", over_axis<hardmax>},
-      {"LeakyRelu", widened<leaky_relu>},
+      {"LeakyRelu", widened<leaky_unit>},
       {"LogSoftmax", over_axis<log_softmax>},
       {"Mish", widened<mish>},
       {"PRelu", parametric_relu},
@@ -121,8 +119,8 @@ Rules activation_rules() {
       {"Selu", widened<selu>},
       {"Shrink", shrink},
       {"Softmax", over_axis<softmax>},
-      {"Softplus", widened<softplus>},
-      {"Softsign", widened<softsign>},
+      {"Softplus", widened<without_settings<softplus>>},
+      {"Softsign", widened<without_settings<softsign>>},
       {"SwiGLU", gated<swish>},
       {"Swish", widened<swish>},
       {"ThresholdedRelu", widened<thresholded_relu>},

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "importers/formulas.h"
-#include "importers/loops.h"
 #include "importers/onnx/rules.h"
+#include "importers/reductions.h"
 
 namespace brz::onnx {
 namespace {
@@ -18,8 +18,6 @@ Value over_axes(const OnnxNode& node) {
   std::ranges::sort(axes);
   return cast(reduction(x, axes, node.flag("keepdims", true)), x.dtype());
 }
-
-Value as_float(Value x) { return is_float(x.dtype()) ? widen(x) : cast(x, DType::f64); }
 
 Value sum(Value x, const Ints& axes, bool keep) { return reduce(x, Op::add, axes, keep); }
 
@@ -41,10 +39,6 @@ Value sum_of_squares(Value x, const Ints& axes, bool keep) {
   return sum(square(widen(x)), axes, keep);
 }
 
-Value l2_norm(Value x, const Ints& axes, bool keep) {
-  return sqrt(sum_of_squares(as_float(x), axes, keep));
-}
-
 Value log_of_sum(Value x, const Ints& axes, bool keep) { return log(sum(as_float(x), axes, keep)); }
 
 Value log_of_exp_sum(Value x, const Ints& axes, bool keep) {
@@ -64,29 +58,11 @@ Value running(const OnnxNode& node) {
   const Value x = node.input(0);
   const Ints axes = normalize_axes(node.constant_input(1).to_ints(), x.rank());
   if (axes.size() != 1) fail_invalid("it takes one axis, but has {}", axes.size());
-  const bool backward = node.flag("reverse");
-  const Value totals = scan(x, combine, axes[0], backward);
-  if (!node.flag("exclusive")) return totals;
-  const int64_t shift = backward ? -1 : 1;
-  return pad_axis(totals, combine == Op::mul ? 1 : 0, axes[0], shift, -shift);
+  return running_total(x, combine, {axes[0], node.flag("reverse"), node.flag("exclusive")});
 }
 
-Value log_add_exp(Value a, Value b) {
-  const Value larger = maximum(a, b);
-  return select(abs(larger) < kInfinity, larger + log1p(exp(minimum(a, b) - larger)), larger);
-}
-
-/// A loop, since no one shift keeps the exponentials of every prefix in range.
-Value running_log_sum_exp(const OnnxNode& node) {
-  const int64_t axis = node.axis(0, node.input(0).rank());
-  const Value x = move_axis(widen(node.input(0)), axis, 0);
-  const Value nothing =
-      full(node.graph(), {x.dtype(), sub_shape(x.shape(), 1, x.rank())}, -kInfinity);
-  const auto add_row = [&](Value number, const Values& totals) {
-    return Values(2, log_add_exp(totals[0], pick(x, 0, number)));
-  };
-  const Value totals = counted_loop(node.graph(), x.dim(0), {nothing}, true, add_row)[1];
-  return cast(move_axis(totals, 0, axis), node.input(0).dtype());
+Value running_log_of_exp_sum(const OnnxNode& node) {
+  return running_log_sum_exp(node.input(0), {node.axis(0, node.input(0).rank())});
 }
 
 }  // namespace
@@ -97,7 +73,7 @@ Rules reduction_rules() {
       {"ArgMin", position_of<Op::min>},
       {"CumProd", running<Op::mul>},
       {"CumSum", running<Op::add>},
-      {"LogCumSumExp", running_log_sum_exp},
+      {"LogCumSumExp", running_log_of_exp_sum},
       {"ReduceL1", over_axes<l1_norm>},
       {"ReduceL2", over_axes<l2_norm>},
       {"ReduceLogSum", over_axes<log_of_sum>},

@@ -1,0 +1,31 @@
+// Reductions and running totals beyond those of the IR.
+#pragma once
+
+#include <string>
+
+#include "ir/builder.h"
+
+namespace brz {
+
+/// A 16-bit float as f32, a wider one as it is, and anything else as f64.
+Value as_float(Value x);
+
+/// As floats.
+Value l2_norm(Value x, const Ints& axes, bool keep_axes);
+
+/// Whether each element is true, as a scalar.
+Value all_of(Value conditions);
+/// Fails the run with `message` unless each element is true.
+void check_all(Value conditions, std::string message);
+
+struct Scanning {
+  int64_t axis;
+  bool backward = false;
+  bool exclusive = false;  // whether an element's total leaves the element out
+};
+
+/// `combine` is add or mul.
+Value running_total(Value x, Op combine, const Scanning& scanning);
+Value running_log_sum_exp(Value x, const Scanning& scanning);
+
+}  // namespace brz
