@@ -69,7 +69,11 @@ class GraphModel : public Model {
     const Schedule schedule(std::move(body));
 
     auto graph = std::make_unique<Graph>();
-    ImportState state{*graph, library, owner_, survey.has_devices,
+    ImportState state{*graph,
+                      library,
+                      options,
+                      owner_,
+                      survey.has_devices,
                       Resources(*graph, survey.asks_whether_set)};
     const Data results =
         Scope(state, schedule).run(add_inputs(*graph, schedule.body, fed, options));

@@ -42,6 +42,7 @@ Rules array_layout_rules();
 Rules call_rules();
 Rules convolution_rules();
 Rules detection_rules();
+Rules diagonal_rules();
 Rules generator_rules();
 Rules gradient_shape_rules();
 Rules image_rules();

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "importers/evaluator.h"
+#include "importers/model.h"
 #include "importers/random.h"
 #include "importers/tensorflow/library.h"
 #include "importers/tensorflow/resources.h"
@@ -16,6 +17,7 @@ namespace brz::tf {
 struct ImportState {
   Graph& graph;
   Library& library;
+  const ImportOptions& options;
   std::shared_ptr<const void> owner;  // of the file
   /// Without requests for devices, colocation means nothing.
   bool has_devices;

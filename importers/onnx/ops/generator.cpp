@@ -5,6 +5,8 @@
 #include "importers/formulas.h"
 #include "importers/onnx/ops/attribute_tensors.h"
 #include "importers/onnx/rules.h"
+#include "importers/positions.h"
+#include "importers/ranges.h"
 
 namespace brz::onnx {
 namespace {
@@ -30,47 +32,6 @@ Value constant_of_shape(const OnnxNode& node) {
   return broadcast_to(fill, to_sizes(node.integer_inputs(0)));
 }
 
-Size integer_range_length(const OnnxNode& node) {
-  const Integer start = node.integer_input(0);
-  const Integer limit = node.integer_input(1);
-  const Integer delta = node.integer_input(2);
-  if (start.known && limit.known && delta.known && delta.known->is_constant() && !delta.is(0)) {
-    const int64_t sign = delta.known->constant() > 0 ? 1 : -1;
-    return ceil_div(max((*limit.known - *start.known) * sign, 0), *delta.known * sign);
-  }
-  Graph& graph = node.graph();
-  check(not_equal(delta.value(graph), 0), "the delta of a range cannot be 0");
-  return to_size(
-      maximum(-floor_divide(start.value(graph) - limit.value(graph), delta.value(graph)), 0));
-}
-
-Size float_range_length(const OnnxNode& node) {
-  const Value delta = widen(node.scalar_input(2));
-  const Value steps = (widen(node.scalar_input(1)) - widen(node.scalar_input(0))) / delta;
-  const Value length = maximum(cast(apply(Op::ceil, steps), DType::i64), 0);
-  const Value is_finite = abs(steps) < kInfinity;
-  const std::optional<Tensor> known = node.try_evaluate(select(is_finite, length, -1));
-  if (known && known->int_at(0) >= 0) return known->int_at(0);
-  check(is_finite, "a range needs finite ends and a delta other than 0");
-  return to_size(length);
-}
-
-Value range(const OnnxNode& node) {
-  const DType dtype = node.input(0).dtype();
-  const Size length = is_float(dtype) ? float_range_length(node) : integer_range_length(node);
-  const auto is = [&](int64_t index, double number) {
-    const std::optional<Tensor> known = node.try_evaluate(node.input(index));
-    return known && known->double_at(0) == number;
-  };
-  Value values = iota(node.graph(), {accumulator_dtype(dtype), {length}}, 0);
-  if (!is(2, 1)) values = values * widen(node.scalar_input(2));
-  if (!is(0, 0)) values = values + widen(node.scalar_input(0));
-  return cast(values, dtype);
-}
-
-/// How far each element of the last two axes lies above the diagonal.
-Value diagonal_offset(Value x) { return index_along(x, -1) - index_along(x, -2); }
-
 Value eye_like(const OnnxNode& node) {
   const Value x = node.input_of_rank(0, 2);
   return cast(equal(diagonal_offset(x), node.integer("k", 0)), node.dtype("dtype", x.dtype()));
@@ -86,11 +47,9 @@ Value one_hot(const OnnxNode& node) {
   const Value given = cast(node.input(0), DType::i64);
   const Size depth = node.integer_input(1).size();
   const Value off_on = reshape(node.input(2), {2});
-  const int64_t rank = given.rank() + 1;
-  const int64_t axis = node.axis(-1, rank);
+  const int64_t axis = node.axis(-1, given.rank() + 1);
   const Value indices = select(given < 0, given + size_value(node.graph(), depth), given);
-  const Value classes = along_axis(count_to(node.graph(), depth), axis, rank);
-  return select(equal(unsqueeze(indices, {axis}), classes), take(off_on, 0, 1), take(off_on, 0, 0));
+  return select(is_class(indices, depth, axis), take(off_on, 0, 1), take(off_on, 0, 0));
 }
 
 /// a0 - a1 cos(t) + a2 cos(2t), over one turn.
@@ -120,7 +79,7 @@ Rules generator_rules() {
       {"HammingWindow", hamming_window},
       {"HannWindow", [](const OnnxNode& node) { return cosine_window(node, 0.5, 0.5, 0); }},
       {"OneHot", one_hot},
-      {"Range", range},
+      {"Range", [](const OnnxNode& node) { return range_of(node); }},
       {"Trilu", triangle},
   };
 }

@@ -1,27 +1,14 @@
 // Ops that read or write elements at computed positions.
 #include "importers/formulas.h"
 #include "importers/onnx/rules.h"
-#include "ir/contents.h"
+#include "importers/positions.h"
 
 namespace brz::onnx {
 namespace {
 
 Value gather_axis(const OnnxNode& node) {
   const Value data = node.input(0);
-  const Value indices = node.input(1);
-  const int64_t axis = node.axis(0, data.rank());
-  // One known position is a view, which costs nothing and keeps the contents of shapes known.
-  if (const auto known = indices.rank() == 0 ? known_contents(indices) : std::nullopt) {
-    const Size& index = known->front();
-    const Size& dim = data.dim(axis);
-    if (index.is_constant() && index.constant() > -kMaxSymbolValue) {
-      const Size position = index.constant() < 0 ? index + dim : index;
-      if (provably_nonnegative(position) && provably_lt(position, dim)) {
-        return take(data, axis, position);
-      }
-    }
-  }
-  return pick(data, axis, indices, true);
+  return pick_or_take(data, node.axis(0, data.rank()), node.input(1), true);
 }
 
 /// One index tensor per axis of `data`: the given one on `axis`, and the element's own elsewhere.
@@ -35,30 +22,13 @@ Values element_positions(const OnnxNode& node) {
   return positions;
 }
 
-/// One index tensor for each batch axis, and for each position in the last axis of the indices.
-Values tuple_positions(const OnnxNode& node, int64_t batch_axes) {
-  const Value tuples = cast(node.input_of_min_rank(1, 1), DType::i64);
-  const int64_t last = tuples.rank() - 1;
-  const int64_t length = static_size(tuples.dim(last), "the length of an index");
-  if (batch_axes < 0 || batch_axes > last || length > node.input(0).rank() - batch_axes) {
-    fail_invalid("indices of type {} with {} batch axes do not fit {}", tuples.type(), batch_axes,
-                 node.input(0).type());
-  }
-  Values positions;
-  const Shape shape = sub_shape(tuples.shape(), 0, last);
-  for (int64_t axis = 0; axis < batch_axes; ++axis) {
-    positions.push_back(iota(node.graph(), {DType::i64, shape}, axis));
-  }
-  for (int64_t i = 0; i < length; ++i) positions.push_back(take(tuples, last, i));
-  return positions;
-}
-
 Value gather_elements(const OnnxNode& node) {
   return gather(node.input(0), element_positions(node), 0, true);
 }
 
-Value gather_tuples(const OnnxNode& node) {
-  return gather(node.input(0), tuple_positions(node, node.integer("batch_dims", 0)), 0, true);
+Value gather_nd(const OnnxNode& node) {
+  return gather_tuples(node.input(0), node.input_of_min_rank(1, 1), node.integer("batch_dims", 0),
+                       true);
 }
 
 Value scatter_mean(Value data, Value updates, const Values& positions) {
@@ -89,15 +59,11 @@ Value scatter_elements(const OnnxNode& node) {
   return scatter_with_reduction(node, node.input(0), element_positions(node));
 }
 
-Value scatter_tuples(const OnnxNode& node) {
-  const Value data = node.input(0);
-  const Values positions = tuple_positions(node, 0);
-  if (!positions.empty()) return scatter_with_reduction(node, data, positions);
-  // An empty tuple addresses the whole tensor.
-  const Value tuples = node.input(1);
-  const Value zeros =
-      full(node.graph(), {DType::i64, sub_shape(tuples.shape(), 0, tuples.rank() - 1)}, 0);
-  return squeeze(scatter_with_reduction(node, unsqueeze(data, {0}), {zeros}), {0});
+Value scatter_nd(const OnnxNode& node) {
+  return scatter_tuples(node.input(0), node.input_of_min_rank(1, 1),
+                        [&](Value data, const Values& positions) {
+                          return scatter_with_reduction(node, data, positions);
+                        });
 }
 
 Value update_cache(const OnnxNode& node) {
@@ -133,15 +99,7 @@ Value compress(const OnnxNode& node) {
 Value reverse_sequence(const OnnxNode& node) {
   const Value x = node.input_of_min_rank(0, 2);
   const int64_t time_axis = normalize_axis(node.integer("time_axis", 0), 2);
-  const int64_t batch_axis = 1 - time_axis;
-  const Value lengths = along_axis(with_shape(node.input(1), {x.dim(batch_axis)}), batch_axis, 2);
-  Values positions;
-  for (const int64_t axis : {0, 1}) {
-    positions.push_back(along_axis(count_to(node.graph(), x.dim(axis)), axis, 2));
-  }
-  Value& time = positions[time_axis];
-  time = select(time < lengths, lengths - 1 - time, time);
-  return gather(x, positions, 0, false);
+  return reverse_sequences(x, node.input(1), time_axis);
 }
 
 }  // namespace
@@ -151,12 +109,12 @@ Rules indexing_rules() {
       {"Compress", compress},
       {"Gather", gather_axis},
       {"GatherElements", gather_elements},
-      {"GatherND", gather_tuples},
+      {"GatherND", gather_nd},
       {"NonZero", nonzero_indices},
       {"ReverseSequence", reverse_sequence},
       {"Scatter", scatter_elements},
       {"ScatterElements", scatter_elements},
-      {"ScatterND", scatter_tuples},
+      {"ScatterND", scatter_nd},
       {"TensorScatter", update_cache},
   };
 }

@@ -1,63 +1,13 @@
 // Ops that cut a tensor, or extend it at its borders.
-#include <algorithm>
-#include <cstdlib>
-
 #include "importers/formulas.h"
 #include "importers/onnx/rules.h"
+#include "importers/positions.h"
 
 namespace brz::onnx {
 namespace {
 
-/// A start or end of a slice, counted from the front and clamped to `low` and `high`.
-Size slice_bound(const Integer& bound, const Size& dim, int64_t low, const Size& high) {
-  if (!bound.known) {
-    Graph& graph = bound.computed.graph();
-    const Value given = bound.computed;
-    const Value position = select(given < 0, given + size_value(graph, dim), given);
-    // A symbol cannot be negative, and the bound may be -1.
-    return to_size(clamp(position, low, size_value(graph, high)) + 1) - 1;
-  }
-  const Size& given = *bound.known;
-  if (given.is_constant() && given.constant() >= kMaxSymbolValue) return high;
-  if (given.is_constant() && given.constant() <= -kMaxSymbolValue) return min(low, high);
-  // In this form x[k:] and x[:-k] get one size, and x[-k:] and x[:-k] add up to the whole.
-  if (provably_lt(given, 0)) return min(dim - min(-given, dim - low), high);
-  const Size is_negative = min(max(-given, 0), 1);
-  return min(max(given + dim * is_negative, low), high);
-}
-
 Integers slice_bounds(const OnnxNode& node, std::string_view name, int64_t index) {
   return node.opset() < 10 ? to_integers(node.integers(name)) : node.integer_inputs(index);
-}
-
-Value slice_one_axis(Value x, int64_t axis, const Integer& first, const Integer& last,
-                     const Integer& step) {
-  const Size& dim = x.dim(axis);
-  const int64_t stride = std::clamp(step.known->constant(), -kMaxSymbolValue, kMaxSymbolValue);
-  if (stride == 0) fail_invalid("a step cannot be 0");
-  const Size high = stride > 0 ? dim : dim - 1;
-  const Size start = slice_bound(first, dim, 0, high);
-  const Size end = slice_bound(last, dim, stride > 0 ? 0 : -1, high);
-  const Size span = max(stride > 0 ? end - start : start - end, 0);
-  return slice_axis(x, axis, start, ceil_div(span, std::abs(stride)), stride);
-}
-
-/// The same for a step that is not a constant.
-Value gather_one_axis(Value x, int64_t axis, const Integer& first, const Integer& last,
-                      const Integer& step) {
-  Graph& graph = x.graph();
-  const Value dim = size_value(graph, x.dim(axis));
-  const Value stride = clamp(step.value(graph), -kMaxSymbolValue, kMaxSymbolValue);
-  check(not_equal(stride, 0), "a step cannot be 0");
-  const Value before = minimum(apply(Op::sign, stride), 0);
-  const auto bound = [&](const Integer& given, Operand low) {
-    const Value position = given.value(graph);
-    return clamp(select(position < 0, position + dim, position), low, dim + before);
-  };
-  const Value start = bound(first, 0);
-  const Value span = maximum((bound(last, before) - start) * apply(Op::sign, stride), 0);
-  const Size count = to_size((span + abs(stride) - 1) / abs(stride));
-  return gather(x, {count_to(graph, count) * stride + start}, axis, false);
 }
 
 Value slice_axes(const OnnxNode& node) {
@@ -72,8 +22,8 @@ Value slice_axes(const OnnxNode& node) {
                  steps.size(), axes.size());
   }
   for (size_t i = 0; i < axes.size(); ++i) {
-    const bool is_regular = steps[i].known && steps[i].known->is_constant();
-    x = (is_regular ? slice_one_axis : gather_one_axis)(x, axes[i], starts[i], ends[i], steps[i]);
+    const Size& dim = x.dim(axes[i]);
+    x = select_along(x, axes[i], select_range(x.graph(), dim, starts[i], ends[i], steps[i], 0));
   }
   return x;
 }
@@ -99,19 +49,6 @@ Values split(const OnnxNode& node) {
     fail_invalid("it has {} sizes for {} outputs", sizes.size(), node.output_count());
   }
   return cut_into(x, axis, sizes);
-}
-
-/// Extends one axis with elements of `x` itself.
-Value pad_from_within(Value x, int64_t axis, const Size& low, const Size& high,
-                      std::string_view mode) {
-  if (low == 0 && high == 0) return x;
-  Graph& graph = x.graph();
-  const Value last = size_value(graph, x.dim(axis) - 1);
-  Value index = count_to(graph, low + x.dim(axis) + high) - size_value(graph, low);
-  if (mode == "edge") index = clamp(index, 0, last);
-  if (mode == "wrap") index = floor_mod(index, last + 1);
-  if (mode == "reflect") index = last - abs(apply(Op::rem, abs(index), last * 2) - last);
-  return gather(x, {index}, axis, false);
 }
 
 Value pad_borders(const OnnxNode& node) {
