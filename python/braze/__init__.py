@@ -18,6 +18,7 @@ from braze._errors import (
 )
 from braze._native import version as _version
 from braze._session import Cluster, Port, Report, Session
+from braze._tensorflow import export_tensorflow, from_tensorflow
 
 __version__ = _version
 
@@ -34,6 +35,8 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "compile",
+    "export_tensorflow",
+    "from_tensorflow",
 ]
 
 

@@ -1,0 +1,222 @@
+"""Makes a GraphDef that stands alone from a part of a TensorFlow graph, and the values it uses."""
+
+import re
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from braze._errors import UnsupportedError
+
+_RESOURCE_UPDATE = re.compile(r"Assign\w*VariableOp|Resource(Apply|SparseApply|Scatter|Strided)\w+")
+_OTHER_UPDATE = re.compile(
+    r"Assign(Add|Sub)?|(Sparse)?Apply\w+|Scatter(?!Nd$)\w+|StridedSliceAssign|\w*CountUpTo"
+    r"|Rng\w+|Stateful(?!PartitionedCall)\w+"
+)
+
+
+@dataclass(frozen=True)
+class Capture:
+    """A variable or a tensor that lives outside the graph."""
+
+    read: Callable[[], Any]
+    variable: str | None = None
+    device: str = ""
+
+
+@dataclass(frozen=True)
+class Program:
+    graph: Any
+    inputs: Mapping[str, Any]
+    """Tensors of the graph, by the names that they are to get; likewise the outputs."""
+    outputs: Mapping[str, Any]
+    effects: list[str]
+    captures: Mapping[str, Capture]
+    """By the name of the node that stands for each."""
+
+
+def unique_name(name: str, taken: Container[str]) -> str:
+    candidate, number = name, 0
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}_{number}"
+    return candidate
+
+
+def _source(reference: str) -> str:
+    return reference.removeprefix("^").partition(":")[0]
+
+
+def _tensor_name(reference: str) -> str:
+    return reference if ":" in reference else f"{reference}:0"
+
+
+def _reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+    found, pending = set(), list(starts)
+    while pending:
+        name = pending.pop()
+        if name not in found:
+            found.add(name)
+            pending.extend(neighbours(name))
+    return found
+
+
+def _used_functions(nodes: Iterable[Any], library: Any) -> list[Any]:
+    functions = {function.signature.name: function for function in library.function}
+
+    def called_by(body: Iterable[Any]) -> Iterator[str]:
+        for node in body:
+            names = [f.name for attr in node.attr.values() for f in (attr.func, *attr.list.func)]
+            yield from (name for name in (node.op, *names) if name in functions)
+
+    used = _reachable(called_by(nodes), lambda name: called_by(functions[name].node_def))
+    return [functions[name] for name in sorted(used)]
+
+
+def _field(number: int, *parts: bytes | memoryview) -> list[bytes | memoryview]:
+    """A protobuf field that holds these parts, which are not copied."""
+    header = bytearray([number << 3 | 2])
+    length = sum(map(len, parts))
+    while length >= 0x80:
+        header.append(length & 0x7F | 0x80)
+        length >>= 7
+    return [bytes([*header, length]), *parts]
+
+
+def _constant(name: str, value: Any) -> list[bytes | memoryview]:
+    """A graph of one Const node. Protobuf would copy the elements, and stop at 2 GB in all."""
+    array = np.asarray(value, object if isinstance(value, bytes) else None)
+    dtype = tf.as_dtype(array.dtype)
+    if dtype == tf.string:
+        tensor = [tf.make_tensor_proto(array, dtype).SerializeToString()]
+    else:
+        header = tf.make_tensor_proto([], dtype, [0])
+        header.tensor_shape.CopyFrom(tf.TensorShape(array.shape).as_proto())
+        elements = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+        tensor = [header.SerializeToString(), *_field(4, elements)]
+    node = tf.compat.v1.NodeDef(name=name, op="Const")
+    node.attr["dtype"].type = dtype.as_datatype_enum
+    attribute = _field(5, *_field(1, b"value"), *_field(2, *_field(8, *tensor)))
+    return _field(1, node.SerializeToString(), *attribute)
+
+
+def _declare(node: Any, op: str, dtype: Any, shape: Any) -> None:
+    node.op = op
+    node.attr["dtype"].type = tf.as_dtype(dtype).as_datatype_enum
+    node.attr["shape"].shape.CopyFrom(tf.TensorShape(shape).as_proto())
+
+
+class GraphWriter:
+    """The nodes that a program needs, with its inputs and outputs as nodes of their names."""
+
+    def __init__(self, program: Program, freeze: bool | None) -> None:
+        self._program = program
+        self._graph = program.graph.as_graph_def()
+        self._fed = {tensor.name: name for name, tensor in program.inputs.items()}
+        self._fed_nodes = {_source(tensor): name for tensor, name in self._fed.items()}
+        self._nodes = self._needed_nodes()
+        self._functions = _used_functions(self._nodes.values(), self._graph.library)
+        self.freezes = not self._updates_variables() if freeze is None else freeze
+        # An op without outputs can be fetched too, which runs it.
+        self.fetches = list(program.outputs) or [unique_name("run", program.inputs)]
+        taken = {*program.inputs, *self.fetches}
+        self._names = {name: name for name in self._nodes}
+        for name in sorted(taken & self._nodes.keys()):
+            self._names[name] = unique_name(name, taken | self._nodes.keys())
+            taken.add(self._names[name])
+        self.variables: dict[str, Any] = {}
+        """The values of the variables that `write` left in the graph."""
+
+    def write(self) -> list[bytes | memoryview]:
+        """The pieces of the file: messages in a row are one message. Call it once."""
+        if self.freezes:
+            self._drop_updates()
+        graph = tf.compat.v1.GraphDef(versions=self._graph.versions)
+        graph.library.function.extend(self._functions)
+        for name, tensor in self._program.inputs.items():
+            node = graph.node.add(name=name, device=tensor.device)
+            _declare(node, "Placeholder", tensor.dtype, tensor.shape)
+        constants = []
+        for name, node in self._nodes.items():
+            capture = self._program.captures.get(name)
+            if capture is None:
+                self._add_renamed(graph, node)
+            elif self.freezes or capture.variable is None:
+                constants += _constant(self._names[name], capture.read())
+            else:
+                self._add_variable(graph, node, capture.variable, capture)
+        effects = [f"^{self._names[name]}" for name in self._program.effects]
+        for name, tensor in self._program.outputs.items():
+            inputs = [self._renamed(tensor.name), *effects]
+            node = graph.node.add(name=name, op="Identity", input=inputs)
+            node.attr["T"].type = tensor.dtype.base_dtype.as_datatype_enum
+        if not self._program.outputs:
+            graph.node.add(name=self.fetches[0], op="NoOp", input=effects)
+        return [graph.SerializeToString(), *constants]
+
+    def _is_fed(self, reference: str) -> bool:
+        if reference.startswith("^"):
+            return _source(reference) in self._fed_nodes
+        return _tensor_name(reference) in self._fed
+
+    def _needed_nodes(self) -> dict[str, Any]:
+        nodes = {node.name: node for node in self._graph.node}
+
+        def sources(references: Iterable[str]) -> list[str]:
+            return [_source(each) for each in references if not self._is_fed(each)]
+
+        results = sources(tensor.name for tensor in self._program.outputs.values())
+        needed = _reachable(results + self._program.effects, lambda n: sources(nodes[n].input))
+        return {name: node for name, node in nodes.items() if name in needed}
+
+    def _all_nodes(self) -> Iterator[Any]:
+        yield from self._nodes.values()
+        for function in self._functions:
+            yield from function.node_def
+
+    def _updates_variables(self) -> bool:
+        return any(
+            _RESOURCE_UPDATE.fullmatch(node.op) or _OTHER_UPDATE.fullmatch(node.op)
+            for node in self._all_nodes()
+        )
+
+    def _drop_updates(self) -> None:
+        for node in self._all_nodes():
+            if _OTHER_UPDATE.fullmatch(node.op):
+                raise UnsupportedError(
+                    f"the model cannot be frozen: node '{node.name}' ({node.op}) gives a result"
+                    " by changing a variable"
+                )
+            if _RESOURCE_UPDATE.fullmatch(node.op):
+                node.op = "NoOp"
+                node.input[:] = [each for each in node.input if each.startswith("^")]
+                node.attr.clear()
+
+    def _renamed(self, reference: str) -> str:
+        source = _source(reference)
+        if not self._is_fed(reference):
+            return reference.replace(source, self._names[source], 1)
+        if reference.startswith("^"):
+            return f"^{self._fed_nodes[source]}"
+        return self._fed[_tensor_name(reference)]
+
+    def _add_renamed(self, graph: Any, original: Any) -> None:
+        node = graph.node.add()
+        node.CopyFrom(original)
+        node.name = self._names[original.name]
+        node.input[:] = map(self._renamed, original.input)
+        if "_class" in node.attr:
+            groups = node.attr["_class"].list.s
+            partners = [group.decode().removeprefix("loc:@") for group in groups]
+            names = [self._names.get(each) or self._fed_nodes.get(each) for each in partners]
+            groups[:] = [f"loc:@{name}".encode() for name in names if name]
+
+    def _add_variable(self, graph: Any, original: Any, name: str, capture: Capture) -> None:
+        name = unique_name(name, self.variables)
+        value = self.variables[name] = np.asarray(capture.read())
+        node = graph.node.add(name=self._names[original.name], device=capture.device)
+        op = "VarHandleOp" if original.op == "Placeholder" else original.op
+        _declare(node, op, value.dtype, value.shape)
+        node.attr["shared_name"].s = name.encode()
