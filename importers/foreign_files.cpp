@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "importers/tensorflow_files.h"
 #include "ir/error.h"
 
 namespace brz {
@@ -16,15 +17,11 @@ using namespace std::string_view_literals;
 constexpr size_t kSampleBytes = 1024;
 constexpr std::string_view kExportFromTorch =
     "load it in PyTorch and export it with torch.onnx.export(model, example_inputs, 'model.onnx')";
-constexpr std::string_view kExportFromKeras =
-    "load it in Keras and export it with model.export('model.onnx', format='onnx')";
 constexpr std::string_view kExportFromHub =
     "look for an ONNX version of the model, or export one with `optimum-cli export onnx`";
-constexpr std::string_view kConvertSavedModel =
-    "convert it with `python -m tf2onnx.convert --saved-model FOLDER --output model.onnx`";
 constexpr std::string_view kUnpack = "unpack it and pass the .onnx file inside";
 constexpr std::string_view kPassAsInput = "pass the model first, and arrays as its inputs";
-constexpr std::string_view kPassModel = "pass an ONNX file or text IR";
+constexpr std::string_view kPassModel = "pass an ONNX file, a TensorFlow GraphDef or text IR";
 
 struct Signature {
   size_t offset;
@@ -39,7 +36,6 @@ constexpr std::array kSignatures = {
     Signature{0, "GGUF", "a GGUF file, which holds weights but no graph", kExportFromHub},
     Signature{4, "\0\0\0\0{\""sv, "a safetensors file, which holds weights but no graph",
               kExportFromHub},
-    Signature{0, "\x89HDF\r\n", "an HDF5 file, such as a Keras .h5 model", kExportFromKeras},
     Signature{0, "\x93NUMPY", "a NumPy array (.npy), not a model", kPassAsInput},
     Signature{3, "\0TFL3"sv, "a TensorFlow Lite (TFLite) model",
               "convert it with `python -m tf2onnx.convert --tflite FILE --output model.onnx`"},
@@ -68,9 +64,6 @@ std::string describe_zip(std::string_view sample) {
   if (contains(sample, "data.pkl") || contains(sample, "/data/") || contains(sample, "/.data/")) {
     return advise("a PyTorch checkpoint", kExportFromTorch);
   }
-  if (contains(sample, "metadata.json") && contains(sample, "config.json")) {
-    return advise("a Keras model", kExportFromKeras);
-  }
   if (contains(sample, ".npy")) return advise("a NumPy archive (.npz), not a model", kPassAsInput);
   return advise("a zip archive", kUnpack);
 }
@@ -93,10 +86,6 @@ std::string describe_text(std::string_view sample) {
     return advise("an ONNX model in text form",
                   "load it with onnx.load and save it as model.onnx with onnx.save");
   }
-  if (text.starts_with("node {")) {
-    return advise("a TensorFlow graph in text form (.pbtxt), which is not supported",
-                  "export the model to ONNX with tf2onnx");
-  }
   if (text.starts_with('{') || text.starts_with('[')) {
     return advise("JSON text, not a model", kPassModel);
   }
@@ -115,12 +104,6 @@ bool skip_header(std::string_view& bytes, char tag) {
   return true;
 }
 
-// Schema version 1, then a meta graph. ONNX has the producer's name in that place.
-bool is_saved_model(std::string_view bytes) {
-  return bytes.starts_with("\x08\x01") && skip_header(bytes, '\x08') &&
-         skip_header(bytes, '\x12') && (bytes.starts_with('\x0a') || bytes.starts_with('\x12'));
-}
-
 // Sizes, then an element type.
 bool is_onnx_tensor(std::string_view bytes) {
   while (bytes.starts_with('\x08')) skip_header(bytes, '\x08');
@@ -129,12 +112,11 @@ bool is_onnx_tensor(std::string_view bytes) {
 
 }  // namespace
 
-std::optional<std::string> describe_foreign_file(std::string_view bytes) {
+std::optional<std::string> describe_foreign_file(std::string_view bytes,
+                                                 const std::optional<std::string>& path) {
+  if (auto described = describe_tensorflow_file(bytes, path)) return described;
   if (bytes.empty()) return advise("empty", "download or export the model again");
   const std::string_view sample = bytes.substr(0, kSampleBytes);
-  if (is_saved_model(sample)) {
-    return advise("a TensorFlow SavedModel, which is not supported yet", kConvertSavedModel);
-  }
   if (is_onnx_tensor(sample)) return advise("an ONNX tensor, not a model", kPassAsInput);
   // An ONNX model starts with its version, and may hold any bytes after that.
   if (sample[0] == '\x08' && sample.size() > 1 && sample[1] > 0 && sample[1] < 32 &&
@@ -157,17 +139,16 @@ std::optional<std::string> describe_foreign_file(std::string_view bytes) {
   return std::nullopt;
 }
 
-std::string describe_folder(const std::string& path) {
+std::optional<std::string> describe_foreign_path(const std::string& path) {
   namespace fs = std::filesystem;
   std::error_code ignored;
-  if (fs::exists(fs::path(path) / "saved_model.pb", ignored)) {
-    return advise("a folder with a TensorFlow SavedModel, which is not supported yet",
-                  kConvertSavedModel);
-  }
+  if (auto described = describe_tensorflow_path(path)) return described;
+  if (!fs::is_directory(path, ignored)) return std::nullopt;
   std::vector<std::string> models;
   for (const fs::path& folder : {fs::path(path), fs::path(path) / "onnx"}) {
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-      if (entry.path().extension() == ".onnx") models.push_back(entry.path().string());
+      const fs::path extension = entry.path().extension();
+      if (extension == ".onnx" || extension == ".pb") models.push_back(entry.path().string());
     }
   }
   if (models.empty()) return advise("a folder, not a model file", kPassModel);

@@ -7,11 +7,12 @@
 
 namespace brz {
 
-/// What the bytes are and what to do about it, to follow "FILE is ". Nothing for an ONNX model, or
-/// for bytes of no known kind.
-std::optional<std::string> describe_foreign_file(std::string_view bytes);
+/// What the bytes are and what to do about it, to follow "FILE is ". Nothing for a model, or for
+/// bytes of no known kind. `path` is absent for a model in memory.
+std::optional<std::string> describe_foreign_file(std::string_view bytes,
+                                                 const std::optional<std::string>& path);
 
-/// Likewise for a folder.
-std::string describe_folder(const std::string& path);
+/// Likewise for a path that names no file, but a folder or a checkpoint's prefix.
+std::optional<std::string> describe_foreign_path(const std::string& path);
 
 }  // namespace brz

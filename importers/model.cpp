@@ -1,7 +1,5 @@
 #include "importers/model.h"
 
-#include <filesystem>
-
 #include "importers/file_bytes.h"
 #include "importers/foreign_files.h"
 #include "importers/onnx/onnx_model.h"
@@ -26,7 +24,7 @@ std::unique_ptr<Model> parse_model(FileBytes file, const std::optional<std::stri
     }
   }
   const std::string subject = path ? fmt::format("'{}'", *path) : "the model data";
-  if (const auto foreign = describe_foreign_file(file.bytes)) {
+  if (const auto foreign = describe_foreign_file(file.bytes, path)) {
     fail_invalid("{} is {}", subject, *foreign);
   }
   if (tf::looks_like_graph_def(file.bytes)) return tf::open_model(std::move(file), subject);
@@ -37,10 +35,7 @@ std::unique_ptr<Model> parse_model(FileBytes file, const std::optional<std::stri
 }  // namespace
 
 std::unique_ptr<Model> Model::open(const std::string& path) {
-  std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored)) {
-    fail_invalid("'{}' is {}", path, describe_folder(path));
-  }
+  if (const auto foreign = describe_foreign_path(path)) fail_invalid("'{}' is {}", path, *foreign);
   return from_file(map_file(path), path);
 }
 

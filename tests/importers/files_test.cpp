@@ -50,7 +50,9 @@ TEST_CASE("a foreign file is named as what it is") {
       {"Entry not found", "starts with \"Entry not found\""},
       {"ir_version: 8\ngraph {", "an ONNX model in text form"},
       {"node {\n  name: \"x\"", ".pbtxt"},
-      {Message().message(1, Message().text(1, "x").text(2, "Const")).bytes(), "GraphDef"},
+      {Message().message(1, Message().message(2, Message().text(1, ""))).bytes(), "MetaGraphDef"},
+      {"model_checkpoint_path: \"ckpt-1\"\n", "a TensorFlow checkpoint"},
+      {zip + R"(metadata.json{"keras_version": "3.0"})", "a Keras model"},
       {Message().integer(1, 1).message(2, Message().text(1, "")).bytes(), "SavedModel"},
       {float_tensor("x", {1}).bytes(), "an ONNX tensor"},
       {std::string(2000, '\0'), "zeros"},
@@ -72,6 +74,9 @@ TEST_CASE("a missing file and a folder are named") {
                     mentions("a folder") && mentions("onnx/model.onnx"));
   folder.write("saved/saved_model.pb", "");
   CHECK_THROWS_WITH(Model::open(folder.path("saved")), mentions("SavedModel"));
+  folder.write("ckpt-1.index", "");
+  CHECK_THROWS_WITH(Model::open(folder.path("ckpt-1")),
+                    mentions("the prefix of a TensorFlow checkpoint"));
 }
 
 TEST_CASE("a model that is cut anywhere is called cut") {
