@@ -46,10 +46,6 @@ Value rounded(Value position, Value scale, Rounding rounding) {
   return select(scale < 1, apply(Op::ceil, position), floor(position));
 }
 
-Value clamped_index(Value position, const Size& size) {
-  return clamp(cast(position, DType::i64), 0, size_value(position.graph(), size - 1));
-}
-
 /// How many samples on each side of a position have weight. Antialiasing stretches the filter.
 Size filter_radius(const ResizedAxis& axis, const Interpolation& how) {
   const float support = how.filter == Filter::cubic ? 2 : 1;
@@ -80,19 +76,7 @@ Value filtered(Value x, const ResizedAxis& axis, Value positions, const Size& ra
     weights = weights / select(equal(total, 0), 1, total);
   }
 
-  if (how.antialias) {
-    const Value spread =
-        reshape(weights, joined(weights.shape(), Shape(x.rank() - 1 - axis.axis, 1)));
-    return reduce(gather(x, {indices}, axis.axis, false) * spread, Op::add, {axis.axis + 1});
-  }
-  // So few taps are summed element by element, which fuses better than a reduction.
-  Value sum;
-  for (int64_t tap = 0; tap < taps.constant(); ++tap) {
-    const Value picked = gather(x, {take(indices, 1, tap)}, axis.axis, false);
-    const Value term = picked * along_axis(take(weights, 1, tap), axis.axis, x.rank());
-    sum = sum ? sum + term : term;
-  }
-  return sum;
+  return AxisTaps{indices, weights}.apply(x, axis.axis);
 }
 
 Value resize_axis(Value x, const ResizedAxis& axis, const Size& radius, const Interpolation& how) {
@@ -129,6 +113,46 @@ std::optional<int64_t> repetitions(const Size& size, const ResizedAxis& axis,
 }
 
 }  // namespace
+
+Value clamped_index(Value position, const Size& size) {
+  return clamp(cast(position, DType::i64), 0, size_value(position.graph(), size - 1));
+}
+
+Value AxisTaps::apply(Value x, int64_t axis) const {
+  constexpr int64_t kFewTaps = 4;
+  const Size& taps = indices.dim(1);
+  const Value factors = cast(weights, x.dtype());
+  if (!taps.is_constant() || taps.constant() > kFewTaps) {
+    const Value spread = reshape(factors, joined(factors.shape(), Shape(x.rank() - 1 - axis, 1)));
+    return reduce(gather(x, {indices}, axis, false) * spread, Op::add, {axis + 1});
+  }
+  // So few taps are summed element by element, which fuses better than a reduction.
+  Value sum;
+  for (int64_t tap = 0; tap < taps.constant(); ++tap) {
+    const Value picked = gather(x, {take(indices, 1, tap)}, axis, false);
+    const Value term = picked * along_axis(take(factors, 1, tap), axis, x.rank());
+    sum = sum ? sum + term : term;
+  }
+  return sum;
+}
+
+// The outputs that read one input stand in a row, since the indices never fall.
+AxisTaps AxisTaps::transposed(const Size& input_size, const RuleInputs& folder) const {
+  Graph& graph = indices.graph();
+  const Value input = unsqueeze(count_to(graph, input_size), {1});
+  const auto count = [](Value flags) {
+    return reduce(cast(flags, DType::i64), Op::add, {1}, true);
+  };
+  const Value first = count(take(indices, 1, indices.dim(1) - 1) < input);
+  const Value end = count(take(indices, 1, 0) <= input);
+  const Value widest = maximum(reduce(end - first, Op::max, {0, 1}), 1);
+  const std::optional<Tensor> known = folder.try_evaluate(widest);
+  const Value wanted = first + count_to(graph, known ? Size(known->int_at(0)) : to_size(widest));
+  const Value outputs = clamped_index(wanted, indices.dim(0));
+  const Value hits = equal(gather(indices, {outputs}, 0, false), unsqueeze(input, {2})) &
+                     unsqueeze(wanted < end, {2});
+  return {outputs, reduce(select(hits, gather(weights, {outputs}, 0, false), 0), Op::add, {2})};
+}
 
 Value resize(Value x, const std::vector<ResizedAxis>& axes, const Interpolation& how) {
   Ints settings = {static_cast<int64_t>(how.filter),

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "ir/graph.h"
+#include "importers/rule_inputs.h"
 
 namespace brz {
 
@@ -42,5 +42,18 @@ struct ResizedAxis {
 
 /// A composite, except that an axis whose elements are only repeated becomes a broadcast.
 Value resize(Value x, const std::vector<ResizedAxis>& axes, const Interpolation& how);
+
+/// Each output position on an axis as a weighted sum of input positions.
+struct AxisTaps {
+  Value indices;  // i64[outputs, taps], which never fall along either axis
+  Value weights;  // of the same shape
+
+  Value apply(Value x, int64_t axis) const;
+  /// The taps that carry a gradient back to an input of this size.
+  AxisTaps transposed(const Size& input_size, const RuleInputs& folder) const;
+};
+
+/// A position as an i64 index, moved into an axis of this size.
+Value clamped_index(Value position, const Size& size);
 
 }  // namespace brz

@@ -62,22 +62,40 @@ std::vector<Tap> all_pairs(const std::vector<Tap>& outer, const std::vector<Tap>
   return taps;
 }
 
-}  // namespace
-
-Value sample(Value x, const Values& planes, const Values& positions, const Sampler& sampler) {
+std::vector<Tap> all_taps(const Shape& shape, const Values& planes, const Values& positions,
+                          const Sampler& sampler) {
   std::vector<Tap> taps = {{planes, {}, {}}};
   for (const Value position : positions) {
-    taps = all_pairs(taps, taps_on_axis(position, x.dim(std::ssize(taps[0].indices)), sampler));
+    taps = all_pairs(taps, taps_on_axis(position, shape[taps[0].indices.size()], sampler));
     if (taps.size() > kMaxTaps)
       fail_unsupported("interpolating on {} axes is not supported", positions.size());
   }
+  return taps;
+}
+
+Value weighted(Value x, const Tap& tap) {
+  const Value term = x * unsqueeze(tap.weight, {-1});
+  return tap.is_inside ? select(unsqueeze(tap.is_inside, {-1}), term, 0) : term;
+}
+
+}  // namespace
+
+Value sample(Value x, const Values& planes, const Values& positions, const Sampler& sampler) {
   Value result;
-  for (const Tap& tap : taps) {
-    Value term = gather(x, tap.indices, 0, false) * unsqueeze(tap.weight, {-1});
-    if (tap.is_inside) term = select(unsqueeze(tap.is_inside, {-1}), term, 0);
+  for (const Tap& tap : all_taps(x.shape(), planes, positions, sampler)) {
+    const Value term = weighted(gather(x, tap.indices, 0, false), tap);
     result = result ? apply(sampler.combine, result, term) : term;
   }
   return result;
+}
+
+Value sample_gradient(const Shape& shape, Value gradient, const Values& planes,
+                      const Values& positions, const Sampler& sampler) {
+  Value sums = full(gradient.graph(), {gradient.dtype(), shape}, 0);
+  for (const Tap& tap : all_taps(shape, planes, positions, sampler)) {
+    sums = scatter(sums, weighted(gradient, tap), tap.indices, 0, false, Op::add);
+  }
+  return sums;
 }
 
 }  // namespace brz

@@ -22,4 +22,8 @@ struct Sampler {
 /// x's type for each spatial axis. All broadcast to one shape S, and the result is `[S..., c]`.
 Value sample(Value x, const Values& planes, const Values& positions, const Sampler& sampler);
 
+/// The gradient of an `x` of this shape, from the gradient of its samples.
+Value sample_gradient(const Shape& shape, Value gradient, const Values& planes,
+                      const Values& positions, const Sampler& sampler);
+
 }  // namespace brz

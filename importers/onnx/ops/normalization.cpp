@@ -3,6 +3,7 @@
 
 #include "importers/formulas.h"
 #include "importers/onnx/rules.h"
+#include "importers/windows.h"
 
 namespace brz::onnx {
 namespace {
@@ -151,12 +152,7 @@ Value local_response_normalize(const OnnxNode& node) {
   const Value x = widen(node.input_of_min_rank(0, 2));
   const int64_t size = node.integer("size");
   if (size < 1) fail_invalid("the size cannot be {}", size);
-  Ints window(x.rank(), 1);
-  Sliding sliding{.low = Shape(x.rank(), 0), .high = Shape(x.rank(), 0)};
-  window[1] = size;
-  sliding.low[1] = (size - 1) / 2;
-  sliding.high[1] = size / 2;
-  const Value squares = reduce_window(square(x), Op::add, window, sliding);
+  const Value squares = neighbour_sums(square(x), 1, (size - 1) / 2, size / 2);
   const Value base =
       node.real("bias", 1) + squares * (node.real("alpha", 1e-4F) / static_cast<double>(size));
   return cast(x / pow(base, node.real("beta", 0.75F)), node.input(0).dtype());

@@ -39,35 +39,28 @@ Pool pool_of(const OnnxNode& node) {
 /// The position in the flattened input of the first maximum in each window.
 Value positions_of_maxima(Value x, Value maxima, const Pool& pool, bool column_major) {
   Graph& graph = x.graph();
-  const int64_t spatial = x.rank() - 2;
-  const int64_t rank = x.rank() + 1;  // the last axis runs over a window
-  const Size window_size = element_count(to_shape(pool.window));
-  const Value taps = along_axis(count_to(graph, window_size), -1, rank);
-
-  Values coordinates;
-  Value is_inside = scalar(graph, DType::boolean, 1);
-  Size taps_per_step = window_size;
-  for (int64_t axis = 2; axis < x.rank(); ++axis) {
-    taps_per_step = floor_div(taps_per_step, pool.window[axis]);
-    const Value tap = apply(Op::rem, taps / size_value(graph, taps_per_step), pool.window[axis]);
-    const Value start = along_axis(count_to(graph, maxima.dim(axis)), axis, rank);
-    const Value at = start * pool.sliding.strides[axis] + tap * pool.sliding.dilations[axis] -
-                     size_value(graph, pool.sliding.low[axis]);
-    const Value clamped = clamp(at, 0, size_value(graph, x.dim(axis) - 1));
-    is_inside = is_inside & equal(at, clamped);
-    coordinates.push_back(squeeze(clamped, {0, 1}));
-  }
-  const Value candidates = gather(x, coordinates, 2, false);
-  const Value is_maximum = equal(candidates, unsqueeze(maxima, {-1})) | is_nan(candidates);
-  const Value winner = arg_reduce(cast(is_inside & is_maximum, DType::u8), Op::max, -1);
-
+  const auto spatial = [](auto list) {
+    list.erase(list.begin(), list.begin() + 2);
+    return list;
+  };
+  const Sliding& all = pool.sliding;
+  const Shape space = spatial_shape(x);
+  const Windows windows{
+      to_shape(spatial(pool.window)),
+      {spatial(all.strides), spatial(all.dilations), spatial(all.low), spatial(all.high)},
+      space,
+      spatial_shape(maxima)};
+  Value within =
+      move_axis(windows.positions_of_maxima(move_axis(x, 1, -1), move_axis(maxima, 1, -1)), -1, 1);
   Value position =
-      index_along(candidates, 0) * size_value(graph, x.dim(1)) + index_along(candidates, 1);
-  for (int64_t i = 0; i < spatial; ++i) {
-    const int64_t next = column_major ? spatial - 1 - i : i;
-    position = position * size_value(graph, x.dim(2 + next)) + coordinates[next];
+      flat_position({index_along(maxima, 0), index_along(maxima, 1)}, sub_shape(x.shape(), 0, 2));
+  if (!column_major) return position * size_value(graph, element_count(space)) + within;
+  for (int64_t axis = x.rank() - 1; axis >= 2; --axis) {
+    const Value size = size_value(graph, x.dim(axis));
+    position = position * size + apply(Op::rem, within, size);
+    within = within / size;
   }
-  return reduce(select(equal(taps, unsqueeze(winner, {-1})), position, 0), Op::add, {-1});
+  return position;
 }
 
 Values max_pool(const OnnxNode& node) {

@@ -32,12 +32,8 @@ Sliding explicit_sliding(const OnnxNode& node, int64_t rank) {
 
 Sliding window_sliding(const OnnxNode& node, const Shape& space, const Shape& window) {
   Sliding sliding = explicit_sliding(node, std::ssize(space));
-  if (!auto_pad(node).starts_with("SAME")) return sliding;
-  for (size_t i = 0; i < space.size(); ++i) {
-    const Size last_start = (ceil_div(space[i], sliding.strides[i]) - 1) * sliding.strides[i];
-    const Size total = max(last_start + window_span(window[i], sliding.dilations[i]) - space[i], 0);
-    sliding.low[i] = auto_pad(node) == "SAME_UPPER" ? floor_div(total, 2) : ceil_div(total, 2);
-    sliding.high[i] = total - sliding.low[i];
+  if (auto_pad(node).starts_with("SAME")) {
+    pad_to_same(sliding, space, window, auto_pad(node) == "SAME_LOWER");
   }
   return sliding;
 }

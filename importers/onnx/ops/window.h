@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "importers/onnx/node.h"
+#include "importers/windows.h"
 
 namespace brz::onnx {
 
@@ -12,11 +13,6 @@ Ints window_attribute(const OnnxNode& node, std::string_view name, int64_t count
 
 /// One of NOTSET, VALID, SAME_UPPER and SAME_LOWER.
 std::string_view auto_pad(const OnnxNode& node);
-
-/// How many elements a dilated window spans.
-inline Size window_span(const Size& window, int64_t dilation) {
-  return (window - 1) * dilation + 1;
-}
 
 /// From `strides`, `dilations` and `pads`, for this many spatial axes.
 Sliding explicit_sliding(const OnnxNode& node, int64_t rank);

@@ -1,0 +1,17 @@
+// The two transposes of a convolution, which are its gradients. Channels are last.
+#pragma once
+
+#include "importers/windows.h"
+
+namespace brz {
+
+/// Spreads `x[n, places..., c]` by `weights[c, o / groups, window...]`, and gives
+/// `[n, space..., o]` from `sliding.low` on. `sliding.high` is not read.
+Value transposed_conv(Value x, Value weights, const Sliding& sliding, int64_t groups,
+                      const Shape& space);
+
+/// The gradient `[window..., c / groups, o]` of the weights that turned `x[n, space..., c]` into a
+/// result with `gradient[n, places..., o]`.
+Value conv_weights_gradient(Value x, Value gradient, const Windows& windows, int64_t groups);
+
+}  // namespace brz
