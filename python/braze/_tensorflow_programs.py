@@ -192,16 +192,27 @@ def _keys(path: _Path) -> str:
     return "_".join(map(str, path[first:]))
 
 
-def _argument_names(function: Any) -> Iterator[str]:
-    positional, keywords = function.structured_input_signature
-    parameters = list(function.function_type.parameters)
-    for parameter, value in [*zip(parameters, positional, strict=False), *sorted(keywords.items())]:
-        for path, spec in _leaves(value):
-            if not isinstance(spec, tf.TensorSpec):
-                continue
-            # TensorFlow names the specs that the user did not after their parameter.
-            is_named = spec.name and spec.name.partition("/")[0] != parameter
-            yield spec.name if is_named else _keys(path) or "_".join(map(str, (parameter, *path)))
+def _argument_names(function: Any, arguments: list[Any]) -> list[str]:
+    positional, keywords = function.structured_input_signature or ((), {})
+    given = [
+        *zip(function.function_type.parameters, positional, strict=False),
+        *sorted(keywords.items()),
+    ]
+    paths = [
+        (parameter, path)
+        for parameter, value in given
+        for path, spec in _leaves(value)
+        if isinstance(spec, tf.TensorSpec)
+    ]
+    if len(paths) != len(arguments):
+        return [x.op.name for x in arguments]
+    names = []
+    for (parameter, path), x in zip(paths, arguments, strict=True):
+        # This is the spec's name, or else the parameter's.
+        name = x.op.node_def.attr["_user_specified_name"].s.decode()
+        is_named = name not in ("", parameter)
+        names.append(name if is_named else _keys(path) or "_".join(map(str, (parameter, *path))))
+    return names
 
 
 def _function_program(function: Any, names: list[str] | None = None) -> Program:
@@ -212,10 +223,7 @@ def _function_program(function: Any, names: list[str] | None = None) -> Program:
             "an argument of the function is a variable, an iterator or a data set\n"
             "  let it take tensors, and use variables from outside"
         )
-    if names is None:
-        names = list(_argument_names(function)) if function.structured_input_signature else []
-    if len(names) != len(arguments):
-        names = [x.op.name for x in arguments]
+    names = names or _argument_names(function, arguments)
     paths = [path for path, _ in _leaves(function.structured_outputs)]
     results = [
         (_keys(path) or f"output_{i}", tensor)

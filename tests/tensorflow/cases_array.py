@@ -2,28 +2,13 @@
 
 import numpy as np
 import tensorflow as tf
-from reference import case, floats, integers
+from reference import case, floats, integers, with_gradients
 
 ops = tf.raw_ops
 
 
 def ints(*values):
     return np.array(values, np.int32)
-
-
-def with_gradients(function):
-    """The function's results, and then their gradients for its float arguments."""
-
-    def both(*arguments):
-        watched = [x for x in arguments if x.dtype.is_floating]
-        with tf.GradientTape(persistent=True) as tape:
-            tape.watch(watched)
-            results = tf.nest.flatten(function(*arguments))
-        gradients = [tape.gradient(y, watched, output_gradients=y + 1) for y in results]
-        found = [g for g in tf.nest.flatten(gradients) if g is not None]
-        return results, [tf.convert_to_tensor(g) for g in found]
-
-    return both
 
 
 def shapes(x, y):
@@ -169,9 +154,13 @@ def borders(x, paddings):
     return (
         tf.pad(x, [[1, 0], [0, 2], [0, 0]]),
         tf.pad(x, paddings, constant_values=1.5),
-        tf.pad(x, [[0, 0], [2, 1], [0, 3]], "REFLECT"),
+        tf.pad(x, [[0, 0], [2, 1], [0, 3]], "SYMMETRIC"),
         tf.pad(x, paddings, "SYMMETRIC"),
     )
+
+
+def mirrors(x, paddings):
+    return borders(x, paddings), tf.pad(x, [[0, 0], [2, 1], [0, 3]], "REFLECT")
 
 
 def turns(x, lengths, shift):
@@ -227,13 +216,18 @@ CASES = {
         ],
     ),
     "slice_updates": case(with_gradients(updates), floats(2, 3, 4), floats(2, 4), np.int32(-1)),
-    "borders": case(
-        with_gradients(borders),
+    "borders": case(borders, floats(2, 3, 4), ints([0, 0], [3, 1], [0, 4])),
+    # TensorFlow neither reflects an empty tensor, nor has a gradient for mirroring one.
+    "border_gradients": case(
+        with_gradients(mirrors),
         *(floats(2, 3, 4), ints([0, 0], [3, 1], [0, 4])),
         also=[(floats(1, 4, 4), ints([1, 1], [0, 0], [2, 0]))],
+        empty=False,
     ),
     "turns": case(with_gradients(turns), floats(3, 2, 4), ints(4, 0, 3), np.int32(-7)),
-    "reverse_by_flags": case(lambda x: ops.Reverse(tensor=x, dims=[True, False]), floats(3, 2)),
+    "reverse_by_flags": case(
+        lambda x: ops.Reverse(tensor=x, dims=[True, False]), floats(3, 2), empty=False
+    ),
     "shapes_in_gradients": case(
         with_gradients(reduction_gradients), floats(2, 3, 4), also=[(floats(3, 2, 2),)]
     ),

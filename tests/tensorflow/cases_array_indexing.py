@@ -2,8 +2,8 @@
 
 import numpy as np
 import tensorflow as tf
-from cases_array import ints, with_gradients
-from reference import case, floats, integers
+from cases_array import ints
+from reference import case, floats, integers, with_gradients
 
 ops = tf.raw_ops
 
@@ -82,13 +82,18 @@ def main_diagonals(x, v):
     )
 
 
+def shapeless(x):
+    """TensorFlow infers a wrong shape for setting a band, where only some sizes are known."""
+    return ops.PlaceholderWithDefault(input=x, shape=None)
+
+
 def bands(x):
     results = []
     for k, align in [((-1, 2), "RIGHT_LEFT"), ((-2, -1), "LEFT_RIGHT"), (2, "RIGHT_RIGHT")]:
         part = tf.linalg.diag_part(x, k=k, padding_value=9, align=align)
         results += [
             part,
-            tf.linalg.set_diag(x, -part, k=k, align=align),
+            tf.linalg.set_diag(shapeless(x), shapeless(-part), k=k, align=align),
             tf.linalg.diag(part, k=k, padding_value=5, align=align),
         ]
     return results
@@ -98,7 +103,7 @@ def older_bands(x, width):
     part = ops.MatrixDiagPartV2(input=x, k=[-1, 1], padding_value=9.0)
     return (
         part,
-        ops.MatrixSetDiagV2(input=x, diagonal=-part, k=[-1, 1]),
+        ops.MatrixSetDiagV2(input=shapeless(x), diagonal=shapeless(-part), k=[-1, 1]),
         ops.MatrixDiagV2(diagonal=part, k=[-1, 1], num_rows=-1, num_cols=width, padding_value=0.0),
         tf.linalg.diag(x[:, 0, :0], k=1, padding_value=4),
         tf.linalg.band_part(x, width - 3, 0),
@@ -106,11 +111,23 @@ def older_bands(x, width):
 
 
 CASES = {
-    "gathers": case(with_gradients(gathers), floats(2, 3, 4), integers(2, 2, low=0, high=3)),
+    "gathers": case(gathers, floats(2, 3, 4), integers(2, 2, low=0, high=3)),
+    # TensorFlow's gradients of these fail on no rows.
+    "gather_gradients": case(
+        with_gradients(gathers),
+        floats(2, 3, 4),
+        integers(2, 2, low=0, high=3),
+        also=[(floats(3, 3, 4), integers(3, 2, low=0, high=3))],
+        empty=False,
+    ),
     "scatters": case(
         with_gradients(scatters),
         *(floats(2, 3, 4), ints([0, 1], [1, 2], [0, 1]), floats(3, 4)),
-        also=[(floats(2, 3, 4), np.zeros((0, 2), np.int32), floats(0, 4))],
+        also=[
+            (floats(2, 3, 4), np.zeros((0, 2), np.int32), floats(0, 4)),
+            (floats(0, 3, 4), np.zeros((0, 2), np.int32), floats(0, 4)),
+        ],
+        empty=False,
     ),
     "other_indexing": case(
         other_indexing,

@@ -5,8 +5,8 @@ import subprocess
 import numpy as np
 import pytest
 import tensorflow as tf
-from cases_array import reduction_gradients, with_gradients
-from reference import case, check, floats, without_defaults
+from cases_array import reduction_gradients
+from reference import case, check, floats, with_gradients, without_defaults
 
 import braze
 from onnx_support import open_session

@@ -46,14 +46,34 @@ Values distinct(const TfNode& node) {
   return results;
 }
 
+/// The gradient of a product finds its axes in this way, so the result must be a constant.
+Values difference_of_constants(Graph& graph, const Tensor& x, const Ints& unwanted, DType index) {
+  Shape kept;
+  Shape positions;
+  for (int64_t i = 0; i < x.count(); ++i) {
+    if (std::ranges::count(unwanted, x.int_at(i)) > 0) continue;
+    kept.emplace_back(x.int_at(i));
+    positions.emplace_back(i);
+  }
+  const Shape shape = {std::ssize(kept)};
+  return {sizes(graph, {x.dtype(), shape}, kept), sizes(graph, {index, shape}, positions)};
+}
+
 /// With the unwanted elements in front, any other first appears behind them.
 Values difference(const TfNode& node) {
   const Value x = node.input_of_rank(0, 1);
   const Value unwanted = node.input_of_rank(1, 1);
+  const DType index = node.dtype("out_idx", DType::i32);
+  constexpr int64_t kMaxAxes = 64;
+  if (is_integer(x.dtype()) && provably_le(x.dim(0), kMaxAxes)) {
+    const std::optional<Tensor> all = node.try_evaluate(x);
+    const std::optional<Tensor> others = node.try_evaluate(unwanted);
+    if (all && others) return difference_of_constants(node.graph(), *all, others->to_ints(), index);
+  }
   const Values found = distinct_rows(concat({unwanted, x}, 0));
   const Value firsts = pick(found[1], 0, slice_axis(found[2], 0, unwanted.dim(0), x.dim(0)));
   const Value kept = take(nonzero(firsts >= size_value(node.graph(), unwanted.dim(0))), 0, 0);
-  return {pick(x, 0, kept), cast(kept, node.dtype("out_idx", DType::i32))};
+  return {pick(x, 0, kept), cast(kept, index)};
 }
 
 Value true_positions(const TfNode& node) { return transpose(nonzero(node.input(0)), {1, 0}); }
