@@ -153,16 +153,17 @@ Value log_gamma(Value x) {
 
 Value digamma(Value x) {
   const Value z = cast(x, DType::f64);
-  const Value right = positive_digamma(select(z < 0, 1 - z, z));
+  const Value right = positive_digamma(select(z < 0, 1 - z, abs(z)));
   const Value reflected = select(is_whole(z), kNan, right - pi / tangent(reduced_angle(z)));
-  return cast(select(z <= 0, reflected, right), x.dtype());
+  return cast(select(z < 0, reflected, right), x.dtype());
 }
 
 Value polygamma(Value order, Value x) {
   const Value s = cast(order, DType::f64) + 1;
   const Value magnitude = exp(positive_log_gamma(s)) * hurwitz_zeta(s, cast(x, DType::f64));
   const Value higher = cast(select(is_whole(s * 0.5), magnitude, -magnitude), x.dtype());
-  return select(equal(order, 0), digamma(x), select(is_whole(order), higher, kNan));
+  const Value zeroth = select(equal(x, 0), kNan, digamma(x));
+  return select(equal(order, 0), zeroth, select(is_whole(order), higher, kNan));
 }
 
 Value hurwitz_zeta(Value s, Value q) {

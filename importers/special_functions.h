@@ -14,9 +14,10 @@ Value normal_quantile(Value p);
 // These compute in f64, since they subtract terms that are larger than the result.
 /// Of the gamma function's magnitude.
 Value log_gamma(Value x);
-/// NaN at the poles.
+/// Minus infinity at 0, and NaN at the other poles.
 Value digamma(Value x);
-/// The derivative of `digamma` of this order, which is a whole number.
+/// The derivative of `digamma` of this order, which is a whole number. Order 0 is NaN at every
+/// pole.
 Value polygamma(Value order, Value x);
 /// The sum of (q + k) ^ -s over k = 0, 1, ...
 Value hurwitz_zeta(Value s, Value q);

@@ -54,14 +54,20 @@ Value TfNode::sum_over_broadcast(bool keep_axes) const {
   const std::optional<PartialShape>& before = datum(1).shape;
   if (!before || !datum(1).tensor) return {};
   const Value x = input(0);
-  const int64_t added = x.rank() - std::ssize(*before);
-  if (added < 0) fail_invalid("{} is too small to be the gradient of that broadcast", x.type());
+  if (x.rank() < std::ssize(*before)) {
+    fail_invalid("{} is too small to be the gradient of that broadcast", x.type());
+  }
   // An axis that may or may not have been stretched is split in two, of which one has size 1.
   Shape split;
   Shape result;
   Ints axes;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    const Size size = axis < added ? 1 : *(*before)[axis - added];
+    if (axis >= std::ssize(*before) || !(*before)[axis]) {
+      split.push_back(x.dim(axis));
+      result.push_back(x.dim(axis));
+      continue;
+    }
+    const Size size = (*before)[axis].value_or(1);
     if (size != 1) split.push_back(size);
     if (size != 1 || keep_axes) result.push_back(size);
     if (size != 1 && (size == x.dim(axis) || size.is_constant())) continue;

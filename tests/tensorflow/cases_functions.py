@@ -86,7 +86,10 @@ def fake_quantized(x, low, high):
 
 CASES = {
     "elementary_float32": case(elementary, around_zero(np.float32), rtol=1e-5, atol=0),
-    "elementary_float64": case(elementary, around_zero(np.float64), rtol=1e-12, atol=0),
+    # TensorFlow's Erf of an infinite f64 is NaN.
+    "elementary_float64": case(
+        elementary, around_zero(np.float64).clip(-99, 99), rtol=1e-12, atol=0
+    ),
     "of_two": case(of_two, *pairs(EDGES)),
     "half_precision": case(
         lambda x: (apply_all("Exp Log Sin Erf Erfc Lgamma", x), activations(x)),

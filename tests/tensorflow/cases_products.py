@@ -19,6 +19,7 @@ def batch_products(a, b):
     return (
         raw.BatchMatMul(x=a, y=a, adj_y=True),
         raw.BatchMatMulV2(x=a, y=b),
+        raw.BatchMatMulV2(x=a[:, :1], y=b[0]),
         raw.BatchMatMulV2(x=b[0, 0], y=a, adj_x=True, adj_y=True),
     )
 
@@ -27,6 +28,7 @@ def einsums(x, w):
     return (
         tf.einsum("abc,cde->abde", x, w),
         tf.einsum("...c,...c->...", x, x),
+        tf.einsum("b...c,b...c->b...", tf.transpose(x, [1, 0, 2]), tf.transpose(x[:1], [1, 0, 2])),
         tf.einsum("abc->ca", x),
         tf.einsum("cdd->cd", w),
         raw.Einsum(inputs=[x], equation="...c->c...cc"),
@@ -34,7 +36,8 @@ def einsums(x, w):
 
 
 def linear_systems(a, b):
-    return tf.linalg.det(a), tf.linalg.inv(a, adjoint=True), tf.linalg.solve(a, b)
+    determinant = tf.linalg.det(tf.stop_gradient(a))  # its gradient takes an Svd
+    return determinant, tf.linalg.inv(a, adjoint=True), tf.linalg.solve(a, b)
 
 
 def losses(logits, chances, labels):

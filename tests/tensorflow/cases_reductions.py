@@ -78,6 +78,7 @@ def bins(numbers, weights):
 
 SORTED_IDS = np.int32([1, 1, 1, 3, 4, 4])
 IDS = np.int64([3, -1, 0, 3, 1, 0])
+SPARSE = (np.int32([4, 0, 4, 2, 1, 0]), SORTED_IDS, floats(5, 2))
 
 CASES = {
     "float32": case(reduced(*NUMERIC, raw.EuclideanNorm), floats(4, 3, 2)),
@@ -113,8 +114,8 @@ CASES = {
         np.int64(5),
         also=[(integers(1, 2, dtype=np.int64), np.int64([[-1, -5]]), np.int64(0))],
     ),
-    "sparse_segments": case(
-        with_gradients(sparse_segments), np.int32([4, 0, 4, 2, 1, 0]), SORTED_IDS, floats(5, 2)
-    ),
+    "sparse_segments": case(sparse_segments, *SPARSE),
+    # With no indices, TensorFlow leaves the gradient's memory as it finds it.
+    "sparse_segment_gradients": case(with_gradients(sparse_segments), *SPARSE, empty=False),
     "bins": case(bins, integers(6, 4, low=0, high=7), floats(6, 4)),
 }

@@ -31,7 +31,9 @@ Datum stretched_axes(const TfNode& node, const Shape& own, const Shape& other) {
     axes = cast(take(nonzero(equal(sizes, 1) & differ), 0, 0), dtype);
     graph.origin = origin;
   }
-  axes.shape.emplace(own.begin(), own.end());
+  // It may be that of the leading axes alone, as for a batch of matrices.
+  const Shape before = padded(own);
+  axes.shape.emplace(before.begin(), before.end());
   return axes;
 }
 
