@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
 from braze._errors import InvalidError, UnsupportedError
 from braze._graph_def import Capture, Program, unique_name
@@ -21,6 +22,9 @@ def program_of(model: Any, input_signature: Any, signature: str | None) -> Progr
         if input_signature is not None:
             raise InvalidError("a SavedModel has its own signatures: choose one with signature=")
         return _saved_program(Path(model), signature)
+    is_keras = any(kind.__module__.split(".")[0].endswith("keras") for kind in type(model).__mro__)
+    if is_keras and signature is None:
+        return _keras_program(model, input_signature)
     signatures = getattr(model, "signatures", None)
     if signature is not None or (signatures and input_signature is None):
         return _function_program(_choose(signatures or {}, signature, "the model"))
@@ -33,8 +37,6 @@ def program_of(model: Any, input_signature: Any, signature: str | None) -> Progr
             "the model is a tf.function, a Keras model or the folder of a SavedModel,"
             f" not {type(model).__name__}"
         )
-    if any(kind.__module__.split(".")[0].endswith("keras") for kind in type(model).__mro__):
-        return _keras_program(model, input_signature)
     return _function_program(_trace(model, input_signature))
 
 
@@ -78,8 +80,9 @@ def _saved_program(folder: Path, key: str | None) -> Program:
     session = tf.compat.v1.Session(
         graph=graph, config=tf.compat.v1.ConfigProto(allow_soft_placement=True)
     )
-    with graph.as_default():
-        saved = tf.compat.v1.saved_model.load(session, _serving_tags(folder), str(folder))
+    loader = SavedModelLoader(str(folder))
+    tag_sets = [list(each.meta_info_def.tags) for each in loader.saved_model.meta_graphs]
+    saved = loader.load(session, min(tag_sets, key=lambda tags: ("serve" not in tags, len(tags))))
     signature = _choose(saved.signature_def, key, f"'{folder}'")
 
     def tensors(infos: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -103,13 +106,6 @@ def _saved_program(folder: Path, key: str | None) -> Program:
     }
     inputs, outputs = _named(tensors(signature.inputs), tensors(signature.outputs))
     return Program(graph, inputs, outputs, [], captures)
-
-
-def _serving_tags(folder: Path) -> list[str]:
-    from tensorflow.python.saved_model.loader_impl import parse_saved_model
-
-    sets = [list(each.meta_info_def.tags) for each in parse_saved_model(str(folder)).meta_graphs]
-    return min(sets, key=lambda tags: ("serve" not in tags, len(tags)))
 
 
 def _arguments(input_signature: Any) -> list[Any]:
