@@ -33,7 +33,8 @@ def from_tensorflow(
     """
     writer = _writer(model, input_signature, signature, freeze)
     pieces = writer.write()
-    session = Session(b"".join(pieces), **({"fetches": writer.fetches} | session_options))
+    session_options.setdefault("fetches", writer.fetches)
+    session = Session(b"".join(pieces), **session_options)
     if writer.variables:
         session.set_variables(writer.variables)
     return session

@@ -19,9 +19,8 @@ def random_slice(random):
     masks = {name: int(random.integers(32) & random.integers(32)) for name in masks}
     masks["ellipsis_mask"] = int(random.integers(2) << random.integers(entries))
     begin, end = random.integers(-5, 6, (2, entries))
-    return lambda x, steps=random.choice([-3, -1, 1, 1, 1, 2], entries): tf.raw_ops.StridedSlice(
-        input=x, begin=begin, end=end, strides=steps, **masks
-    )
+    steps = random.choice([-3, -1, 1, 1, 1, 2], entries)
+    return lambda x: tf.raw_ops.StridedSlice(input=x, begin=begin, end=end, strides=steps, **masks)
 
 
 def test_strided_slices_with_random_masks():

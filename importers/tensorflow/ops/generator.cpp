@@ -19,7 +19,7 @@ Value range(const TfNode& node) {
   const Value values = range_of(node);
   // Gradients compute shapes and axes from short ranges, whose contents must stay known.
   constexpr int64_t kMaxAxes = 64;
-  const Size length = values.dim(0);
+  const Size& length = values.dim(0);
   if (is_float(values.dtype()) || !length.is_constant() || length.constant() > kMaxAxes) {
     return values;
   }
