@@ -16,7 +16,20 @@ Value layout_of(const Datum& ragged) { return ragged.parts.back().tensor; }
 Shape row_shape(Value rows) { return sub_shape(rows.shape(), 1, rows.rank()); }
 Value first_rows(Value rows, const Size& count) { return slice_axis(rows, 0, 0, count); }
 
-Datum dense(Value rows) { return {Kind::dense, {rows}}; }
+Datum dense(Value rows, Value written) { return {Kind::dense, {rows, written}}; }
+
+/// Of a dense column. Where nothing reads these flags, they are never computed.
+Value written_flags(const Datum& column) { return column.parts.back().tensor; }
+
+bool is_all(Value flags, bool value) {
+  const std::optional<Tensor> splat = splat_value(flags);
+  return splat && (splat->int_at(0) != 0) == value;
+}
+
+/// The tensor with a row for each item: the items themselves, or their layout.
+Value item_rows(const Datum& column) {
+  return column.kind == Kind::dense ? first_part(column) : layout_of(column);
+}
 
 Datum ragged(Value elements, Value layout, PartialShape items) {
   Datum column(Kind::ragged, {elements, layout});
@@ -24,9 +37,10 @@ Datum ragged(Value elements, Value layout, PartialShape items) {
   return column;
 }
 
-/// With another tensor in place of the one that has a row for each item.
-Datum with_rows(Datum column, Value rows) {
-  column.parts.back() = rows;
+/// With `change` applied to each part that has a row for each item.
+Datum map_rows(Datum column, const std::function<Value(Value)>& change) {
+  if (column.kind == Kind::dense) column.parts.front() = change(first_part(column));
+  column.parts.back() = change(column.parts.back().tensor);
   return column;
 }
 
@@ -68,13 +82,13 @@ Value item_of_each_row(Value ends, const Size& total) {
   return first_rows(scan(marks, Op::add, 0), total);
 }
 
-/// If `rows` are zeros but for one that is written, the scatter that does so.
-const Node* as_single_write(Value rows) {
-  if (rows.op() != Op::scatter) return nullptr;
-  const std::optional<Tensor> others = splat_value(rows.node->operands[0]);
-  const bool is_single = rows.node->operands.size() == 3 && rows.node->operands[2].rank() == 0 &&
-                         rows.node->integer("axis") == 0;
-  return is_single && others && others->double_at(0) == 0 ? rows.node : nullptr;
+/// If the column was blank until one item was written, the scatter that did so.
+const Node* as_single_write(const Datum& column) {
+  if (column.kind != Kind::dense) return nullptr;
+  const Node& flags = *written_flags(column).node;
+  const bool is_single = flags.op == Op::scatter && is_all(flags.operands[0], false) &&
+                         flags.operands[2].rank() == 0 && first_part(column).op() == Op::scatter;
+  return is_single ? first_part(column).node : nullptr;
 }
 
 }  // namespace
@@ -91,22 +105,30 @@ Shape definite(const PartialShape& shape, const Size& unknown) {
 
 Datum blank_column(Graph& graph, DType dtype, const PartialShape& items, const Size& count) {
   if (is_definite(items)) {
-    return dense(full(graph, {dtype, joined({count}, definite(items, 0))}, 0));
+    return dense(full(graph, {dtype, joined({count}, definite(items, 0))}, 0),
+                 full(graph, {DType::boolean, {count}}, 0));
   }
   return ragged(full(graph, {dtype, {0}}, 0),
                 full(graph, {DType::i64, {count, kFirstSizeColumn + std::ssize(items)}}, 0), items);
 }
 
+Datum column_of_rows(Value rows) {
+  return dense(rows, full(rows.graph(), {DType::boolean, {rows.dim(0)}}, 1));
+}
+
 Datum to_dense(const Datum& column, const Size& count) {
   if (column.kind == Kind::dense) return column;
-  return dense(broadcast_to(first_part(column), joined({count}, first_part(column).shape())));
+  return column_of_rows(
+      broadcast_to(first_part(column), joined({count}, first_part(column).shape())));
 }
 
 Datum to_ragged(const Datum& column, const Size& count) {
   if (column.kind == Kind::ragged) return column;
-  const Value rows = first_part(to_dense(column, count));
+  const Datum stored = to_dense(column, count);
+  const Value rows = first_part(stored);
   const List::Ragged parts = to_ragged(List{&rows.graph(), rows.dtype(), List::Stacked{rows}});
-  return ragged(parts.elements, parts.layout, item_shape(column));
+  const Value written = reshape(written_flags(stored), {rows.dim(0), 1});
+  return ragged(parts.elements, select(written, parts.layout, 0), item_shape(column));
 }
 
 PartialShape item_shape(const Datum& column) {
@@ -117,16 +139,17 @@ PartialShape item_shape(const Datum& column) {
 
 Datum with_room(const Datum& column, const Size& count) {
   if (column.kind == Kind::repeated) return column;
-  const Value rows = column.parts.back().tensor;
-  const Size missing = max(count - rows.dim(0), 0);
-  if (missing == 0) return column;
-  const Value zeros = full(rows.graph(), {rows.dtype(), joined({missing}, row_shape(rows))}, 0);
-  return with_rows(column, concat({rows, zeros}, 0));
+  return map_rows(column, [&](Value rows) {
+    const Size missing = max(count - rows.dim(0), 0);
+    if (missing == 0) return rows;
+    return concat({rows, full(rows.graph(), {rows.dtype(), joined({missing}, row_shape(rows))}, 0)},
+                  0);
+  });
 }
 
 Datum truncated(const Datum& column, const Size& count) {
   if (column.kind == Kind::repeated) return to_dense(column, count);
-  return with_rows(column, first_rows(column.parts.back().tensor, count));
+  return map_rows(column, [&](Value rows) { return first_rows(rows, count); });
 }
 
 Datum zeroed(const Datum& column, const Size& count) {
@@ -137,8 +160,21 @@ Datum zeroed(const Datum& column, const Size& count) {
 
 Value read_item(const Datum& column, Value position) {
   if (column.kind == Kind::repeated) return first_part(column);
-  const Value row = pick(column.parts.back().tensor, 0, position);
+  const Value row = pick(item_rows(column), 0, position);
   return column.kind == Kind::dense ? row : unpack(first_part(column), row, *column.shape);
+}
+
+Datum write_rows(const Datum& column, Value positions, Value items, bool adds) {
+  const Value rows = first_part(column);
+  if (rows.dim(0) == 0) return column;  // any position has been refused, if this runs
+  Value written = written_flags(column);
+  if (!is_all(written, true)) {
+    written = scatter(written, full(rows.graph(), {DType::boolean, positions.shape()}, 1),
+                      {positions}, 0, false);
+  }
+  return dense(scatter(rows, with_shape(items, joined(positions.shape(), row_shape(rows))),
+                       {positions}, 0, false, adds ? std::optional(Op::add) : std::nullopt),
+               written);
 }
 
 Datum write_item(const Datum& column, const Size& count, Value position, Value item, bool adds) {
@@ -149,10 +185,7 @@ Datum write_item(const Datum& column, const Size& count, Value position, Value i
                      item_shape(column).size(), item.type());
   }
   if (column.kind != Kind::ragged && (adds || item_shape(column) == shape)) {
-    const Value rows = first_part(to_dense(column, count));
-    if (rows.dim(0) == 0) return dense(rows);  // the position has been refused, if this runs
-    return dense(scatter(rows, with_shape(item, row_shape(rows)), {position}, 0, false,
-                         adds ? std::optional(Op::add) : std::nullopt));
+    return write_rows(to_dense(column, count), position, item, adds);
   }
   const Datum before = to_ragged(column, count);
   if (layout_of(before).dim(0) == 0) return before;
@@ -171,7 +204,7 @@ Datum write_item(const Datum& column, const Size& count, Value position, Value i
 
 Value stack_items(const Datum& column, const Size& count, Value positions,
                   const PartialShape& fallback) {
-  Value rows = truncated(column, count).parts.back().tensor;
+  Value rows = item_rows(truncated(column, count));
   if (positions) rows = pick(rows, 0, positions);
   if (column.kind != Kind::ragged) return rows;
   const Shape shape = shared_sizes(rows, *column.shape, fallback, 0);
@@ -184,7 +217,7 @@ Value stack_items(const Datum& column, const Size& count, Value positions,
 
 std::pair<Value, Value> concat_items(const Datum& column, const Size& count,
                                      const PartialShape& fallback) {
-  const Value rows = truncated(column, count).parts.back().tensor;
+  const Value rows = item_rows(truncated(column, count));
   Graph& graph = rows.graph();
   if (item_shape(column).empty()) fail_invalid("scalars cannot be concatenated");
   if (column.kind != Kind::ragged) {
@@ -219,16 +252,26 @@ Datum split_into_items(Value x, Value sizes) {
 }
 
 Datum add_items(const Datum& a, const Datum& b, const Size& count) {
-  if (a.kind != Kind::ragged && b.kind != Kind::ragged) {
-    // The gradient of each read is such a list, and adding all of it would take quadratic time.
-    for (const auto& [whole, sparse] : {std::pair(&a, &b), std::pair(&b, &a)}) {
-      if (const Node* write =
-              sparse->kind == Kind::dense ? as_single_write(first_part(*sparse)) : nullptr) {
-        return write_item(*whole, count, write->operands[2], write->operands[1], /*adds=*/true);
-      }
+  const auto is_full = [](const Datum& column) {
+    return column.kind == Kind::repeated ||
+           (column.kind == Kind::dense && is_all(written_flags(column), true));
+  };
+  // Where they are written at different positions, their items need not have one shape.
+  const bool share_a_shape = a.kind != Kind::ragged && b.kind != Kind::ragged &&
+                             (item_shape(a) == item_shape(b) || is_full(a) || is_full(b));
+  // The gradient of each read has one item, and adding all of them would take quadratic time.
+  for (const auto& [whole, sparse] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+    if (const Node* write = as_single_write(*sparse)) {
+      return write_item(share_a_shape ? *whole : to_ragged(*whole, count), count,
+                        write->operands[2], write->operands[1], /*adds=*/true);
     }
-    const Value rows = first_part(truncated(a, count));
-    return dense(rows + with_shape(first_part(truncated(b, count)), rows.shape()));
+  }
+  if (share_a_shape) {
+    const Datum first = truncated(a, count);
+    const Datum second = truncated(b, count);
+    const Value sum = first_part(first) + with_shape(first_part(second), first_part(first).shape());
+    if (is_full(a) || is_full(b)) return dense(sum, written_flags(is_full(a) ? first : second));
+    return dense(sum, written_flags(first) | written_flags(second));
   }
   const Datum start = to_ragged(a, count);
   const Datum other = to_ragged(b, count);

@@ -16,6 +16,8 @@ Shape definite(const PartialShape& shape, const Size& unknown);
 /// Dense if the whole shape is known, and otherwise ragged.
 Datum blank_column(Graph& graph, DType dtype, const PartialShape& items, const Size& count);
 
+Datum column_of_rows(Value rows);
+
 // `count` is the length of the list: a repeated column does not know it.
 /// Not of a ragged column.
 Datum to_dense(const Datum& column, const Size& count);
@@ -33,6 +35,8 @@ Datum zeroed(const Datum& column, const Size& count);
 Value read_item(const Datum& column, Value position);
 /// With `adds`, the item is added to the one that is there.
 Datum write_item(const Datum& column, const Size& count, Value position, Value item, bool adds);
+/// The same for any number of items, of the shape that a dense column has.
+Datum write_rows(const Datum& column, Value positions, Value items, bool adds);
 
 /// The items at a vector of positions, or with a null one the first `count`, as rows. They are
 /// required to share a shape; where none is written, its unknown sizes are those of `fallback`.

@@ -17,11 +17,14 @@ struct Datum {
     resource,  // known at import, by its name
     optional,  // parts: a bool that says whether it has a value, and that value's components
     list,      // parts: its i64 length, and its items as a datum whose tensors are columns
+    axes,      // parts: those that undo a broadcast, the shape before it, and where that starts
+    // What the branches of an If keep for its gradient differs in type, though they share outputs.
+    choice,  // parts: the number of the branch that ran, and an optional for each branch
 
     // A column holds one tensor for each item of a list, and may have room for more. In a list of
     // lists, its parts are columns in turn.
     repeated,  // parts: the one small tensor of sizes that all items equal
-    dense,     // parts: the items as rows
+    dense,     // parts: the items as rows, and for each a bool that says if it is written
     ragged,    // parts: elements and a layout, as ir/role.h has them
     blank,     // in place of columns: no item is written, though the list may have some
   };
@@ -36,12 +39,14 @@ struct Datum {
     return datum;
   }
 
+  /// Null unless it is a tensor to TensorFlow.
+  Value as_tensor() const { return kind == Kind::axes ? parts.front().tensor : tensor; }
+
   Kind kind = Kind::nothing;
   Value tensor;
   std::string resource;
   std::vector<Datum> parts;
-  /// Of a ragged column, the sizes that its items share. Of a list, those that were declared. Of a
-  /// tensor of axes that undoes a broadcast, the shape before it.
+  /// Of a ragged column, the sizes that its items share. Of a list, those that were declared.
   std::optional<PartialShape> shape;
 
   friend bool operator==(const Datum&, const Datum&) = default;
@@ -53,8 +58,10 @@ using Data = std::vector<Datum>;
 constexpr std::string_view describe(Datum::Kind kind) {
   switch (kind) {
     case Datum::Kind::nothing: return "dead";
+    case Datum::Kind::axes:
     case Datum::Kind::tensor: return "a tensor";
     case Datum::Kind::resource: return "a resource";
+    case Datum::Kind::choice:
     case Datum::Kind::optional: return "an optional";
     case Datum::Kind::list: return "a list";
     default: return "the items of a list of lists";

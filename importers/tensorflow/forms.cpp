@@ -30,7 +30,9 @@ Form tensor_form(DType dtype, PartialShape shape) {
 Form stored_column(DType dtype, PartialShape items) {
   if (is_definite(items)) {
     items.insert(items.begin(), std::nullopt);
-    return {.kind = Kind::dense, .parts = {tensor_form(dtype, std::move(items))}};
+    return {.kind = Kind::dense,
+            .parts = {tensor_form(dtype, std::move(items)),
+                      tensor_form(DType::boolean, {std::nullopt})}};
   }
   const Size columns = kFirstSizeColumn + std::ssize(items);
   return {.kind = Kind::ragged,

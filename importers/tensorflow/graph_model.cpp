@@ -18,8 +18,9 @@ void add_output(ImportState& state, const std::string& name, const Datum& result
   const Variable* variable = state.resources.find_variable(result);
   if (result.kind == Datum::Kind::nothing) {
     add_structured_output(graph, name, Structure::absent(graph));
-  } else if (result.tensor || variable != nullptr) {
-    graph.add_output(name, variable != nullptr ? state.resources.read(*variable) : result.tensor);
+  } else if (result.as_tensor() || variable != nullptr) {
+    graph.add_output(name,
+                     variable != nullptr ? state.resources.read(*variable) : result.as_tensor());
   } else {
     fail_unsupported("'{}' is {}, and only tensors can be fetched", name, describe(result.kind));
   }

@@ -36,7 +36,7 @@ Data TfNode::data(int64_t first) const {
 
 Value TfNode::input(int64_t index) const {
   const Datum& given = datum(index);
-  if (given.tensor) return given.tensor;
+  if (const Value tensor = given.as_tensor()) return tensor;
   Resources& resources = scope_.state().resources;
   const Variable* variable = resources.find_variable(given);
   if (variable != nullptr && variable->is_reference) return resources.read(*variable);
@@ -51,10 +51,12 @@ int64_t TfNode::axis_input(int64_t index, int64_t rank) const {
 }
 
 Value TfNode::sum_over_broadcast(bool keep_axes) const {
-  const std::optional<PartialShape>& before = datum(1).shape;
-  if (!before || !datum(1).tensor) return {};
+  if (datum(1).kind != Datum::Kind::axes) return {};
+  Evaluator& evaluator = scope_.state().evaluator;
+  const Shape before = to_sizes(integers_of(datum(1).parts[1].tensor, evaluator));
+  const int64_t first = evaluator.evaluate(datum(1).parts[2].tensor, "the first axis").int_at(0);
   const Value x = input(0);
-  if (x.rank() < std::ssize(*before)) {
+  if (first < 0 || first > x.rank() - std::ssize(before)) {
     fail_invalid("{} is too small to be the gradient of that broadcast", x.type());
   }
   // An axis that may or may not have been stretched is split in two, of which one has size 1.
@@ -62,12 +64,12 @@ Value TfNode::sum_over_broadcast(bool keep_axes) const {
   Shape result;
   Ints axes;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (axis >= std::ssize(*before) || !(*before)[axis]) {
+    if (axis < first || axis >= first + std::ssize(before)) {
       split.push_back(x.dim(axis));
       result.push_back(x.dim(axis));
       continue;
     }
-    const Size size = (*before)[axis].value_or(1);
+    const Size& size = before[axis - first];
     if (size != 1) split.push_back(size);
     if (size != 1 || keep_axes) result.push_back(size);
     if (size != 1 && (size == x.dim(axis) || size.is_constant())) continue;

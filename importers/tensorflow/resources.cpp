@@ -26,7 +26,7 @@ Datum Resources::declare(Variable variable) {
 }
 
 Datum Resources::create(std::string_view name, Datum list, bool grows) {
-  const std::string unique = fmt::format("{}{} {}", kArray, arrays_.size(), name);
+  const std::string unique = kArray + std::string(name);
   arrays_[unique] = {grows};
   cells[unique] = std::move(list);
   return Datum::handle(unique);

@@ -33,7 +33,7 @@ class Resources {
   /// With `tracks_setting`, the graph can ask whether a variable has a value, and checks each read.
   Resources(Graph& graph, bool tracks_setting) : graph_(graph), tracks_setting_(tracks_setting) {}
 
-  /// These give handles. Variables of one name are one variable.
+  /// These give handles. Those of one name are one resource.
   Datum declare(Variable variable);
   Datum create(std::string_view name, Datum list, bool grows);
   Datum gradient_of(const std::string& array, std::string_view source);

@@ -50,7 +50,8 @@ Data Scope::run(const Data& given) {
   return results;
 }
 
-Data Scope::call(const FunctionRef& function, const Data& arguments, Value trip) {
+Data Scope::call(const FunctionRef& function, const Data& arguments, Value trip,
+                 std::optional<int64_t> branch) {
   if (depth_ == kMaxNesting) {
     fail_invalid("calls nest more than {} deep; a function may not call itself", kMaxNesting);
   }
@@ -64,6 +65,7 @@ Data Scope::call(const FunctionRef& function, const Data& arguments, Value trip)
   inner.caller_ = state_.graph.origin;
   inner.random_site_ = random_site_.within(task_->node->name, trip);
   inner.depth_ = depth_ + 1;
+  if (function.name.find("_grad") != std::string_view::npos) inner.gradient_branch_ = branch;
   for (const AttrDef& attribute : function.attributes) {
     const AttrDef* value =
         attribute.placeholder.empty() ? &attribute : function_attribute(attribute.placeholder);

@@ -33,11 +33,14 @@ class Scope {
   /// One datum for each of the body's results. An op without outputs gives nothing.
   Data run(const Data& given);
   /// The function's results. One that runs many times needs the number of the `trip`, or it would
-  /// draw the same random numbers each time.
-  Data call(const FunctionRef& function, const Data& arguments, Value trip = {});
+  /// draw the same random numbers each time. A `branch` of an If or Case has its number.
+  Data call(const FunctionRef& function, const Data& arguments, Value trip = {},
+            std::optional<int64_t> branch = {});
 
   ImportState& state() const { return state_; }
   const RandomSite& random_site() const { return random_site_; }
+  /// If this is a branch that TensorFlow has derived as the gradient of another, its number.
+  std::optional<int64_t> gradient_branch() const { return gradient_branch_; }
   /// Of the node being imported.
   const Task& task() const { return *task_; }
   /// An attribute of the call that this scope is part of, or null.
@@ -69,6 +72,7 @@ class Scope {
   std::vector<AttrDef> attributes_;
   RandomSite random_site_;
   int depth_ = 0;
+  std::optional<int64_t> gradient_branch_;
   const Task* task_ = nullptr;
   std::vector<Data> values_;  // by task
 };

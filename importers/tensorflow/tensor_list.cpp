@@ -96,7 +96,7 @@ TensorList TensorList::reserved(Graph& graph, const Size& length,
 
 TensorList TensorList::of_rows(Value rows) {
   Graph& graph = rows.graph();
-  return {graph, {Kind::list, {size_value(graph, rows.dim(0)), Datum(Kind::dense, {rows})}}};
+  return {graph, {Kind::list, {size_value(graph, rows.dim(0)), column_of_rows(rows)}}};
 }
 
 TensorList TensorList::of_pieces(Value x, Value sizes) {
@@ -114,9 +114,10 @@ Size TensorList::count() const { return to_size(length(), "length"); }
 Value TensorList::checked(Value positions) const {
   positions = cast(positions, DType::i64);
   // Where the column has no spare room, reading or writing it checks the position.
-  const bool is_tight = is_plain_column(items()) && items().kind != Kind::repeated &&
-                        known_contents(length()) == Shape{items().parts.back().tensor.dim(0)} &&
-                        items().parts.back().tensor.dim(0) != 0;
+  const bool is_stored = is_plain_column(items()) && items().kind != Kind::repeated;
+  const Size room =
+      is_stored ? items().parts[items().kind == Kind::dense ? 0 : 1].tensor.dim(0) : 0;
+  const bool is_tight = room != 0 && known_contents(length()) == Shape{room};
   if (is_tight) return positions;
   check(reduce((positions >= 0) & (positions < length()), Op::bit_and, all_axes(positions.rank())),
         "the position is out of range for the list");
@@ -161,19 +162,16 @@ void TensorList::set_rows(Value positions, Value rows, bool adds) {
   rows = with_shape(rows, joined(positions.shape(), sub_shape(rows.shape(), 1, rows.rank())));
   const PartialShape shape(rows.shape().begin() + 1, rows.shape().end());
   const Size size = count();
-  const bool are_all = positions.op() == Op::iota && positions.dim(0) == size;
-  if (are_all && (is_unwritten(items()) || !adds)) {
-    items() = Datum(Kind::dense, {rows});
+  const bool are_first = positions.op() == Op::iota;
+  if (are_first && (is_unwritten(items()) || (positions.dim(0) == size && !adds))) {
+    require_nonnegative(*graph_, size - rows.dim(0), "there are more rows than the list has items");
+    items() = with_room(column_of_rows(rows), size);
     return;
   }
   positions = checked(positions);
   const Datum column = plain_column({rows.dtype(), shape});
   if (column.kind != Kind::ragged && (adds || tf::item_shape(column) == shape)) {
-    const Value all = to_dense(column, size).parts.front().tensor;
-    rows = with_shape(rows, joined(positions.shape(), sub_shape(all.shape(), 1, all.rank())));
-    const std::optional<Op> combine = adds ? std::optional(Op::add) : std::nullopt;
-    items() = Datum(Kind::dense,
-                    {all.dim(0) == 0 ? all : scatter(all, rows, {positions}, 0, false, combine)});
+    items() = write_rows(to_dense(column, size), positions, rows, adds);
     return;
   }
   Datum current = to_ragged(column, size);
@@ -247,7 +245,7 @@ std::pair<Value, Value> TensorList::concat(const ItemType& type) const {
 Datum zeros_like(Graph& graph, const Datum& datum) {
   if (datum.tensor) return full(graph, datum.tensor.type(), 0);
   Datum zeros = datum;
-  if (datum.kind == Kind::optional) {
+  if (datum.kind == Kind::optional || datum.kind == Kind::choice) {
     for (size_t i = 1; i < zeros.parts.size(); ++i)
       zeros.parts[i] = zeros_like(graph, datum.parts[i]);
   } else if (datum.kind == Kind::list && is_plain_column(datum.parts.back())) {
@@ -260,10 +258,11 @@ Datum zeros_like(Graph& graph, const Datum& datum) {
 
 Datum sum_of(Graph& graph, const Datum& a, const Datum& b) {
   if (is_unwritten(a) || is_unwritten(b)) return is_unwritten(a) ? b : a;
-  if (a.kind != b.kind) fail_invalid("cannot add {} and {}", describe(a.kind), describe(b.kind));
+  if (a.kind != b.kind)
+    fail_unsupported("cannot add {} and {}", describe(a.kind), describe(b.kind));
   if (a.tensor) return a.tensor + b.tensor;
   Datum sum = a;
-  if (a.kind == Kind::optional) {
+  if (a.kind == Kind::optional || a.kind == Kind::choice) {
     sum.parts.resize(std::max(a.parts.size(), b.parts.size()));
     for (size_t i = 1; i < b.parts.size(); ++i)
       sum.parts[i] = sum_of(graph, sum.parts[i], b.parts[i]);

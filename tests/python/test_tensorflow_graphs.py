@@ -53,9 +53,7 @@ def test_unsupported_ops_are_listed_at_once():
 def test_any_tensor_can_be_fed_and_fetched_and_the_rest_is_pruned():
     session = braze.Session(PIPELINE, fallback=False)
     assert_same_outputs(session.run(["scaled:0"], {"halves:1": X}), [-X])
-    assert_same_outputs(
-        session.run(["sum"], {"scaled:0": X, "bias:0": [1, 2, 3]}), [X + X[0] * [1, -1, 1]]
-    )
+    assert_same_outputs(session.run(["sum"], {"scaled:0": X, "bias:0": [1, 2, 3]}), [X + abs(X[0])])
     assert_same_outputs(session.run(["sum"], {"scaled": X[:1], "bias": X[0]}), [X[:1] * 2])
     assert_same_outputs(session.run(["bias"], {"bias": X[0]}), [X[0]])
     assert session.report()["compilations"] == 3

@@ -45,7 +45,10 @@ def rare_ops(x, n):
         *(popped, *copies, raw.ToBool(input=n), raw.ToBool(input=x[:n])),
         *raw.Merge(inputs=[sides[0] * 2, sides[1] + 1]),
         raw.TensorListStack(input_handle=longer, **shape, **typed),
-        *raw.TensorListConcat(input_handle=spaced, **shape, **typed),
+        raw.TensorListStack(input_handle=spaced, **shape, **typed),
+        *raw.TensorListConcat(
+            input_handle=raw.TensorListFromTensor(tensor=x, **shape), **shape, **typed
+        ),
         raw.TensorListElementShape(input_handle=rows, shape_type=tf.int64),
         raw.OptionalHasValue(optional=raw.OptionalNone()),
         *raw.BroadcastGradientArgs(s0=tf.shape(x[:1]), s1=tf.shape(x[None, :n])),

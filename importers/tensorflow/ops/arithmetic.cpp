@@ -24,17 +24,11 @@ DType unsigned_like(DType dtype) {
 
 Data add(const TfNode& node) {
   if (node.input(0).dtype() == DType::string) return {string_concat(node.input(0), node.input(1))};
-  Datum sum = binary<Op::add>(node);
+  const Value sum = binary<Op::add>(node);
+  if (node.datum(1).kind != Datum::Kind::axes || node.input(0).rank() != 0) return {sum};
   // Einsum's gradient moves the axes that undo a broadcast, past some that took no part in it.
-  constexpr int64_t kMostAxes = 32;
-  const std::optional<PartialShape>& before = node.datum(1).shape;
-  const std::optional<Shape> offset = known_contents(node.input(0));
-  if (before && offset && offset->size() == 1 && is_static(*offset) &&
-      provably_le(0, offset->front()) && provably_le(offset->front(), kMostAxes)) {
-    PartialShape& moved = sum.shape.emplace(*before);
-    moved.insert(moved.begin(), offset->front().constant(), std::nullopt);
-  }
-  return {sum};
+  const Data& parts = node.datum(1).parts;
+  return {Datum(Datum::Kind::axes, {sum, parts[1], parts[2].tensor + node.input(0)})};
 }
 
 Value add_all(const TfNode& node) {

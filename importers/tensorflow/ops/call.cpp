@@ -16,17 +16,28 @@ Value truth_of(Value x) {
 
 Data call(const TfNode& node) { return node.scope().call(node.function("f"), node.data()); }
 
+Data run_branch(const TfNode& node, const FunctionRef& function, int64_t number) {
+  Data results = node.scope().call(function, node.data(1), {}, number);
+  for (Datum& result : results) {
+    if (result.kind != Kind::optional && result.kind != Kind::choice) continue;
+    Data parts(number + 2);
+    parts.front() = size_value(node.graph(), number);
+    parts.back() = std::move(result);
+    result = {Kind::choice, std::move(parts)};
+  }
+  return results;
+}
+
 Data if_else(const TfNode& node) {
-  const auto side = [&](std::string_view name) {
-    return [&node, name] { return node.scope().call(node.function(name), node.data(1)); };
-  };
-  return choose(node.scope().state(), truth_of(node.input(0)), side("then_branch"),
-                side("else_branch"));
+  return choose(
+      node.scope().state(), truth_of(node.input(0)),
+      [&] { return run_branch(node, node.function("then_branch"), 0); },
+      [&] { return run_branch(node, node.function("else_branch"), 1); });
 }
 
 /// Halving the range keeps the nesting shallow.
 Data choose_among(const TfNode& node, Value index, int64_t first, int64_t end) {
-  if (end - first == 1) return node.scope().call(node.functions("branches")[first], node.data(1));
+  if (end - first == 1) return run_branch(node, node.functions("branches")[first], first);
   const int64_t middle = (first + end) / 2;
   return choose(
       node.scope().state(), index < middle,
@@ -79,20 +90,43 @@ Data optional_of(const TfNode& node, bool has_value) {
   return {Datum(Kind::optional, std::move(parts))};
 }
 
-Value has_value(const TfNode& node) {
-  const Datum& optional = node.datum(0);
-  if (optional.kind == Kind::nothing) return scalar(node.graph(), DType::boolean, 0);
-  if (optional.kind != Kind::optional) {
-    fail_invalid("{} is {}, but must be an optional", node.input_role(0), describe(optional.kind));
+/// `read` of the optional that the datum is, or that its branch has made.
+Data read_optional(const TfNode& node, const Datum& datum,
+                   const std::function<Data(const Datum&)>& read, int64_t first = 0) {
+  if (datum.kind == Kind::optional || datum.kind == Kind::nothing) return read(datum);
+  if (datum.kind != Kind::choice) {
+    fail_invalid("{} is {}, but must be an optional", node.input_role(0), describe(datum.kind));
   }
-  return optional.parts.front().tensor;
+  const auto this_one = [&] { return read_optional(node, datum.parts[first + 1], read); };
+  if (first + 2 == std::ssize(datum.parts)) return this_one();
+  return choose(node.scope().state(), equal(datum.parts.front().tensor, first), this_one,
+                [&] { return read_optional(node, datum, read, first + 1); });
+}
+
+Value flag_of(const TfNode& node, const Datum& optional) {
+  return optional.parts.empty() ? scalar(node.graph(), DType::boolean, 0)
+                                : optional.parts.front().tensor;
+}
+
+Data has_value(const TfNode& node) {
+  return read_optional(node, node.datum(0),
+                       [&](const Datum& optional) { return Data{flag_of(node, optional)}; });
 }
 
 Data optional_value(const TfNode& node) {
-  check(has_value(node), "the optional has no value");
-  const Data& parts = node.datum(0).parts;
-  if (parts.size() < 2) fail_invalid("{} never has a value", node.input_role(0));
-  return {parts.begin() + 1, parts.end()};
+  const std::string message = "the optional has no value";
+  const Datum* datum = &node.datum(0);
+  // A branch of a gradient reads what the same branch of its If has kept.
+  const std::optional<int64_t> branch = node.scope().gradient_branch();
+  if (branch && datum->kind == Kind::choice && *branch + 1 < std::ssize(datum->parts)) {
+    check(equal(datum->parts.front().tensor, *branch), message);
+    datum = &datum->parts[*branch + 1];
+  }
+  return read_optional(node, *datum, [&](const Datum& optional) {
+    check(flag_of(node, optional), message);
+    if (optional.parts.size() < 2) return Data(node.integers("output_types").size());
+    return Data(optional.parts.begin() + 1, optional.parts.end());
+  });
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ Datum stretched_axes(const TfNode& node, const Shape& own, const Shape& other) {
     return joined(Shape(rank - shape.size(), 1), shape);
   };
   const DType dtype = node.input(0).dtype();
-  Datum axes;
+  Value axes;
   if (is_static(own) && is_static(other)) {
     Shape found;
     for (size_t axis = 0; padded(own) != padded(other) && axis < rank; ++axis) {
@@ -31,10 +31,7 @@ Datum stretched_axes(const TfNode& node, const Shape& own, const Shape& other) {
     axes = cast(take(nonzero(equal(sizes, 1) & differ), 0, 0), dtype);
     graph.origin = origin;
   }
-  // It may be that of the leading axes alone, as for a batch of matrices.
-  const Shape before = padded(own);
-  axes.shape.emplace(before.begin(), before.end());
-  return axes;
+  return {Datum::Kind::axes, {axes, shape_value(graph, padded(own)), scalar(graph, dtype, 0)}};
 }
 
 Data broadcast_gradient_args(const TfNode& node) {

@@ -49,7 +49,8 @@ Value flow(const TfNode& node) { return scalar(node.graph(), DType::f32, 0); }
 Data create(const TfNode& node) {
   const TensorList list = TensorList::reserved(node.graph(), node.integer_input(0).size(),
                                                declared_shape(node, "element_shape"));
-  return {resources_of(node).create(node.name(), list.datum(), node.flag("dynamic_size")),
+  return {resources_of(node).create(node.scope().full_name(node.name()), list.datum(),
+                                    node.flag("dynamic_size")),
           flow(node)};
 }
 
@@ -109,8 +110,8 @@ Values concatenate(const TfNode& node) {
 Value size(const TfNode& node) { return cast(Opened(node).list.length(), DType::i32); }
 
 Data create_stack(const TfNode& node) {
-  return {resources_of(node).create(node.name(), TensorList::reserved(node.graph(), 0, {}).datum(),
-                                    true)};
+  return {resources_of(node).create(node.scope().full_name(node.name()),
+                                    TensorList::reserved(node.graph(), 0, {}).datum(), true)};
 }
 
 Data push(const TfNode& node) {
@@ -119,7 +120,7 @@ Data push(const TfNode& node) {
     // An array that is made in a loop is pushed for its gradient, which needs only its length.
     Datum blank = resources_of(node).cell(item.resource);
     blank.parts.back() = Datum(Datum::Kind::blank, {});
-    item = Datum(Datum::Kind::resource, {blank});
+    item.parts = {blank};
   }
   Opened stack(node);
   stack.list.push(item);
@@ -132,9 +133,11 @@ Data pop(const TfNode& node) {
   const Datum item = stack.list.pop({find_dtype(node.integer("elem_type"))});
   stack.store();
   if (item.kind != Datum::Kind::resource || item.parts.empty()) return {item};
+  // One array may come off several stacks in the same trip.
+  const std::string name = "popped " + item.resource;
   Datum blank = item.parts.front();
   blank.parts.back() = Datum(Datum::Kind::blank, {});
-  return {resources_of(node).create(node.name(), blank, true)};
+  return {resources_of(node).create(name, blank, true)};
 }
 
 Data close(const TfNode& /*node*/) { return {}; }
