@@ -21,12 +21,14 @@ function(braze_parsed_headers name)
     ${PARSED_HEADERS})
   list(TRANSFORM headers PREPEND --include=)
   separate_arguments(release_flags UNIX_COMMAND "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}")
+  # The input must lie outside the checkout, and be a plain file for ccache.
+  find_file(ANY_SYSTEM_HEADER errno.h REQUIRED)
   set(file ${PROJECT_BINARY_DIR}/${name}.pch)
   add_custom_command(OUTPUT ${file} DEPFILE ${file}.d VERBATIM WORKING_DIRECTORY /
     COMMAND ${CMAKE_CXX_COMPILER} ${release_flags} -std=c++20 -fPIC -fvisibility=hidden
       -fvisibility-inlines-hidden -ffp-contract=off ${PARSED_FLAGS} ${headers}
       -fpch-instantiate-templates -Xclang -fno-pch-timestamp -MD -MF ${file}.d
-      -x c++-header /dev/null -o ${file})
+      -x c++-header ${ANY_SYSTEM_HEADER} -o ${file})
   add_custom_target(braze_parse_${name} DEPENDS ${file})
   add_dependencies(braze_parsed_${name} braze_parse_${name})
   add_dependencies(braze_parsed_headers braze_parse_${name})
