@@ -50,7 +50,7 @@ if(NOT BRAZE_BUILD_COMPILER)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp graph/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp graph/*.cpp inspect/*.cpp)
 list(REMOVE_ITEM sources ${session_sources})
 braze_library(braze SHARED ${sources} toolchain/present.cpp)
 # RE2 is opened at run time. It is listed so that a package of this library brings it along.

@@ -61,6 +61,10 @@ std::shared_ptr<const Program> ProgramBuilder::build(SpecializedGraph imported,
                               ? Executable{.graph = std::move(imported.graph)}
                               : load_artifact(*imported.artifact, program->assumptions.fetches);
   describe_interface(*executable.graph, signature, *program);
+  if (options_.check_numerics) {
+    if (!toolchain_) fail_unsupported("checking numerics needs libbraze, and this is libbraze_rt");
+    toolchain_->add_numeric_checks(*executable.graph);
+  }
 
   std::shared_ptr<const Graph> to_compile;
   if (options_.mode == braze::Mode::interpret) {
@@ -81,7 +85,7 @@ std::shared_ptr<const Program> ProgramBuilder::build(SpecializedGraph imported,
 Executable ProgramBuilder::load_artifact(const Artifact& artifact,
                                          const std::vector<std::string>& fetches) {
   Executable uncompiled;
-  if (options_.mode != braze::Mode::interpret) {
+  if (options_.mode != braze::Mode::interpret && !options_.check_numerics) {
     ChosenPlan chosen = timed("plan", [&] {
       return choose_plan(artifact, fetches, options_, toolchain_ != nullptr,
                          [this](const std::string& message) { warn_once(message); });

@@ -19,19 +19,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Poll = std::function<void()>;
 
-Port to_public(const brz::Port& port) {
-  Port result{.name = port.name,
-              .has_default = port.has_default,
-              .is_sequence = port.is_sequence,
-              .is_optional = port.is_optional};
-  if (port.dtype) result.dtype = brz::to_public(*port.dtype);
-  if (port.sizes) {
-    result.shape.emplace();
-    for (const auto& size : *port.sizes) result.shape->push_back({size.value, size.name});
-  }
-  return result;
-}
-
 /// `graph` is null if the model has not been imported yet.
 std::vector<Port> output_ports(const brz::Model& model, const SessionOptions& options,
                                const brz::Graph* graph) {

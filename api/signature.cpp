@@ -20,6 +20,19 @@ Port with_fixed_sizes(Port port, const std::map<std::string, int64_t>& dims) {
   return port;
 }
 
+braze::Port to_public(const Port& port) {
+  braze::Port result{.name = port.name,
+                     .has_default = port.has_default,
+                     .is_sequence = port.is_sequence,
+                     .is_optional = port.is_optional};
+  if (port.dtype) result.dtype = to_public(*port.dtype);
+  if (port.sizes) {
+    result.shape.emplace();
+    for (const auto& size : *port.sizes) result.shape->push_back({size.value, size.name});
+  }
+  return result;
+}
+
 Signature::Signature(std::vector<Port> inputs, const std::map<std::string, int64_t>& dims)
     : inputs_(std::move(inputs)) {
   for (size_t i = 0; i < inputs_.size(); ++i) {

@@ -48,4 +48,6 @@ std::string_view without_first_output(std::string_view name);
 /// `port` with the sizes that `dims` names fixed.
 Port with_fixed_sizes(Port port, const std::map<std::string, int64_t>& dims);
 
+braze::Port to_public(const Port& port);
+
 }  // namespace brz

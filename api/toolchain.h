@@ -34,6 +34,7 @@ class Toolchain {
   };
 
   virtual std::unique_ptr<Graph> copy(const Graph& graph) const = 0;
+  virtual void add_numeric_checks(Graph& graph) const = 0;
 
   // These two are for one thread at a time.
   /// Runs the passes that serve the interpreter.

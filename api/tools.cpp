@@ -81,6 +81,16 @@ void write_file(const std::string& path, std::string_view contents) {
   brz::with_public_errors([&] { brz::write_file(path, {&contents, 1}); });
 }
 
+std::vector<Port> declared_inputs(const std::string& model, const SessionOptions& options) {
+  return brz::with_public_errors([&] {
+    const auto source = brz::open_model_file(model);
+    std::vector<Port> ports;
+    for (const brz::Port& port : source->inputs())
+      ports.push_back(to_public(with_fixed_sizes(port, options.dims)));
+    return ports;
+  });
+}
+
 OnnxSupport onnx_support() {
   const brz::onnx::Names ops = brz::onnx::supported_ops();
   return {{ops.begin(), ops.end()}, brz::onnx::kNewestOpset};

@@ -71,6 +71,40 @@ BRAZE_API ObjectFiles compile_object(const std::string& model, const SessionOpti
                                      std::span<const Input> inputs, const std::string& target,
                                      const std::string& name);
 
+/// A model's file, and the values of one call. It needs only those that decide the graph, unless it
+/// is run.
+struct Call {
+  std::string model;
+  std::vector<NamedValue> inputs;
+  std::vector<Input> variables;
+};
+
+/// What a model declares, without compiling it.
+BRAZE_API std::vector<Port> declared_inputs(const std::string& model,
+                                            const SessionOptions& options);
+
+struct Question {
+  std::vector<std::string> nodes;  // none for a summary
+  bool lists_kernels = false;
+  std::optional<std::string> target;  // or else this machine
+};
+
+BRAZE_API std::string explain(const Call& call, const SessionOptions& options,
+                              const Question& question);
+
+struct Verdict {
+  int64_t passes = 0;   // that changed the graph, and were checked
+  int64_t kernels = 0;  // runs of them
+  std::optional<std::string> fault;
+  /// Text IR, and inputs with which it shows the fault.
+  std::string reproducer;
+  std::vector<std::pair<std::string, Tensor>> inputs;
+};
+
+/// Compares the result of each pass and each kernel with the interpreter's. Floats may differ by
+/// `tolerance` times the largest of their tensor.
+BRAZE_API Verdict verify(const Call& call, const SessionOptions& options, double tolerance);
+
 struct OnnxSupport {
   std::vector<std::string> ops;  // outside the default domain, after their domain and a dot
   int64_t newest_opset = 0;

@@ -102,13 +102,17 @@ void add_compiler_options(CLI::App& command, braze::SessionOptions& session) {
             [&](const std::string& text) { session.inject_fault = text; });
 }
 
+void add_variables_option(CLI::App& command, Arguments& arguments) {
+  add_value(command, "--variables", "FILE.npz", "Values for the model's variables",
+            [&](const std::string& path) { arguments.variable_archives.push_back(path); });
+}
+
 void add_execution_options(CLI::App& command, Arguments& arguments) {
   braze::SessionOptions& session = arguments.session;
   command.add_flag("--random-inputs", arguments.random_inputs, "Make up the inputs not given");
   add_value(command, "--output", "FILE.npz", "Save the results under their names",
             [&](const std::string& path) { arguments.output_file = path; });
-  add_value(command, "--variables", "FILE.npz", "Values for the model's variables",
-            [&](const std::string& path) { arguments.variable_archives.push_back(path); });
+  add_variables_option(command, arguments);
   add_value(command, "--save-variables", "FILE.npz", "Save the variables after the run",
             [&](const std::string& path) { arguments.variables_file = path; });
   add_value(command, "--report", "FILE.json", "Save what ran compiled, and what interpreted",
@@ -118,6 +122,8 @@ void add_execution_options(CLI::App& command, Arguments& arguments) {
             [&](const std::string& name) { session.mode = braze::tools::parse_mode(name); });
   add_placement_options(command, session);
   add_compiler_options(command, session);
+  command.add_flag("--check-numerics", session.check_numerics,
+                   "Fail at the first node that makes a NaN or an infinity");
   add_value(
       command, "--timeout", "SECONDS", "End a run that takes longer",
       [&](const std::string& text) { arguments.timeout_seconds = parse_number<double>(text); });
@@ -210,6 +216,43 @@ void add_bench(CLI::App& app, Arguments& arguments) {
       "  braze bench model.onnx --dim batch=1 --dim length=128 --threads 2");
 }
 
+void add_explain(CLI::App& app, Arguments& arguments) {
+  CLI::App& explain = add_command(app, Command::explain, "explain",
+                                  "Tell where a model's nodes run, and why", arguments);
+  braze::tools::Question& question = arguments.question;
+  add_value(explain, "--node", "NAME", "Tell of this node, in place of the summary; repeatable",
+            [&](const std::string& name) { question.nodes.push_back(name); });
+  explain.add_flag("--all", question.lists_kernels, "List every cluster, kernel and transfer");
+  add_value(explain, "--target", "T", "For this target, as compile does, and not this machine",
+            [&](const std::string& name) {
+              braze::tools::check_target(name);
+              question.target = name;
+            });
+  add_placement_options(explain, arguments.session);
+  add_compiler_options(explain, arguments.session);
+  explain.footer(
+      "Examples:\n"
+      "  braze explain model.onnx --dim batch=1\n"
+      "  braze explain graph.pb --target sm_80 --node tower_1/conv");
+}
+
+void add_verify(CLI::App& app, Arguments& arguments) {
+  CLI::App& verify = add_command(app, Command::verify, "verify",
+                                 "Find the first pass or kernel that changes a result", arguments);
+  verify.add_flag("--random-inputs", arguments.random_inputs,
+                  "Make up the inputs not given; the default");
+  add_variables_option(verify, arguments);
+  add_value(verify, "--tolerance", "X", "Allowed error, as a share of a tensor's largest; 0.001",
+            [&](const std::string& text) { arguments.tolerance = parse_number<double>(text); });
+  add_value(verify, "-o", "STEM", "Write the reproducer to STEM.bir and STEM.npz",
+            [&](const std::string& stem) { arguments.output_file = stem; });
+  add_placement_options(verify, arguments.session);
+  add_compiler_options(verify, arguments.session);
+  verify.footer(
+      "Example:\n"
+      "  braze verify model.onnx --inputs wrong.npz -o bug");
+}
+
 void add_doctor(CLI::App& app, Arguments& arguments) {
   app.add_subcommand("doctor", "Describe the CPU and the GPUs, and run a probe on each")
       ->callback([&arguments] { arguments.command = Command::doctor; });
@@ -222,7 +265,7 @@ std::string usage_message(const CLI::App& app, const CLI::ParseError& error) {
     return strays.empty() ? error.what() : fmt::format("unexpected argument '{}'", strays[0]);
   }
   return (strays.empty() ? "no command given" : fmt::format("'{}' is not a command", strays[0])) +
-         "; the commands are run, compile, opt, bench and doctor";
+         "; the commands are run, compile, opt, explain, bench, verify and doctor";
 }
 
 ExitStatus refuse(const CLI::App& app, std::string_view message) {
@@ -248,7 +291,9 @@ std::variant<Arguments, ExitStatus> parse_arguments(int count, const char* const
   add_run(app, arguments);
   add_compile(app, arguments);
   add_opt(app, arguments);
+  add_explain(app, arguments);
   add_bench(app, arguments);
+  add_verify(app, arguments);
   add_doctor(app, arguments);
   app.footer(
       "Example:\n"

@@ -14,7 +14,7 @@ namespace brz::cli {
 
 enum ExitStatus { kSuccess = 0, kFailure = 1, kBadUsage = 2 };
 
-enum class Command { run, compile, opt, bench, doctor };
+enum class Command { run, compile, opt, explain, bench, verify, doctor };
 
 struct Arguments {
   Command command = Command::run;
@@ -35,6 +35,8 @@ struct Arguments {
   bool emit_object = false;
   braze::tools::TextOptions text;
   double bench_seconds = 2;
+  braze::tools::Question question;
+  double tolerance = 1e-3;
 };
 
 /// Gives an exit status where there is nothing more to do: it has printed help or an error.

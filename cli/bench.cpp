@@ -81,7 +81,7 @@ void bench(const Arguments& arguments) {
   std::vector<NamedTensor> inputs = read_inputs(arguments);
   const Stopwatch loading;
   const braze::Session session(arguments.model, arguments.session);
-  restore_variables(session, arguments);
+  session.set_variables(as_feed(read_variables(arguments)));
   const double load_seconds = loading.seconds();
   add_random_inputs(session.inputs(), inputs);
   const std::vector<braze::NamedValue> feed = as_values(session.inputs(), inputs);

@@ -9,6 +9,8 @@ void run(const Arguments& arguments);
 void compile(const Arguments& arguments);
 void compile_object(const Arguments& arguments);
 void opt(const Arguments& arguments);
+void explain(const Arguments& arguments);
+void verify(const Arguments& arguments);
 void bench(const Arguments& arguments);
 void doctor();
 

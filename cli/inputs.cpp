@@ -47,6 +47,13 @@ std::vector<NamedTensor> read_archive(const std::string& path) {
   fail(fmt::format("'{}' is not a .npz archive", path));
 }
 
+std::vector<NamedTensor> read_archives(const std::vector<std::string>& paths) {
+  std::vector<NamedTensor> tensors;
+  for (const std::string& path : paths)
+    std::ranges::move(read_archive(path), std::back_inserter(tensors));
+  return tensors;
+}
+
 /// The named sizes that `inputs` settle.
 std::map<std::string, int64_t> given_sizes(const std::vector<braze::Port>& ports,
                                            const std::vector<NamedTensor>& inputs) {
@@ -65,10 +72,7 @@ std::map<std::string, int64_t> given_sizes(const std::vector<braze::Port>& ports
 }  // namespace
 
 std::vector<NamedTensor> read_inputs(const Arguments& arguments) {
-  std::vector<NamedTensor> inputs;
-  for (const std::string& path : arguments.input_archives) {
-    std::ranges::move(read_archive(path), std::back_inserter(inputs));
-  }
+  std::vector<NamedTensor> inputs = read_archives(arguments.input_archives);
   for (const auto& file : arguments.input_files) {
     std::erase_if(inputs, [&](const NamedTensor& input) { return input.name == file.first; });
   }
@@ -77,10 +81,8 @@ std::vector<NamedTensor> read_inputs(const Arguments& arguments) {
   return inputs;
 }
 
-void restore_variables(const braze::Session& session, const Arguments& arguments) {
-  for (const std::string& path : arguments.variable_archives) {
-    session.set_variables(as_feed(read_archive(path)));
-  }
+std::vector<NamedTensor> read_variables(const Arguments& arguments) {
+  return read_archives(arguments.variable_archives);
 }
 
 void add_random_inputs(const std::vector<braze::Port>& ports, std::vector<NamedTensor>& inputs) {

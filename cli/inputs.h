@@ -11,7 +11,7 @@ namespace brz::cli {
 /// An input from `--input` replaces the one of its name in an archive.
 std::vector<NamedTensor> read_inputs(const Arguments& arguments);
 
-void restore_variables(const braze::Session& session, const Arguments& arguments);
+std::vector<NamedTensor> read_variables(const Arguments& arguments);
 
 /// Adds a random tensor for each port that has neither a value nor a default, and says on stderr
 /// which sizes it had to choose. A sequence gets one tensor.

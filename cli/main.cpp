@@ -17,6 +17,8 @@ ExitStatus dispatch(int count, const char* const* words) {
     case Command::run: run(arguments); break;
     case Command::compile: (arguments.emit_object ? compile_object : compile)(arguments); break;
     case Command::opt: opt(arguments); break;
+    case Command::explain: explain(arguments); break;
+    case Command::verify: verify(arguments); break;
     case Command::bench: bench(arguments); break;
     case Command::doctor: doctor(); break;
   }

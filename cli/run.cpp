@@ -12,7 +12,7 @@ void run(const Arguments& arguments) {
   // Before the model, so that a bad path costs no compile.
   std::vector<NamedTensor> inputs = read_inputs(arguments);
   const braze::Session session(arguments.model, arguments.session);
-  restore_variables(session, arguments);
+  session.set_variables(as_feed(read_variables(arguments)));
   if (arguments.random_inputs) add_random_inputs(session.inputs(), inputs);
 
   std::vector<braze::Value> results;

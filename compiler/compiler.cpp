@@ -7,6 +7,7 @@
 #include "compiler/cpu/schedules.h"
 #include "compiler/gpu/schedules.h"
 #include "compiler/llvm/codegen_queue.h"
+#include "compiler/planted_faults.h"
 #include "ir/analysis.h"
 #include "passes/cloning.h"
 #include "runtime/cpu/available_threads.h"
@@ -27,13 +28,6 @@ std::string_view main_op(const Node& fusion) {
   };
   const Node& node = **std::ranges::max_element(fusion.regions.front().nodes, {}, weight);
   return node.op == Op::composite ? node.text("name") : to_string(node.op);
-}
-
-/// An intrinsic of another architecture, which LLVM accepts and then cannot select.
-void plant_fatal_error(kir::Function& function, const HostTarget& host) {
-  function.body.instructions.push_back(
-      {.opcode = kir::Opcode::intrinsic,
-       .name = host.is_x86() ? "llvm.aarch64.clrex" : "llvm.x86.sse2.mfence"});
 }
 
 /// Writes the loop IR of each kernel and entry function, while LLVM compiles those before it.
@@ -107,6 +101,7 @@ class CodeGenerator {
     if (options_.fault.hits(InjectedFault::Stage::compile, number)) failure = "injected fault";
     if (options_.fault.hits(InjectedFault::Stage::llvm, number))
       plant_fatal_error(job.function, host_);
+    if (options_.fault.hits(InjectedFault::Stage::kernel, number)) plant_wrong_kernel(job.function);
     if (on_gpu) {
       executable_.device_kernels.push_back({job.name, {}, job.function.block_threads, failure});
     } else {
@@ -151,6 +146,13 @@ class CodeGenerator {
 
 }  // namespace
 
+Executable generate_code(std::unique_ptr<Graph> graph, const CompileOptions& options,
+                         DumpFolder& dumps) {
+  Executable executable{.graph = std::move(graph), .compiled = true};
+  CodeGenerator(executable, options, dumps).run();
+  return executable;
+}
+
 Executable compile(std::unique_ptr<Graph> graph, const CompileOptions& options, DumpFolder& dumps,
                    std::vector<Timing>& timings) {
   std::unique_ptr<Graph> untouched = clone_graph(*graph);
@@ -165,8 +167,7 @@ Executable compile(std::unique_ptr<Graph> graph, const CompileOptions& options, 
   }
   untouched.reset();
   const Stopwatch stopwatch;
-  Executable executable{.graph = std::move(graph), .compiled = true};
-  CodeGenerator(executable, options, dumps).run();
+  Executable executable = generate_code(std::move(graph), options, dumps);
   timings.push_back({"code generation", stopwatch.seconds()});
   return executable;
 }

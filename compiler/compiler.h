@@ -26,6 +26,8 @@ struct CompileOptions {
   bool allow_tf32 = false;
   /// If given, it is called between passes and kernels, and throws to end the compile.
   std::function<void()> poll;
+  /// If given, it is told why a node does not share the kernel of a node that reads it.
+  Remark why_not_fused;
 };
 
 /// The passes that keep a graph free of any target. They are all that the interpreter needs.
@@ -40,6 +42,10 @@ std::vector<Pass> all_passes(const CompileOptions& options);
 /// The passes of these names, from that list. Throws, listing the names, if one is unknown.
 std::vector<Pass> passes_named(const std::vector<std::string>& names,
                                const CompileOptions& options);
+
+/// For a graph that has been through all passes.
+Executable generate_code(std::unique_ptr<Graph> graph, const CompileOptions& options,
+                         DumpFolder& dumps);
 
 /// Runs all passes and generates code. A pass or a kernel that fails is recorded in the
 /// executable with its cause, and is no error.

@@ -4,6 +4,7 @@
 #include "compiler/compiler.h"
 #include "compiler/cpu/chains.h"
 #include "compiler/pack_operands.h"
+#include "compiler/planted_faults.h"
 #include "ir/verifier.h"
 #include "passes/cluster.h"
 #include "passes/dead_code.h"
@@ -58,18 +59,19 @@ std::vector<Pass> lowering_passes(const CompileOptions& options) {
     verify_placement(graph);
     return false;
   };
-  passes.insert(passes.end(),
-                {{"place", [placement](Graph& graph) { return place(graph, placement); }},
-                 {"pack", [target](Graph& graph) { return pack_operands(graph, target); }},
-                 {"merge", merge_equal_nodes},
-                 {"region-motion", move_across_regions},
-                 {"dead-code", remove_dead_code},
-                 {"transfers", insert_transfers},
-                 {"dead-code", remove_dead_code},
-                 {"cluster", form_clusters},
-                 {"fuse", fuse},
-                 {"chain", [target](Graph& graph) { return chain_kernels(graph, target); }},
-                 {"check-placement", check_placement}});
+  passes.insert(
+      passes.end(),
+      {{"place", [placement](Graph& graph) { return place(graph, placement); }},
+       {"pack", [target](Graph& graph) { return pack_operands(graph, target); }},
+       {"merge", merge_equal_nodes},
+       {"region-motion", move_across_regions},
+       {"dead-code", remove_dead_code},
+       {"transfers", insert_transfers},
+       {"dead-code", remove_dead_code},
+       {"cluster", form_clusters},
+       {"fuse", [remark = options.why_not_fused](Graph& graph) { return fuse(graph, remark); }},
+       {"chain", [target](Graph& graph) { return chain_kernels(graph, target); }},
+       {"check-placement", check_placement}});
   return passes;
 }
 
@@ -82,6 +84,8 @@ std::vector<Pass> all_passes(const CompileOptions& options) {
   if (options.fault.stage == InjectedFault::Stage::pass) {
     passes.push_back({"fault", [](Graph&) -> bool { fail_internal("injected fault"); }});
   }
+  if (options.fault.stage == InjectedFault::Stage::rewrite)
+    passes.push_back({"fault", plant_wrong_rewrite});
   std::ranges::move(lowering_passes(options), std::back_inserter(passes));
   return passes;
 }

@@ -6,6 +6,7 @@
 
 #include "interpreter/symbols.h"
 #include "ir/requirements.h"
+#include "ir/stopwatch.h"
 
 namespace brz::interpreter {
 namespace {
@@ -125,10 +126,23 @@ kernels::Results Frame::run_kernel(const Step& step, bool runs_once) {
   return kernels::run({*step.node, operands_, sizes_, context_, spare_operand(step)});
 }
 
+std::optional<std::vector<Tensor>> Frame::run_watched(const Node& node) {
+  if (node.op != Op::fusion) return std::nullopt;
+  context_.complete();
+  const Stopwatch stopwatch;
+  std::optional<std::vector<Tensor>> results = context_.run_compiled(node, operands_, sizes_);
+  context_.complete();
+  if (results)
+    (*context_.watch)({node, operands_, *results, sizes_, stopwatch.seconds(), context_});
+  return results;
+}
+
 std::vector<Tensor> Frame::run_callee(const Step& step, bool runs_once) {
   const Node& node = *step.node;
   point_at_operands(step);
-  if (node.op != Op::composite) {
+  if (context_.watch != nullptr) {
+    if (auto results = run_watched(node)) return std::move(*results);
+  } else if (node.op != Op::composite) {
     if (auto results = context_.run_compiled(node, operands_, sizes_)) return std::move(*results);
   }
   Callee& callee = *step.callee;

@@ -35,6 +35,7 @@ class Frame {
   std::vector<Tensor> run_block(Block& block);
   void run_step(const Step& step, bool runs_once);
   kernels::Results run_kernel(const Step& step, bool runs_once);
+  std::optional<std::vector<Tensor>> run_watched(const Node& node);
   std::vector<Tensor> run_callee(const Step& step, bool runs_once);
   std::vector<Tensor> run_loop(const Step& step);
 

@@ -15,6 +15,20 @@ namespace brz {
 
 class StringPool;
 
+class RunContext;
+
+/// One run of a compiled kernel, which has ended.
+struct KernelRun {
+  const Node& fusion;
+  std::span<const Tensor* const> operands;
+  std::span<const Tensor> results;
+  const Bindings& sizes;
+  double seconds;
+  RunContext& context;
+};
+
+using KernelWatch = std::function<void(const KernelRun&)>;
+
 /// What one run gets from its caller. By itself it uses one thread and never stops a run.
 class RunContext {
  public:
@@ -40,6 +54,11 @@ class RunContext {
   /// value that is kept.
   virtual void complete() {}
 
+  /// The tensor, or a copy of one that `run_compiled` has left on a GPU.
+  virtual Tensor on_host(const Tensor& tensor) { return tensor; }
+
+  /// If given, clusters are stepped through, and this sees each of their kernels.
+  const KernelWatch* watch = nullptr;
   /// Holds the run's texts. Null where no op that is `per_run` can be met.
   StringPool* strings = nullptr;
 };

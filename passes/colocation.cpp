@@ -66,7 +66,13 @@ class Colocator {
   bool run() {
     collect(graph_.body, {});
     if (options_.home.kind == Device::Kind::cpu) {
-      for (const std::vector<Node*>& members : sets_) assign(members, Device::cpu());
+      for (const std::vector<Node*>& members : sets_) {
+        for (const Node* member : members) {
+          if (options_.why_there)
+            options_.why_there(*member, "--device cpu overrides all requests");
+        }
+        assign(members, Device::cpu());
+      }
       return changed_;
     }
     if (is_missing(options_.home))
@@ -122,12 +128,34 @@ class Colocator {
     const Node& winner = **std::ranges::min_element(
         members, {}, [&](const Node* node) { return precedence(need_of(node)); });
     const Device device = need_of(&winner);
-    const auto loser = std::ranges::find_if(
-        members, [&](const Node* node) { return !satisfies(device, node->origin.device); });
-    if (loser != members.end()) report_conflict(**loser, winner, device);
+    // The one that is named is best the very node that the winner is tied to.
+    const Node& loser = **std::ranges::min_element(members, {}, [&](const Node* node) {
+      const Origin& origin = node->origin;
+      return std::tuple(satisfies(device, origin.device), origin.group != winner.origin.group,
+                        std::ranges::count(origin.sources, origin.group) == 0);
+    });
+    if (!satisfies(device, loser.origin.device)) report_conflict(loser, winner, device);
     if (is_missing(device))
       report_missing(fmt::format("{} asks for {}", name_of(winner), device), device);
+    if (options_.why_there && device != Device{}) {
+      for (const Node* member : members)
+        options_.why_there(*member, reason(*member, winner, device));
+    }
     assign(members, available_device(device, options_.gpu_count));
+  }
+
+  std::string reason(const Node& member, const Node& winner, Device device) const {
+    const Device request = member.origin.device;
+    std::string text =
+        request == Device{} ? "it asks for no device" : fmt::format("it asks for {}", request);
+    if (has_trait(member.op, Trait::opaque) && request.is_gpu())
+      return text + ", but has no GPU form";
+    if (request != device) {
+      text += fmt::format(", but is colocated with {}, which {}", name_of(winner),
+                          has_trait(winner.op, Trait::opaque) ? "has no GPU form"
+                                                              : fmt::format("asks for {}", device));
+    }
+    return is_missing(device) ? fmt::format("{}; {} is not there", text, device) : text;
   }
 
   bool is_missing(Device device) const {

@@ -2,7 +2,6 @@
 // dumping.
 #pragma once
 
-#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -10,22 +9,13 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/stopwatch.h"
 
 namespace brz {
 
 struct Timing {
   std::string step;
   double seconds;
-};
-
-class Stopwatch {
- public:
-  double seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 /// Numbered files in a folder, which it makes. With an empty path it writes nothing.

@@ -10,10 +10,11 @@ namespace {
 
 class Fuser {
  public:
-  Fuser(Graph& graph, Region& region) : graph_(graph), region_(region) {}
+  Fuser(Graph& graph, Region& region, const Remark& why_not)
+      : graph_(graph), region_(region), why_not_(why_not) {}
 
   void run() {
-    const auto fusions = plan_fusions(region_);
+    const auto fusions = plan_fusions(region_, why_not_);
     const std::vector<std::unique_ptr<Node>> nodes = std::exchange(region_.nodes, {});
     const Graph::Insertion insertion(graph_, region_);
     for (const auto& node : nodes) {
@@ -25,7 +26,7 @@ class Fuser {
         for (const Value value : used_values(*node)) stored(value);
         Node& copy = clone_node(*node, moved_);
         if (!has_trait(copy.op, Trait::control_flow)) continue;
-        for (Region& inner : copy.regions) Fuser(graph_, inner).run();
+        for (Region& inner : copy.regions) Fuser(graph_, inner, why_not_).run();
       }
     }
     for (Value& result : region_.results) result = stored(result);
@@ -57,18 +58,19 @@ class Fuser {
 
   Graph& graph_;
   Region& region_;
+  const Remark& why_not_;
   ArenaSet<const Node*> deferred_;
   ValueMap moved_;
 };
 
 }  // namespace
 
-bool fuse(Graph& graph) {
+bool fuse(Graph& graph, const Remark& why_not) {
   std::vector<Node*> clusters;
   for_each_node(graph.body, [&](Node& node) {
     if (node.op == Op::cluster) clusters.push_back(&node);
   });
-  for (Node* cluster : clusters) Fuser(graph, cluster->regions.front()).run();
+  for (Node* cluster : clusters) Fuser(graph, cluster->regions.front(), why_not).run();
   return !clusters.empty();
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/graph.h"
+#include "passes/remark.h"
 
 namespace brz {
 
@@ -14,6 +14,6 @@ namespace brz {
 /// first result is a concat that `find_appends` found.
 ///
 /// Outside the fusions remain control flow, checks, `sizes`, and reshapes, which need no work.
-bool fuse(Graph& graph);
+bool fuse(Graph& graph, const Remark& why_not = {});
 
 }  // namespace brz

@@ -25,6 +25,9 @@ constexpr int64_t kLongRow = 1 << 16;
 
 constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
 
+/// Why a node does not join a kernel; null if it does.
+using Refusal = const char*;
+
 /// How often a kernel's loops come to each element of a value.
 enum class Reach : uint8_t { once, at_most_once, repeatedly };
 
@@ -100,7 +103,8 @@ Shape extents_of(const Index& symbols) {
 
 class Planner {
  public:
-  explicit Planner(const Region& region) : region_(region), appends_(find_appends(region)) {
+  Planner(const Region& region, const Remark& why_not)
+      : region_(region), why_not_(why_not), appends_(find_appends(region)) {
     for (const auto& node : region.nodes) {
       trace_reduction(*node);
       trace_product(*node);
@@ -171,7 +175,9 @@ class Planner {
     }
     if (!too_far && is_free(node) && (demand.stored_by == kNever || needs_no_kernel(node))) {
       place_free(node, demand);
-    } else if (too_far || !join(node, demand)) {
+    } else if (const Refusal refusal =
+                   too_far ? "the index arithmetic would grow too long" : join(node, demand)) {
+      if (why_not_) why_not_(node, refusal);
       start_group(node, position);
       reindexing = reindexing_cost(node);
     }
@@ -199,8 +205,8 @@ class Planner {
   }
 
   /// Adds the node to the earliest group that reads it, if that repeats no work.
-  bool join(Node& node, const Demand& demand) {
-    if (demand.reads.empty()) return false;
+  Refusal join(Node& node, const Demand& demand) {
+    if (demand.reads.empty()) return "its result is needed in memory, and no kernel here reads it";
     Read read = *std::ranges::min_element(demand.reads, {},
                                           [](const Read& each) { return each.group->position; });
     Group& group = *read.group;
@@ -209,27 +215,34 @@ class Planner {
       if (other.group != &group) {
         shared = true;
       } else if (other.reach == Reach::repeatedly || other.index != read.index) {
-        return false;
+        return "its reader takes each element more than once, and would compute it as often";
       } else if (other.reach == Reach::once &&
                  (read.reach != Reach::once || other.level == Level::row)) {
         read = other;
       }
     }
-    if (demand.stored_by < group.position || group.size() >= kMaxMembers) return false;
-    if (shared && (read.reach != Reach::once || !group.is_plain)) return false;
-    // What is stored in any case is better made where the product's sums are still in the cache.
-    if (shared && !group.rows.empty() && after_product_.contains(&node)) return false;
-    if (!admits(group, node, read)) return false;
+    if (demand.stored_by < group.position)
+      return "its result is needed in memory before its reader runs";
+    if (group.size() >= kMaxMembers) return "its reader's kernel is full";
+    if (shared && (read.reach != Reach::once || !group.is_plain)) {
+      return "others need its whole result, which its reader's loops would not store";
+    }
+    if (shared && !group.rows.empty() && after_product_.contains(&node)) {
+      return "its result is stored anyway, and is best made while a product's sums are in the "
+             "cache";
+    }
+    if (node.op == Op::copy) return "it lays its operand out in memory";
+    if (has_ordered_loops(node)) return "it goes through its elements in order";
+    if (!admits(group, node, read)) return "it needs other loops than its reader's kernel has";
     group.fusion.members.push_back(&node);
     if (node.op == Op::concat) group.concatenated += node.operands.size();
     if (shared) group.fusion.outputs.push_back(node.result());
     add_operand_reads(node, read);
-    return true;
+    return nullptr;
   }
 
   /// Whether the group's loops suit the node. If so, it may have taken on the node's rows.
   bool admits(Group& group, const Node& node, const Read& read) {
-    if (node.op == Op::copy || has_ordered_loops(node)) return false;
     const bool can_gain_loops = group.rows.empty() && !group.has_product && group.is_plain &&
                                 !group.root_is_per_row && read.reach == Reach::once;
     if (has_own_loops(node)) {
@@ -346,6 +359,7 @@ class Planner {
   }
 
   const Region& region_;
+  const Remark& why_not_;
   std::unordered_set<const Node*> appends_;
   /// The nodes that could be in the epilogue of a product.
   ArenaSet<const Node*> after_product_;
@@ -362,8 +376,9 @@ bool needs_no_kernel(const Node& node) {
          has_trait(node.op, Trait::control_flow);
 }
 
-std::unordered_map<const Node*, FusionGroup> plan_fusions(const Region& region) {
-  return Planner(region).plan();
+std::unordered_map<const Node*, FusionGroup> plan_fusions(const Region& region,
+                                                          const Remark& why_not) {
+  return Planner(region, why_not).plan();
 }
 
 }  // namespace brz

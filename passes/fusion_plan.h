@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ir/graph.h"
+#include "passes/remark.h"
 
 namespace brz {
 
@@ -17,7 +17,8 @@ struct FusionGroup {
 
 /// The groups by their root. A free node may be in many groups, and a node that is in none, or is
 /// no group's output, is left to the entry function.
-std::unordered_map<const Node*, FusionGroup> plan_fusions(const Region& region);
+std::unordered_map<const Node*, FusionGroup> plan_fusions(const Region& region,
+                                                          const Remark& why_not);
 
 /// Whether the entry function itself takes care of the node when its result must be in memory.
 bool needs_no_kernel(const Node& node);

@@ -42,7 +42,8 @@ class Votes {
 
 class Placer {
  public:
-  Placer(Graph& graph, const PlacementOptions& options) : graph_(graph) {
+  Placer(Graph& graph, const PlacementOptions& options)
+      : graph_(graph), why_there_(options.why_there) {
     home_ = available_device(options.home == Device{} ? Device::cuda(0) : options.home,
                              options.gpu_count);
     if (!is_settled(home_)) home_.index = 0;
@@ -64,7 +65,12 @@ class Placer {
   }
 
  private:
-  void settle(Node& node, Device device) {
+  void explain(const Node& node, std::string_view reason) const {
+    if (why_there_) why_there_(node, reason);
+  }
+
+  void settle(Node& node, Device device, std::string_view reason) {
+    explain(node, reason);
     if (!node.origin.group.empty())
       device = groups_.try_emplace(node.origin.group, device).first->second;
     node.origin.device = device;
@@ -100,9 +106,9 @@ class Placer {
     if (has_trait(node.op, Trait::host)) {
       node.origin.device = Device::cpu();
     } else if (const auto group = groups_.find(node.origin.group); group != groups_.end()) {
-      node.origin.device = group->second;
+      settle(node, group->second, "the rest of its colocation group is there");
     } else if (is_settled(request)) {
-      settle(node, request);
+      settle(node, request, "it asks for that device");
     } else if (request.is_gpu() ||
                (is_free(node) && node.origin.group.empty() && !bookkeeping_.contains(&node))) {
       Votes votes;
@@ -112,10 +118,11 @@ class Placer {
           votes.add(operand.node->origin.device, operand);
       }
       if (const std::optional<Device> device = votes.winner(request.is_gpu()))
-        settle(node, *device);
+        settle(node, *device, "most of the bytes of its operands are there");
+    } else if (bookkeeping_.contains(&node) && node.origin.group.empty()) {
+      settle(node, Device::cpu(), "it computes sizes or counters, which the host needs");
     } else {
-      settle(node,
-             bookkeeping_.contains(&node) && node.origin.group.empty() ? Device::cpu() : home_);
+      settle(node, home_, "it asks for no device, and that is the home device");
     }
   }
 
@@ -126,7 +133,8 @@ class Placer {
       if (node.op == Op::constant) continue;
       if (const Device request = node.origin.device; !is_settled(request)) {
         const Device usual = request.is_gpu() && !home_.is_gpu() ? Device::cuda(0) : home_;
-        settle(node, user_votes_[&node].winner(request.is_gpu()).value_or(usual));
+        settle(node, user_votes_[&node].winner(request.is_gpu()).value_or(usual),
+               "it is used there");
       }
       if (!node.regions.empty()) continue;
       for (const Value operand : node.operands)
@@ -154,6 +162,7 @@ class Placer {
   }
 
   Graph& graph_;
+  const Remark& why_there_;
   Device home_;
   std::unordered_map<std::string, Device> groups_;
   std::unordered_set<const Node*> bookkeeping_;

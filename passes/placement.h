@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/graph.h"
+#include "passes/remark.h"
 
 namespace brz {
 
@@ -20,6 +20,8 @@ struct PlacementOptions {
   bool strict = false;
   /// Otherwise this gets one message for all of them.
   std::function<void(const std::string&)> warn;
+  /// Is told why a node gets its device. Of two reasons, the first one counts.
+  Remark why_there;
 };
 
 /// What stands in for a GPU that is not there: the CPU if there is none, and otherwise they take

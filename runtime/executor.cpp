@@ -54,6 +54,7 @@ Executor::Executor(Executable executable, const ExecutorOptions& options,
   State& state = *state_;
   Workspace workspace;
   HostRun run(state.program, *state.pool, workspace, state.results, poll);
+  if (options.watch) run.watch = &state.options.watch;
   if (!cuda::gpus_used(state.program.executable()).empty()) {
     state.gpus.emplace(state.program.executable(), state.interpreter, state.buffers, state.options,
                        run);
@@ -71,6 +72,7 @@ std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, const std::fun
   const Destinations wanted(state_->buffers, destinations);
   std::unique_ptr<Workspace> workspace = state_->workspaces.take();
   HostRun run(state_->program, *state_->pool, *workspace, state_->results, poll, wanted);
+  if (state_->options.watch) run.watch = &state_->options.watch;
   std::vector<Tensor> results = state_->run(inputs, run, wanted);
   state_->workspaces.give_back(std::move(workspace));
   for (size_t i = 0; i < results.size(); ++i) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "interpreter/interpreter.h"
 #include "runtime/executable.h"
 #include "runtime/fault.h"
 
@@ -21,6 +22,8 @@ struct ExecutorOptions {
   /// Gets one message for all that failed to load, one from the first run that fails on a GPU, and
   /// one more if a later run loses a GPU for good.
   std::function<void(const std::string&)> warn;
+  /// If given, runs go kernel by kernel, and it sees each, also those that pack weights at load.
+  KernelWatch watch;
 };
 
 struct ClusterReport {

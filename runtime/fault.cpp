@@ -10,6 +10,8 @@ InjectedFault parse_fault(std::string_view text) {
   const std::string_view stage = text.substr(0, text.find(':'));
   InjectedFault fault;
   if (text == "pass") fault.stage = InjectedFault::Stage::pass;
+  if (text == "rewrite") fault.stage = InjectedFault::Stage::rewrite;
+  if (stage == "kernel") fault.stage = InjectedFault::Stage::kernel;
   if (stage == "compile") fault.stage = InjectedFault::Stage::compile;
   if (stage == "llvm") fault.stage = InjectedFault::Stage::llvm;
   if (stage == "load") fault.stage = InjectedFault::Stage::load;
@@ -22,8 +24,8 @@ InjectedFault parse_fault(std::string_view text) {
   }
   if (!valid) {
     fail_invalid(
-        "'{}' is no fault to inject: give pass, or compile, llvm or load with :K for kernel K "
-        "alone",
+        "'{}' is no fault to inject: give pass or rewrite, or compile, llvm, load or kernel with "
+        ":K for kernel K alone",
         text);
   }
   return fault;

@@ -14,6 +14,9 @@ struct InjectedFault {
     compile,
     llvm,  // LLVM gets code that it cannot select, and raises a real fatal error
     load,
+    // These two give wrong results, for `braze verify` to find: they turn each a - b around.
+    rewrite,
+    kernel,
   };
   Stage stage = Stage::none;
   std::optional<int> kernel;  // counted from 0; all kernels if empty
@@ -23,7 +26,7 @@ struct InjectedFault {
   }
 };
 
-/// Reads `pass`, or `compile`, `llvm` or `load` with an optional `:K`. Throws if it is anything
+/// Reads `pass` or `rewrite`, or another stage with an optional `:K`. Throws if it is anything
 /// else.
 InjectedFault parse_fault(std::string_view text);
 

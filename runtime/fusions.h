@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/graph.h"
+#include "runtime/executable.h"
 
 namespace brz {
 
@@ -17,6 +17,9 @@ inline bool is_gpu_fusion(const Node& node) {
 /// Those of the nodes in it, which a kernel does not check.
 std::vector<Requirement> inner_requirements(const Node& fusion);
 bool all_hold(std::span<const Requirement> requirements, const Bindings& sizes);
+
+/// Of a fusion that has a call.
+const std::string& kernel_name(const Executable& executable, const Node& fusion);
 
 /// For messages: `kernel 'k3_conv' of nodes 'conv1', 'relu1'`.
 std::string describe_kernel(const std::string& name, const Node& fusion);

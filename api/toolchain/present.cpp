@@ -1,6 +1,7 @@
 #include "api/compile_cache.h"
 #include "api/options.h"
 #include "api/toolchain.h"
+#include "passes/check_numerics.h"
 #include "passes/cloning.h"
 
 namespace brz {
@@ -18,6 +19,7 @@ class Compiler final : public Toolchain {
       : options_(options), dumps_(options.dump_dir) {}
 
   std::unique_ptr<Graph> copy(const Graph& graph) const override { return clone_graph(graph); }
+  void add_numeric_checks(Graph& graph) const override { insert_numeric_checks(graph); }
 
   Result simplify(std::unique_ptr<Graph> graph) override {
     std::vector<Timing> steps;

@@ -29,6 +29,7 @@ class Options:
     device: str
     strict_placement: bool
     allow_tf32: bool
+    check_numerics: bool
     threads: int
     cache: bool
     dims: dict[str, int]

@@ -87,6 +87,7 @@ class Session:
         dump_dir: A folder for the graph after each pass, and for the generated code.
         inject_fault: "compile", "llvm" or "load" fails every kernel at that stage, and with ":K"
             the K-th, to rehearse the fallback.
+        check_numerics: Fails a run at the first node that makes a NaN or an infinity.
     """
 
     def __init__(
@@ -104,6 +105,7 @@ class Session:
         fetches: Sequence[str] | None = None,
         dump_dir: str | os.PathLike[str] | None = None,
         inject_fault: str | None = None,
+        check_numerics: bool = False,
     ) -> None:
         self._mode = mode
         self._settings = {
@@ -113,6 +115,7 @@ class Session:
             "cache": bool(cache),
             "strict_placement": bool(strict_placement),
             "allow_tf32": bool(allow_tf32),
+            "check_numerics": bool(check_numerics),
             "dims": dict(dims or {}),
             "fetches": name_list(fetches),
         }

@@ -300,6 +300,7 @@ void bind_options(nb::module_& module) {
       .def_rw("device", &Options::device)
       .def_rw("strict_placement", &Options::strict_placement)
       .def_rw("allow_tf32", &Options::allow_tf32)
+      .def_rw("check_numerics", &Options::check_numerics)
       .def_rw("threads", &Options::threads)
       .def_rw("cache", &Options::cache)
       .def_rw("dims", &Options::dims)

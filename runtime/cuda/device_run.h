@@ -19,7 +19,9 @@ struct BadIndex : std::exception {};
 class DeviceRun final : public RunContext {
  public:
   DeviceRun(const DeviceProgram& program, RunContext& host, Destinations destinations = {})
-      : program_(program), host_(host), destinations_(destinations) {}
+      : program_(program), host_(host), destinations_(destinations) {
+    watch = host.watch;
+  }
   DeviceRun(const DeviceRun&) = delete;
   DeviceRun& operator=(const DeviceRun&) = delete;
   ~DeviceRun() override;
@@ -31,6 +33,7 @@ class DeviceRun final : public RunContext {
                                                   std::span<const Tensor* const> operands,
                                                   Bindings& sizes) override;
   void complete() override;
+  Tensor on_host(const Tensor& tensor) override { return transfer(tensor, -1); }
 
   /// After a Failure: for each GPU that it has cost, which kernel was running.
   std::string blame();

@@ -61,6 +61,8 @@ struct SessionOptions {
   /// The most bytes of host memory that the session's tensors may take at once; 0 for no limit. It
   /// counts computed weights, the working memory of all runs, and results that are still alive.
   int64_t memory_limit = 0;
+  /// Fails a run at the first node that makes a NaN or an infinity. It is slow.
+  bool check_numerics = false;
 };
 
 /// Later releases add members at the end.

@@ -1,0 +1,90 @@
+#include "api/inspect/story.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "api/boundary.h"
+#include "ir/analysis.h"
+#include "ir/names.h"
+
+namespace brz {
+namespace {
+
+std::unordered_set<std::string> names_in(const Graph& graph) {
+  std::unordered_set<std::string> names;
+  for_each_node(graph.body, [&](const Node& node) {
+    if (node.op != Op::constant)
+      names.insert(node.origin.sources.begin(), node.origin.sources.end());
+  });
+  return names;
+}
+
+}  // namespace
+
+Story::Story(Subject& subject, DumpFolder& dumps) {
+  Graph& graph = *subject.graph;
+  for (const std::string& name : names_in(graph)) sources[name] = {};
+  CompileOptions options = subject.compiling;
+  options.placement.why_there = [&](const Node& node, std::string_view reason) {
+    for (const std::string& name : node.origin.sources) {
+      if (sources.contains(name) && sources[name].why_there.empty())
+        sources[name].why_there = reason;
+    }
+  };
+  options.why_not_fused = [&](const Node& node, std::string_view reason) {
+    const std::string text =
+        fmt::format("its {} is not computed where it is read: {}", node.op, reason);
+    for (const std::string& name : node.origin.sources) {
+      if (sources.contains(name) && std::ranges::count(sources[name].why_not_fused, text) == 0) {
+        sources[name].why_not_fused.push_back(text);
+      }
+    }
+  };
+  std::vector<Timing> timings;
+  for (const Pass& pass : all_passes(options)) {
+    run_passes(graph, {pass}, dumps, timings);
+    const std::unordered_set<std::string> left = names_in(graph);
+    for (auto& [name, source] : sources) {
+      if (source.removed_by.empty() && !left.contains(name)) source.removed_by = pass.name;
+    }
+  }
+  executable = generate_code(std::move(subject.graph), options, dumps);
+}
+
+std::vector<std::string> sources_in(const Node& node) {
+  std::vector<std::string> names;
+  std::unordered_set<std::string_view> seen;
+  const auto add = [&](const Node& part) {
+    for (const std::string& name : part.origin.sources) {
+      if (part.op != Op::constant && seen.insert(name).second) names.push_back(name);
+    }
+  };
+  add(node);
+  for (const Region& region : node.regions) for_each_node(region, add);
+  return names;
+}
+
+std::string list_names(const std::vector<std::string>& names, size_t most) {
+  const std::span shown(names.data(), std::min(most, names.size()));
+  const std::string text = join(shown, ", ", quote_if_needed);
+  return shown.size() == names.size()
+             ? text
+             : fmt::format("{} and {} more", text, names.size() - shown.size());
+}
+
+}  // namespace brz
+
+namespace braze::tools {
+
+std::string explain(const Call& call, const SessionOptions& options, const Question& question) {
+  return brz::with_public_errors([&] {
+    brz::Subject subject(call, options, question.target);
+    brz::DumpFolder dumps(options.dump_dir);
+    const brz::Story story(subject, dumps);
+    if (question.nodes.empty()) return summarize(story, question.lists_kernels);
+    return brz::join(question.nodes, "\n",
+                     [&](const std::string& name) { return describe_source(story, name); });
+  });
+}
+
+}  // namespace braze::tools
