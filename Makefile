@@ -19,7 +19,7 @@ LINT_PACKAGES := clang-format-22 clang-tidy-22 git
 CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h'))
 
 .PHONY: run build test test-models test-ptxas bench gpu-check operators lint format clean
-.PHONY: test-threads test-memory
+.PHONY: test-threads test-memory test-tensorflow bench-tensorflow
 .PHONY: deb wheel test-emulated test-packaging
 .PHONY: build-packages test-packages lint-packages configure-dev build-dev build-python
 .NOTPARALLEL:
@@ -41,6 +41,9 @@ test: build-dev
 
 test-models: build-python $(VENV)/models.installed
 	$(WITH_PYTHON) pytest tests/models
+
+test-tensorflow: build-python $(VENV)/tensorflow.installed
+	$(WITH_PYTHON) pytest --numprocesses 2 tests/tensorflow
 
 # Object files and artifacts on AArch64 and on old x86-64 CPUs.
 test-emulated: build-python
@@ -84,6 +87,9 @@ test-memory: build-packages test-packages
 # For example: make bench ARGS="--workload minilm-16 --threads 2"
 bench: build-python $(VENV)/bench.installed
 	$(WITH_PYTHON) bench $(ARGS)
+
+bench-tensorflow: build-python $(VENV)/tensorflow.installed
+	$(WITH_PYTHON) bench.beside_tensorflow $(ARGS)
 
 # A bundle for a machine that has a GPU and its driver, and nothing else.
 gpu-check: build-packages test-packages

@@ -3,16 +3,15 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from bench import report
 from bench.chart import chart
 from bench.cost import cost_of
-from bench.engines import ARRAY_COMPILERS, BRAZE, ENGINES, PEERS, REFERENCE
+from bench.engines import ARRAY_COMPILERS, BRAZE, ONNX_ENGINES, PEERS, REFERENCE
 from bench.limits import measure_limits
-from bench.measure import Comparison, measure
+from bench.measure import Comparison, add_timing_arguments, measure, positive
 from bench.scaling import print_scaling
 from bench.startup import startup_table
 from bench.workloads import FORMULAS, GROUPS, WORKLOADS, Workload
@@ -34,40 +33,27 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--engine",
         nargs="+",
-        choices=ENGINES,
+        choices=ONNX_ENGINES,
         default=[*PEERS, BRAZE, *ARRAY_COMPILERS],
         help=f"{REFERENCE} always runs; xla and inductor run the formulas, on the most threads",
     )
-    add("--threads", nargs="+", type=int, default=[1, 2])
-    add("--rounds", type=int, default=5, help="of each engine")
-    add("--seconds", type=float, default=0.3, help="of timed calls in a round")
+    add_timing_arguments(parser)
     add("--markdown", type=Path, metavar="FILE", help="write the results as tables")
     add("--chart", type=Path, metavar="FILE", help="write the speeds as an SVG chart")
     add(
         "--scaling",
         nargs="*",
-        type=int,
+        type=positive,
         metavar="NODES",
         help="only time compiling of generated graphs; default: 1000 10000 100000",
     )
     add("--startup", action="store_true", help="only time the first result, on the most threads")
-    arguments = parser.parse_args()
-    if min(arguments.rounds, *arguments.threads, *(arguments.scaling or [])) < 1:
-        parser.error("--rounds, --threads and --scaling must be at least 1")
-    return arguments
+    return parser.parse_args()
 
 
 def chosen_workloads(arguments: argparse.Namespace) -> list[Workload]:
     names = [workload.name for group in arguments.group for workload in GROUPS[group]]
     return [WORKLOADS[name] for name in dict.fromkeys(names + arguments.workload or WORKLOADS)]
-
-
-def faults(one: Comparison) -> Iterator[tuple[str, str]]:
-    """Each engine that failed or gave wrong outputs, with the cause."""
-    yield from one.failures.items()
-    for engine, result in one.results.items():
-        if result.error >= one.workload.tolerance:
-            yield engine, f"its outputs are off by {result.error:.1e}"
 
 
 def main() -> int:
@@ -101,7 +87,7 @@ def main() -> int:
             ]
             done.append(measure(workload, engines, threads, arguments.rounds, arguments.seconds))
             print(*report.rows(done[-1], limits[threads]), sep="\n", flush=True)
-            for engine, cause in faults(done[-1]):
+            for engine, cause in done[-1].faults():
                 print(f"error: {engine} on {workload.name}: {cause}", file=sys.stderr)
 
     for threads in limits:
@@ -115,7 +101,7 @@ def main() -> int:
         title = f"Braze's speed against the faster peer, on {report.threads_in_words(most)}"
         speeds = {one.workload.title: one.speed(BRAZE) for one in shown}
         arguments.chart.write_text(chart(title, speeds))
-    return int(any(engine not in PEERS for one in done for engine, _ in faults(one)))
+    return int(any(engine not in PEERS for one in done for engine, _ in one.faults()))
 
 
 if __name__ == "__main__":

@@ -72,6 +72,11 @@ def _braze(mode: str) -> Loader:
     return load
 
 
+def _use_only(threads: int) -> None:
+    """XLA starts one thread for each CPU that it may use."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
+
+
 def _xla() -> Loader:
     os.environ["JAX_PLATFORMS"] = "cpu"
     import jax
@@ -79,8 +84,7 @@ def _xla() -> Loader:
     from bench.models.array_formulas import jax_formulas
 
     def load(job: Job) -> Call:
-        # XLA starts one thread for each CPU that it may use.
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: job.threads])
+        _use_only(job.threads)
         arrays = [jax.device_put(array) for array in job.inputs.values()]
         compiled = jax.jit(jax_formulas()[job.workload]).lower(*arrays).compile()
         return lambda: [np.asarray(output) for output in compiled(*arrays)]
@@ -105,6 +109,40 @@ def _inductor() -> Loader:
     return load
 
 
+def _traced_keras_model(job: Job, jit_compile: bool = False) -> Any:
+    import keras
+    import tensorflow as tf
+
+    model = keras.saving.load_model(job.model)
+    specs = [tf.TensorSpec(x.shape, x.dtype, name) for name, x in job.inputs.items()]
+    return tf.function(lambda x: model(x), input_signature=specs, jit_compile=jit_compile)
+
+
+def _tensorflow(jit_compile: bool) -> Loader:
+    import tensorflow as tf
+
+    def load(job: Job) -> Call:
+        _use_only(job.threads)
+        tf.config.threading.set_intra_op_parallelism_threads(job.threads)
+        function = _traced_keras_model(job, jit_compile).get_concrete_function()
+        tensors = [tf.constant(array) for array in job.inputs.values()]
+        return lambda: [function(*tensors).numpy()]
+
+    return load
+
+
+def _braze_from_tensorflow() -> Loader:
+    import braze
+
+    def load(job: Job) -> Call:
+        session = braze.from_tensorflow(
+            _traced_keras_model(job), fallback=False, device="cpu", threads=job.threads, cache=False
+        )
+        return partial(session.run, None, job.inputs)
+
+    return load
+
+
 BRAZE = "braze"
 # The other engines' outputs, load times and memory are compared with this one's.
 REFERENCE = "onnxruntime"
@@ -112,11 +150,21 @@ PEERS = (REFERENCE, "openvino")
 # These read no ONNX, so they take only the workloads that are formulas.
 ARRAY_COMPILERS = ("xla", "inductor")
 
-ENGINES: dict[str, Callable[[], Loader]] = {
+ONNX_ENGINES: dict[str, Callable[[], Loader]] = {
     REFERENCE: _onnxruntime,
     "openvino": _openvino,
     BRAZE: partial(_braze, "jit"),
     "interpreter": partial(_braze, "interpret"),
     "xla": _xla,
     "inductor": _inductor,
+}
+
+# These take Keras's files. The first is their reference.
+TENSORFLOW_PEERS = ("tensorflow", "tensorflow-xla")
+BRAZE_FROM_TENSORFLOW = "braze-from-tensorflow"
+
+ENGINES = ONNX_ENGINES | {
+    TENSORFLOW_PEERS[0]: partial(_tensorflow, jit_compile=False),
+    TENSORFLOW_PEERS[1]: partial(_tensorflow, jit_compile=True),
+    BRAZE_FROM_TENSORFLOW: _braze_from_tensorflow,
 }

@@ -1,13 +1,14 @@
 """Times engines on one workload, in alternating rounds."""
 
+import argparse
 import statistics
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 
 from bench import worker
-from bench.cost import Cost, cost_of
-from bench.engines import PEERS, REFERENCE, Job
+from bench.engines import PEERS, TENSORFLOW_PEERS, Job
 from bench.error import relative_error
 from bench.workloads import Workload
 
@@ -29,7 +30,6 @@ class Result:
 @dataclass(frozen=True)
 class Comparison:
     workload: Workload
-    cost: Cost
     threads: int
     results: dict[str, Result]
     failures: dict[str, str]
@@ -37,8 +37,28 @@ class Comparison:
 
     def speed(self, engine: str) -> float:
         """The faster peer's latency over the engine's."""
-        best = min(result.seconds for name, result in self.results.items() if name in PEERS)
+        peers = (*PEERS, *TENSORFLOW_PEERS)
+        best = min(result.seconds for name, result in self.results.items() if name in peers)
         return best / self.results[engine].seconds
+
+    def faults(self) -> Iterator[tuple[str, str]]:
+        """Each engine that failed or gave wrong outputs, with the cause."""
+        yield from self.failures.items()
+        for engine, result in self.results.items():
+            if result.error >= self.workload.tolerance:
+                yield engine, f"its outputs are off by {result.error:.1e}"
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def add_timing_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2])
+    parser.add_argument("--rounds", type=positive, default=5, help="of each engine")
+    parser.add_argument("--seconds", type=float, default=0.3, help="of timed calls in a round")
 
 
 def measure(
@@ -46,7 +66,7 @@ def measure(
 ) -> Comparison:
     """`engines` must start with the reference."""
     job = Job(workload.name, workload.model(), workload.inputs(), threads)
-    comparison = Comparison(workload, cost_of(workload), threads, {}, {})
+    comparison = Comparison(workload, threads, {}, {})
     # Or the first engine's load alone would wait for the disk.
     job.model.read_bytes()
     with ExitStack() as stack:
@@ -57,11 +77,11 @@ def measure(
                 load_seconds = process.load(job)
                 outputs = process.ask(worker.outputs, watch_memory=True)
             except worker.EngineError as error:
-                if engine == REFERENCE:
+                if engine == engines[0]:
                     raise
                 comparison.failures[engine] = str(error)
                 continue
-            if engine == REFERENCE:
+            if engine == engines[0]:
                 wanted = outputs
             errors = [relative_error(*pair) for pair in zip(outputs, wanted, strict=True)]
             comparison.results[engine] = Result(load_seconds, max(errors))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import geometric_mean
 
+from bench.cost import cost_of
 from bench.engines import ARRAY_COMPILERS, BRAZE, PEERS, REFERENCE
 from bench.limits import Limits
 from bench.measure import Comparison
@@ -46,7 +47,7 @@ def _megabytes(count: int) -> str:
 
 
 def _share(one: Comparison, engine: str, limits: Limits) -> str:
-    return f"{limits.least_seconds(one.cost) / one.results[engine].seconds:.0%}"
+    return f"{limits.least_seconds(cost_of(one.workload)) / one.results[engine].seconds:.0%}"
 
 
 def rows(one: Comparison, limits: Limits) -> Iterator[str]:
@@ -96,7 +97,7 @@ def table(heading: list[str], body: Iterable[list[str]]) -> str:
     return "".join([lines[0], "|---" * len(heading) + "|\n", *lines[1:]])
 
 
-def _latencies(one: Comparison, engines: Iterable[str]) -> list[str]:
+def latencies(one: Comparison, engines: Iterable[str]) -> list[str]:
     return [duration(one.results[e].seconds) if e in one.results else "-" for e in engines]
 
 
@@ -110,7 +111,7 @@ def _speed_table(group: list[Comparison], fewer: list[Comparison], limits: Limit
         (
             [
                 one.workload.title,
-                *_latencies(one, engines),
+                *latencies(one, engines),
                 f"{one.speed(BRAZE):.2f}x",
                 _share(one, BRAZE, limits),
                 *(speeds.get((one.workload.name, count), "-") for count in counts),
@@ -125,7 +126,7 @@ def _compilers_table(formulas: list[Comparison]) -> str:
 
     def row(one: Comparison) -> list[str]:
         best = max(one.speed(engine) for engine in ARRAY_COMPILERS if engine in one.results)
-        return [one.workload.title, *_latencies(one, engines), f"{one.speed(BRAZE) / best:.2f}x"]
+        return [one.workload.title, *latencies(one, engines), f"{one.speed(BRAZE) / best:.2f}x"]
 
     return table(["Workload", *map(TITLES.__getitem__, engines), "Speed"], map(row, formulas))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench.models import formulas, networks
+from bench.models import formulas, keras_networks, networks
 from bench.models.files import Inputs, cached, normal, quantize
 from bench.models.networks import own_module, torchvision_model
 from bench.models.pretrained import minilm_inputs
@@ -22,9 +22,12 @@ class Workload:
     """Of each output's relative L2 error against the reference engine."""
     twin: str | None = None
     """The workload whose time in Braze this one's is set against."""
+    suffix: str = ".onnx"
 
     def model(self) -> Path:
-        return cached(f"bench-{self.name}", lambda path: self.write(path, self.inputs()))
+        return cached(
+            f"bench-{self.name}", lambda path: self.write(path, self.inputs()), self.suffix
+        )
 
 
 def _shaped(*shape: int) -> Callable[[], Inputs]:
@@ -139,3 +142,17 @@ GROUPS = {
     "others": OTHERS,
 }
 WORKLOADS = {workload.name: workload for group in GROUPS.values() for workload in group}
+
+
+def _keras(name: str, title: str, inputs: Callable[[], Inputs] = keras_networks.images) -> Workload:
+    write = partial(keras_networks.write, name)
+    return Workload(f"keras-{name.lower()}", title, write, inputs, suffix=".keras")
+
+
+# These are timed beside TensorFlow, by `make bench-tensorflow`.
+KERAS = [
+    _keras("MobileNetV2", "MobileNetV2, 1x224x224x3"),
+    _keras("ResNet50", "ResNet50"),
+    _keras("EfficientNetB0", "EfficientNetB0"),
+    _keras("LSTM", "LSTM, 2 layers of 128, 100 steps", keras_networks.sequences),
+]

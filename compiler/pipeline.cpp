@@ -12,6 +12,7 @@
 #include "passes/fold_constants.h"
 #include "passes/fold_scales.h"
 #include "passes/fusion.h"
+#include "passes/hoist_products.h"
 #include "passes/layout.h"
 #include "passes/merge_equal.h"
 #include "passes/region_motion.h"
@@ -53,7 +54,7 @@ std::vector<Pass> lowering_passes(const CompileOptions& options) {
                               {"share-operands", share_right_operands},
                               {"split-reductions", split_reductions}};
   append_cleanup(passes);
-  passes.push_back({"fold-scales", fold_scales});
+  passes.insert(passes.end(), {{"fold-scales", fold_scales}, {"hoist-products", hoist_products}});
   append_cleanup(passes);
   const auto check_placement = [](const Graph& graph) {
     verify_placement(graph);

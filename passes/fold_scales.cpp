@@ -9,7 +9,8 @@
 namespace brz {
 namespace {
 
-/// `product + bias`, where the bias may be absent.
+/// `product + bias`, where the bias may be absent. The product may be reshaped, but for its
+/// channels.
 struct Affine {
   Value product;
   Value bias;
@@ -54,6 +55,7 @@ class ScaleFolder {
       }
       return {};
     }
+    if (node.op == Op::reshape) pass_through(node);
     if (node.op != Op::add && node.op != Op::sub && node.op != Op::mul && node.op != Op::div)
       return {};
     const size_t side =
@@ -67,9 +69,19 @@ class ScaleFolder {
     if (!number) return {};
     const std::optional<Affine> form = apply_constant(node.op, found->second, number);
     if (!form) return {};
-    const Value result = form->bias ? form->product + form->bias : form->product;
+    const Value product = reshape(form->product, node.type().shape);
+    const Value result = form->bias ? product + form->bias : product;
     forms_[result] = *form;
     return result;
+  }
+
+  void pass_through(const Node& reshape) {
+    const Value x = reshape.operands.front();
+    const auto found = forms_.find(x);
+    if (found != forms_.end() && rewriter_.has_one_use(x) && reshape.type().rank() > 0 &&
+        reshape.type().shape.back() == x.dim(-1)) {
+      forms_.emplace(reshape.result(), Affine(found->second));
+    }
   }
 
   static std::optional<Affine> apply_constant(Op op, const Affine& form, Value number) {

@@ -108,6 +108,10 @@ class Planner {
     for (const auto& node : region.nodes) {
       trace_reduction(*node);
       trace_product(*node);
+      for (const Value operand : node->operands) {
+        if (operand.op() == Op::pad && node->op != Op::reduce_window)
+          unpooled_.insert(operand.node);
+      }
     }
   }
 
@@ -175,6 +179,8 @@ class Planner {
     }
     if (!too_far && is_free(node) && (demand.stored_by == kNever || needs_no_kernel(node))) {
       place_free(node, demand);
+    } else if (!too_far && is_padding_of_pools(node, demand)) {
+      place_free(node, demand);
     } else if (const Refusal refusal =
                    too_far ? "the index arithmetic would grow too long" : join(node, demand)) {
       if (why_not_) why_not_(node, refusal);
@@ -186,6 +192,12 @@ class Planner {
       int& longest = demands_[operand].reindexing;
       longest = std::max(longest, reindexing);
     }
+  }
+
+  /// A pool tests its taps for padding as cheaply as it would load them from a padded copy.
+  bool is_padding_of_pools(const Node& node, const Demand& demand) const {
+    return node.op == Op::pad && !unpooled_.contains(&node) && demand.stored_by == kNever &&
+           reindexing_cost(node) == 0;
   }
 
   void place_free(Node& node, const Demand& demand) {
@@ -363,6 +375,8 @@ class Planner {
   std::unordered_set<const Node*> appends_;
   /// The nodes that could be in the epilogue of a product.
   ArenaSet<const Node*> after_product_;
+  /// The pads that something other than a pool reads.
+  ArenaSet<const Node*> unpooled_;
   ArenaMap<const Node*, const Node*> reductions_;
   ArenaMap<Value, Demand> demands_;
   std::deque<Group> groups_;

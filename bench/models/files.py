@@ -17,12 +17,12 @@ Symbols = Mapping[str, Mapping[int, str]]
 """For each input that has symbolic sizes, their names by axis."""
 
 
-def cached(name: str, make: Callable[[Path], object]) -> Path:
-    """The file `name`.onnx, which `make` writes if it is missing."""
-    path = FOLDER / f"{name}.onnx"
+def cached(name: str, make: Callable[[Path], object], suffix: str = ".onnx") -> Path:
+    """The file of that name and suffix, which `make` writes if it is missing."""
+    path = FOLDER / f"{name}{suffix}"
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".partial{os.getpid()}.onnx")
+        partial = path.with_suffix(f".partial{os.getpid()}{suffix}")
         try:
             make(partial)
             partial.replace(path)

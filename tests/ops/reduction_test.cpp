@@ -83,6 +83,18 @@ TEST_CASE("windows, paddings and steps may be huge") {
   check_agreement(*graph, uniform_sizes({2, 19}));
 }
 
+TEST_CASE("a pool reads a padded tensor in place") {
+  const auto graph = graph_of(R"(
+    graph(%x: f32[n, m, 9], %fill: f32[]) {
+      %p = pad(%x, %fill, low = [1, 2, 1], high = [1, 1, 0])
+      %y = reduce_window(%p, window = [2, 3, 1], strides = [1, 2, 1], high = [0, 1, 0], combine = max)
+      return %y
+    })");
+  for (const std::string& target : op_targets()) {
+    check_agreement(*graph, uniform_sizes({0, 1, 19}), target);
+  }
+}
+
 TEST_CASE("strided and reversed reads stay inside their input") {
   for (const DType dtype : {DType::u8, DType::f16, DType::f32, DType::f64}) {
     Graph graph;

@@ -115,6 +115,14 @@ TEST_CASE("a producer is stored if its elements are read again, or only some are
         "exp | neg");
 }
 
+TEST_CASE("a pad joins a pool, but not a product") {
+  const std::string padded =
+      "%a = exp(%x) %z = constant(0) : f32[] %p = pad(%a, %z, low = [1, 0], high = [1, 0]) ";
+  CHECK(kernels(padded + "%y = reduce_window(%p, window = [2, 1], combine = max) return %y") ==
+        "exp | pad reduce_window");
+  CHECK(kernels(padded + "%y = dot(%p, %w) return %y") == "exp pad | dot");
+}
+
 TEST_CASE("a kernel has one product, with what follows it") {
   CHECK(kernels("%a = abs(%x) %p = dot(%a, %w) %b = neg(%p) %y = add(%b, %x) return %y") ==
         "abs | add dot neg");
