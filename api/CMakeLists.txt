@@ -31,7 +31,7 @@ function(braze_library name kind)
 endfunction()
 
 # The runtime library has the layers' objects, since an archive cannot hold other archives.
-set(file_sources file_bytes foreign_files graph_ports input_types spelling tensorflow_files)
+set(file_sources file_bytes foreign_files graph_ports input_types tensorflow_files)
 list(TRANSFORM file_sources REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/importers/\\1.cpp")
 add_library(braze_no_toolchain OBJECT toolchain/absent.cpp ${file_sources})
 target_link_libraries(braze_no_toolchain PRIVATE braze_session braze_parsed_standard)

@@ -124,7 +124,7 @@ std::vector<KernelCounts> ArtifactWriter::add_targets(const std::vector<std::str
   for (const std::string& target : targets) {
     CompileOptions compiling = compile_options(options_);
     set_target(compiling, target, *graph_);
-    std::filesystem::path dump_dir = options_.dump_dir;
+    std::filesystem::path dump_dir = dump_path(options_);
     if (targets.size() > 1 && !dump_dir.empty()) dump_dir /= target;
     if (!is_gpu_target(target)) {
       if (std::ranges::any_of(targets, is_gpu_target)) aim_behind_gpus(compiling);

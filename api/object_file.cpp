@@ -37,7 +37,7 @@ ObjectFiles compile_object(const std::string& path, const braze::SessionOptions&
                        .evaluate = evaluate};
   for (const auto& [position, value] : assumptions.values)
     object.fixed_inputs[model->inputs()[position].name] = value;
-  DumpFolder dumps(options.dump_dir);
+  DumpFolder dumps(dump_path(options));
   std::vector<Timing> timings;
   return write_object(compile(std::move(graph), compiling, dumps, timings), object);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 
 #include "ir/analysis.h"
 #include "runtime/cuda/driver.h"
@@ -37,7 +38,13 @@ CompileOptions compile_options(const braze::SessionOptions& options) {
       .strict = options.strict_placement,
       .warn = [&options](const std::string& message) { log_warning(options, message); }};
   result.allow_tf32 = options.allow_tf32;
+  result.progress = options.progress;
   return result;
+}
+
+std::filesystem::path dump_path(const braze::SessionOptions& options) {
+  const char* fallback = secure_getenv("BRAZE_DUMP_DIR");
+  return options.dump_dir.empty() && fallback != nullptr ? fallback : options.dump_dir;
 }
 
 void add_present_gpus(CompileOptions& options) {

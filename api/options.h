@@ -11,6 +11,9 @@ namespace brz {
 /// For this machine's CPU and no GPU. Warnings are logged; `options` must outlive the result.
 CompileOptions compile_options(const braze::SessionOptions& options);
 
+/// The option, or else `BRAZE_DUMP_DIR`; empty for no dumps.
+std::filesystem::path dump_path(const braze::SessionOptions& options);
+
 /// Adds this machine's GPUs. The driver is left alone if all is to run on the CPU.
 void add_present_gpus(CompileOptions& options);
 

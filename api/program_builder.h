@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -15,6 +14,8 @@
 #include "api/specialization.h"
 #include "api/toolchain.h"
 #include "ir/interface.h"
+#include "ir/progress.h"
+#include "ir/stopwatch.h"
 #include "runtime/executor.h"
 
 namespace brz {
@@ -74,9 +75,11 @@ class ProgramBuilder {
   /// The result of `body`, whose time is added to that of `step`.
   template <class Body>
   auto timed(const std::string& step, const Body& body) {
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch stopwatch;
+    const Progress progress(Background::is_this_thread() ? nullptr : options_.progress);
+    progress.tell(step);
     auto result = body();
-    record({step, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()});
+    record({step, stopwatch.seconds()});
     return result;
   }
 

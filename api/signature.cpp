@@ -1,7 +1,7 @@
 #include "api/signature.h"
 
 #include "api/boundary.h"
-#include "importers/spelling.h"
+#include "ir/spelling.h"
 
 namespace brz {
 namespace {

@@ -47,7 +47,7 @@ std::string optimized_text(const std::string& model, const SessionOptions& optio
     if (text.target) set_target(compiling, *text.target, *graph);
     std::vector<brz::Pass> passes = text.target ? all_passes(compiling) : brz::neutral_passes();
     if (text.passes) passes = passes_named(*text.passes, compiling);
-    brz::DumpFolder dumps(options.dump_dir);
+    brz::DumpFolder dumps(brz::dump_path(options));
     std::vector<brz::Timing> timings;
     run_passes(*graph, passes, dumps, timings);
     return to_text(*graph, {.max_constant_bytes = text.max_constant_bytes});

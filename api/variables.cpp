@@ -4,7 +4,7 @@
 
 #include "api/boundary.h"
 #include "api/values.h"
-#include "importers/spelling.h"
+#include "ir/spelling.h"
 #include "ir/strings.h"
 #include "runtime/cuda/caller_memory.h"
 

@@ -6,6 +6,7 @@
 #include "compiler/cpu/entry_function.h"
 #include "compiler/cpu/schedules.h"
 #include "compiler/gpu/schedules.h"
+#include "compiler/kernel_dumps.h"
 #include "compiler/llvm/codegen_queue.h"
 #include "compiler/planted_faults.h"
 #include "ir/analysis.h"
@@ -36,7 +37,7 @@ class CodeGenerator {
   CodeGenerator(Executable& executable, const CompileOptions& options, DumpFolder& dumps)
       : executable_(executable),
         options_(options),
-        dumps_(dumps),
+        dumps_(dumps, options.host),
         host_(options.host),
         queue_(host_, options.threads > 0 ? options.threads : available_threads()) {}
 
@@ -45,24 +46,29 @@ class CodeGenerator {
     for_each_node(executable_.graph->body, [&](const Node& node) {
       if (node.op == Op::cluster && !device_of(node).is_gpu()) host_clusters.push_back(&node);
     });
+    const Progress progress(options_.progress);
+    progress.tell("writing kernels");
     for_each_kernel(executable_.graph->body, [&](const Node& fusion) { add_kernel(fusion); });
     for (const Node* cluster : host_clusters) add_entry(*cluster);
-    std::vector<CodegenResult> results = queue_.finish(options_.poll);
-    for (size_t job = 0; job < results.size(); ++job) deliveries_[job](results[job]);
+    dumps_.write_loop_ir(executable_);
+    const auto poll = [&](size_t started) {
+      if (options_.poll) options_.poll();
+      progress.tell(fmt::format("compiling kernel {} of {}", started, deliveries_.size()));
+    };
+    const bool is_watched = options_.poll || options_.progress;
+    std::vector<CodegenResult> results = is_watched ? queue_.finish(poll) : queue_.finish();
+    for (size_t job = 0; job < results.size(); ++job) {
+      dumps_.write_listings(job, results[job]);
+      deliveries_[job](results[job]);
+    }
   }
 
  private:
   using Delivery = std::function<void(CodegenResult&)>;
 
-  void submit(CodegenJob job, const Delivery& deliver) {
-    if (dumps_.enabled()) dumps_.write(job.name + ".kir", kir::to_text(job.function));
-    job.keep_listings = dumps_.enabled();
-    deliveries_.emplace_back([this, deliver, name = job.name,
-                              extension = job.gpu ? ".ptx" : ".s"](CodegenResult& result) {
-      if (!result.llvm_ir.empty()) dumps_.write(name + ".ll", result.llvm_ir);
-      if (!result.assembly.empty()) dumps_.write(name + extension, result.assembly);
-      deliver(result);
-    });
+  void submit(CodegenJob job, Delivery deliver) {
+    dumps_.note(job);
+    deliveries_.push_back(std::move(deliver));
     queue_.submit(std::move(job));
   }
 
@@ -136,7 +142,7 @@ class CodeGenerator {
 
   Executable& executable_;
   const CompileOptions& options_;
-  DumpFolder& dumps_;
+  KernelDumps dumps_;
   HostTarget host_;
   CodegenQueue queue_;
   AlikeFusions alike_;
@@ -157,8 +163,10 @@ Executable compile(std::unique_ptr<Graph> graph, const CompileOptions& options, 
                    std::vector<Timing>& timings) {
   std::unique_ptr<Graph> untouched = clone_graph(*graph);
   try {
+    const Progress progress(options.progress);
     for (const Pass& pass : all_passes(options)) {
       if (options.poll) options.poll();
+      progress.tell("pass " + pass.name);
       run_passes(*graph, {pass}, dumps, timings);
     }
   } catch (const Error& error) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/target.h"
+#include "ir/progress.h"
 #include "passes/driver.h"
 #include "passes/placement.h"
 #include "runtime/executable.h"
@@ -26,6 +27,7 @@ struct CompileOptions {
   bool allow_tf32 = false;
   /// If given, it is called between passes and kernels, and throws to end the compile.
   std::function<void()> poll;
+  Progress::Listener progress;
   /// If given, it is told why a node does not share the kernel of a node that reads it.
   Remark why_not_fused;
 };

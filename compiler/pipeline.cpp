@@ -5,6 +5,7 @@
 #include "compiler/cpu/chains.h"
 #include "compiler/pack_operands.h"
 #include "compiler/planted_faults.h"
+#include "ir/spelling.h"
 #include "ir/verifier.h"
 #include "passes/cluster.h"
 #include "passes/dead_code.h"
@@ -101,8 +102,11 @@ std::vector<Pass> passes_named(const std::vector<std::string>& names,
   for (const std::string& name : names) {
     const auto found = std::ranges::find(known, name, &Pass::name);
     if (found == known.end()) {
-      fail_invalid("there is no pass '{}'; the passes are {}", name,
-                   join(known, ", ", [](const Pass& pass) { return pass.name; }));
+      std::vector<std::string_view> spelt;
+      spelt.reserve(known.size());
+      for (const Pass& pass : known) spelt.push_back(pass.name);
+      fail_invalid("there is no pass '{}'{}\n  the passes are {}", name, spelling_hint(name, spelt),
+                   join(spelt));
     }
     chosen.push_back(*found);
   }

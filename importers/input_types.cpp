@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "importers/spelling.h"
+#include "ir/spelling.h"
 
 namespace brz {
 namespace {

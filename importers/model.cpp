@@ -17,7 +17,7 @@ namespace {
 std::unique_ptr<Model> parse_model(FileBytes file, const std::optional<std::string>& path) {
   if (looks_like_text_graph(file.bytes)) {
     try {
-      return open_text_model(std::move(file));
+      return open_text_model(std::move(file), path);
     } catch (const Error& error) {
       if (!path) throw;
       throw Error(error.kind(), fmt::format("{}:{}", *path, error.what()));

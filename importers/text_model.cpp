@@ -1,6 +1,7 @@
 #include "importers/text_model.h"
 
 #include "importers/graph_ports.h"
+#include "importers/side_files.h"
 #include "ir/text.h"
 
 namespace brz {
@@ -8,23 +9,36 @@ namespace {
 
 class TextModel : public Model {
  public:
-  TextModel(FileBytes file, const Graph& graph)
+  TextModel(FileBytes file, Weights weights, const Graph& graph)
       : Model(input_ports(graph), output_ports(graph), variable_ports(graph)),
-        file_(std::move(file)) {}
+        file_(std::move(file)),
+        weights_(std::move(weights)) {}
 
   std::unique_ptr<Graph> import(const ImportOptions& options) const override {
-    return parse_graph(file_.bytes, {.sizes = options.sizes, .fetches = options.fetches});
+    return parse_graph(file_.bytes,
+                       {.sizes = options.sizes,
+                        .fetches = options.fetches,
+                        .open_weights = [this](const std::string&) { return weights_; }});
   }
 
  private:
   FileBytes file_;
+  Weights weights_;
 };
 
 }  // namespace
 
-std::unique_ptr<Model> open_text_model(FileBytes file) {
-  const std::unique_ptr<Graph> graph = parse_graph(file.bytes);
-  return std::make_unique<TextModel>(std::move(file), *graph);
+std::unique_ptr<Model> open_text_model(FileBytes file, const std::optional<std::string>& path) {
+  Weights weights;
+  ParseOptions options;
+  if (path) {
+    options.open_weights = [&](const std::string& name) {
+      FileBytes mapped = map_file(side_file(*path, name, "file of weights"));
+      return weights = {mapped.bytes, std::move(mapped.owner)};
+    };
+  }
+  const std::unique_ptr<Graph> graph = parse_graph(file.bytes, options);
+  return std::make_unique<TextModel>(std::move(file), std::move(weights), *graph);
 }
 
 }  // namespace brz

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string>
 
 #include "importers/file_bytes.h"
 #include "importers/model.h"
 
 namespace brz {
 
-std::unique_ptr<Model> open_text_model(FileBytes file);
+/// `path` is absent for a model in memory.
+std::unique_ptr<Model> open_text_model(FileBytes file, const std::optional<std::string>& path);
 
 }  // namespace brz

@@ -81,6 +81,19 @@ std::vector<std::string> used_symbols(const Node& node) {
   return symbols;
 }
 
+std::vector<std::string> sources_in(const Node& node) {
+  std::vector<std::string> names;
+  std::unordered_set<std::string_view> seen;
+  const auto add = [&](const Node& part) {
+    for (const std::string& name : part.origin.sources) {
+      if (part.op != Op::constant && seen.insert(name).second) names.push_back(name);
+    }
+  };
+  add(node);
+  for (const Region& region : node.regions) for_each_node(region, add);
+  return names;
+}
+
 Value without_reshapes(Value value) {
   while (value.op() == Op::reshape) value = value.node->operands.front();
   return value;

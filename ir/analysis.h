@@ -22,6 +22,9 @@ Values used_values(const Node& node);
 /// The symbols that must have values before `node` runs.
 std::vector<std::string> used_symbols(const Node& node);
 
+/// The model's nodes that stand behind a node and those inside it, each once, constants aside.
+std::vector<std::string> sources_in(const Node& node);
+
 /// The value whose memory `value` shares: itself, unless it is a reshape.
 Value without_reshapes(Value value);
 

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
+#include "ir/limits.h"
+
 namespace brz {
 namespace {
-
-/// Far above what models use; it keeps per-axis work cheap on damaged files.
-constexpr int64_t kMaxRank = 32;
 
 void check_declaration(const Node& node) {
   const OpInfo& op = info(node.op);

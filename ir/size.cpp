@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "ir/limits.h"
 #include "ir/size_atoms.h"
 
 namespace brz {
@@ -121,6 +122,9 @@ Size make_atom(Atom::Kind kind, std::vector<Size> operands, std::string name) {
       for (const AtomRef& atom : term.factors) depth = std::max(depth, atom->depth + 1);
     }
   }
+  if (depth > kMaxSizeDepth)
+    fail_unsupported("a size is a formula more than {} deep\n  fix its symbols with --dim",
+                     kMaxSizeDepth);
   return Size::from_atom(std::make_shared<const Atom>(Atom{
       kind, std::move(name), std::move(operands), hash, depth, interval.lowest, interval.highest}));
 }

@@ -6,16 +6,18 @@
 #include <cstdlib>
 #include <cstring>
 #include <limits>
+#include <optional>
 
 #include <sys/mman.h>
 
+#include "ir/cache_line.h"
+#include "ir/machine_memory.h"
 #include "ir/memory_limit.h"
 #include "ir/narrow.h"
 
 namespace brz {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
 constexpr int64_t kSmallBlock = 960;
 constexpr int64_t kHugePage = int64_t{2} << 20;
 
@@ -97,26 +99,35 @@ std::byte* first_line(void* block) {
   return static_cast<std::byte*>(block) + (-reinterpret_cast<uintptr_t>(block) % kCacheLine);
 }
 
+struct CountedBlock {
+  ~CountedBlock() {
+    std::free(block);
+    if (account) account->refund(bytes);
+  }
+
+  void* block = nullptr;
+  int64_t bytes = 0;
+  std::shared_ptr<MemoryLimit> account;
+  std::optional<MachineShare> share;
+};
+
 }  // namespace
 
 std::shared_ptr<std::byte> allocate_bytes(int64_t bytes) {
   MemoryLimit* limit = MemoryLimit::current();
-  if (limit == nullptr) {
+  if (limit == nullptr && bytes < MachineShare::kSmallest) {
     void* block = allocate_block(bytes);
     return {first_line(block), [block](std::byte*) { std::free(block); }};
   }
-  limit->charge(bytes);
-  void* block = nullptr;
-  try {
-    block = allocate_block(bytes);
-  } catch (...) {
-    limit->refund(bytes);
-    throw;
+  const auto counted = std::make_shared<CountedBlock>();
+  if (limit != nullptr) {
+    limit->charge(bytes);
+    counted->account = limit->shared_from_this();
+    counted->bytes = bytes;
   }
-  return {first_line(block), [block, bytes, account = limit->shared_from_this()](std::byte*) {
-            std::free(block);
-            account->refund(bytes);
-          }};
+  if (bytes >= MachineShare::kSmallest) counted->share.emplace(bytes);
+  counted->block = allocate_block(bytes);
+  return {counted, first_line(counted->block)};
 }
 
 Tensor::Tensor(DType dtype, Ints dims)

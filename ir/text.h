@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/weights.h"
 
 namespace brz {
 
@@ -22,6 +23,8 @@ struct PrintOptions {
   int64_t max_constant_bytes = std::numeric_limits<int64_t>::max();
   /// May keep a constant's elements outside the text, at the offset that it gives.
   std::function<std::optional<int64_t>(const Tensor&)> store;
+  /// The file beside the text that `store` writes to. It is named if anything was stored.
+  std::string weights_file;
 };
 
 std::string to_text(const Graph& graph, const PrintOptions& options = {});
@@ -33,6 +36,8 @@ struct ParseOptions {
   std::vector<std::string> fetches;
   /// Gives the constants that were stored outside the text.
   std::function<Tensor(int64_t offset, DType dtype, Ints dims)> find_stored;
+  /// Opens the file that the text names for them.
+  std::function<Weights(const std::string& name)> open_weights;
 };
 
 /// Whether `text` starts like the text form.

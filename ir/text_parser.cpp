@@ -3,7 +3,9 @@
 #include <unordered_set>
 
 #include "ir/interface.h"
+#include "ir/limits.h"
 #include "ir/names.h"
+#include "ir/spelling.h"
 #include "ir/text.h"
 #include "ir/text_constants.h"
 #include "ir/text_scanner.h"
@@ -11,9 +13,6 @@
 
 namespace brz {
 namespace {
-
-/// Of regions and of parentheses, so that no text can overflow the stack.
-constexpr int kMaxNesting = 100;
 
 /// A constant's elements, which can be read only once its type is known.
 struct Literal {
@@ -47,10 +46,11 @@ class Parser {
   }
 
  private:
+  /// Counts regions and parentheses, so that no text can overflow the stack.
   class Nested {
    public:
     explicit Nested(int& depth) : depth_(depth) {
-      if (++depth > kMaxNesting) fail_unsupported("nested more than {} deep", kMaxNesting);
+      if (++depth > kMaxRegionDepth) fail_unsupported("nested more than {} deep", kMaxRegionDepth);
     }
     Nested(const Nested&) = delete;
     Nested& operator=(const Nested&) = delete;
@@ -75,6 +75,13 @@ class Parser {
     if (const int64_t version = in_.integer(); version < 1 || version > kTextFormatVersion) {
       fail_unsupported("this is version {} of the text form, but this Braze reads up to {}",
                        version, kTextFormatVersion);
+    }
+    if (in_.accept_word("weights")) {
+      const std::string name = in_.string();
+      if (!options_.open_weights)
+        fail_invalid("the weights are in {}, so the text must be read from a file beside that",
+                     quote(name));
+      weights_ = options_.open_weights(name);
     }
     while (in_.accept_word("colocate")) {
       std::string first = in_.name();
@@ -117,7 +124,10 @@ class Parser {
         group_by_role(graph_->output_names, graph_->output_roles);
     select_outputs(*graph_, options_.fetches, [&](const std::string& name) {
       if (values_.contains(name)) return values_[name];
-      fail_invalid("there is no value '{}'; the outputs are {}", name,
+      std::vector<std::string_view> names(scope_.begin(), scope_.end());
+      for (const PortParts& output : outputs) names.push_back(output.name);
+      fail_invalid("there is no value '{}'{}\n  the outputs are {}", name,
+                   spelling_hint(name, names),
                    join(outputs, ", ", [](const PortParts& each) { return quote(each.name); }));
     });
   }
@@ -291,7 +301,8 @@ class Parser {
     Literal literal;
     if (in_.accept_word("elided")) fail_invalid("this constant was left out of the text");
     if (in_.accept_word("stored")) {
-      if (!options_.find_stored) fail_invalid("this constant is among the weights of an artifact");
+      if (!options_.find_stored && !weights_)
+        fail_invalid("this constant is stored, but the text names no weights");
       literal.offset = in_.integer();
     } else if (in_.accept_word("bytes")) {
       literal.hex = in_.string();
@@ -304,8 +315,13 @@ class Parser {
   Op parse_op_name() {
     const std::string_view name = in_.word();
     const std::optional<Op> op = parse_op(name);
-    if (!op || op == Op::parameter) fail_invalid("there is no op '{}'", name);
-    return *op;
+    if (op && op != Op::parameter) return *op;
+    std::vector<std::string_view> names;
+    for (int i = 0; i < kOpCount; ++i) {
+      if (const auto each = static_cast<Op>(i); each != Op::parameter)
+        names.push_back(to_string(each));
+    }
+    fail_invalid("there is no op '{}'{}", name, spelling_hint(name, names));
   }
 
   Attribute parse_attribute(Op op) {
@@ -374,11 +390,13 @@ class Parser {
     if (literal.hex) return tensor_from_hex(type, *literal.hex);
     if (!literal.offset) return tensor_from_numbers(type, literal.numbers);
     if (!is_static(type.shape)) fail_invalid("a constant cannot be {}", type);
+    if (weights_) return weights_->at(*literal.offset, type.dtype, to_dims(type.shape));
     return options_.find_stored(*literal.offset, type.dtype, to_dims(type.shape));
   }
 
   void parse_node(std::string_view terminator) {
     const size_t start = in_.position();
+    nodes_.spend();
     if (in_.peek() == '}' || in_.at_end())
       in_.fail_expected(fmt::format("a node or '{}'", terminator));
     std::vector<std::string> names;
@@ -439,6 +457,8 @@ class Parser {
   std::unordered_map<std::string, Value> values_;
   std::vector<std::string> scope_;  // the names of `values_`, in order
   std::unordered_set<std::string> fixed_;
+  std::optional<Weights> weights_;
+  NodeBudget nodes_;
   bool reading_inputs_ = false;
   int depth_ = 0;
 };

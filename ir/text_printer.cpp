@@ -13,7 +13,6 @@ class Printer {
   explicit Printer(const PrintOptions& options) : options_(options) {}
 
   std::string print(const Graph& graph) {
-    text_ = fmt::format("bir {}\n", kTextFormatVersion);
     for (const auto& [first, second] : graph.colocations) {
       text_ += fmt::format("colocate {} {}\n", quote(first), quote(second));
     }
@@ -38,7 +37,10 @@ class Printer {
       }
       print_role(role, name);
     }
-    return text_ + "\n}\n";
+    const bool names_file = has_stored_ && !options_.weights_file.empty();
+    return fmt::format("bir {}\n{}{}\n}}\n", kTextFormatVersion,
+                       names_file ? fmt::format("weights {}\n", quote(options_.weights_file)) : "",
+                       text_);
   }
 
  private:
@@ -90,10 +92,11 @@ class Printer {
     text_ += ')';
   }
 
-  std::string attribute_text(const Attribute& attribute) const {
+  std::string attribute_text(const Attribute& attribute) {
     const AttributeValue& value = attribute.value;
     if (const auto* tensor = std::get_if<Tensor>(&value)) {
       if (const auto offset = options_.store ? options_.store(*tensor) : std::nullopt) {
+        has_stored_ = true;
         return fmt::format("stored {}", *offset);
       }
       return tensor->bytes() > options_.max_constant_bytes ? "elided" : constant_text(*tensor);
@@ -154,6 +157,7 @@ class Printer {
   std::unordered_map<Value, std::string> names_;
   std::unordered_set<std::string> taken_;
   int64_t next_number_ = 0;
+  bool has_stored_ = false;
 };
 
 }  // namespace

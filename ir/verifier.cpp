@@ -4,6 +4,7 @@
 
 #include "ir/arena_map.h"
 #include "ir/interface.h"
+#include "ir/limits.h"
 #include "ir/requirements.h"
 
 namespace brz {
@@ -13,7 +14,8 @@ class Verifier {
  public:
   void verify_region(const Region& region, bool closed) {
     const int outer_floor = floor_;
-    ++depth_;
+    if (++depth_ > kMaxRegionDepth)
+      fail_unsupported("regions nest more than {} deep", kMaxRegionDepth);
     if (closed) floor_ = depth_;
     for (const auto& parameter : region.parameters) {
       if (parameter->op != Op::parameter) fail_invalid("{} is no parameter", describe(*parameter));

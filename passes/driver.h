@@ -2,34 +2,19 @@
 // dumping.
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "ir/graph.h"
 #include "ir/stopwatch.h"
+#include "passes/dump_folder.h"
 
 namespace brz {
 
 struct Timing {
   std::string step;
   double seconds;
-};
-
-/// Numbered files in a folder, which it makes. With an empty path it writes nothing.
-class DumpFolder {
- public:
-  explicit DumpFolder(std::filesystem::path path = {});
-  bool enabled() const { return !path_.empty(); }
-  bool empty() const { return count_ == 0; }
-  /// Writes `NNN-name`. Throws if it cannot.
-  void write(std::string_view name, std::string_view text);
-
- private:
-  std::filesystem::path path_;
-  int count_ = 0;
 };
 
 struct Pass {

@@ -75,4 +75,11 @@ struct Executable {
   bool compiled = false;  // whether the compiler made it, even if it found nothing to compile
 };
 
+/// Of a fusion that has a call.
+inline const std::string& kernel_name(const Executable& executable, const Node& fusion) {
+  const int kernel = executable.calls.at(&fusion).kernel;
+  return fusion.origin.device.is_gpu() ? executable.device_kernels[kernel].name
+                                       : executable.kernels[kernel].name;
+}
+
 }  // namespace brz

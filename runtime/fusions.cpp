@@ -21,12 +21,6 @@ bool all_hold(std::span<const Requirement> requirements, const Bindings& sizes) 
   });
 }
 
-const std::string& kernel_name(const Executable& executable, const Node& fusion) {
-  const int kernel = executable.calls.at(&fusion).kernel;
-  return is_gpu_fusion(fusion) ? executable.device_kernels[kernel].name
-                               : executable.kernels[kernel].name;
-}
-
 std::string describe_kernel(const std::string& name, const Node& fusion) {
   constexpr size_t kMostNames = 4;
   const std::span<const std::string> sources = fusion.origin.sources;

@@ -18,9 +18,6 @@ inline bool is_gpu_fusion(const Node& node) {
 std::vector<Requirement> inner_requirements(const Node& fusion);
 bool all_hold(std::span<const Requirement> requirements, const Bindings& sizes);
 
-/// Of a fusion that has a call.
-const std::string& kernel_name(const Executable& executable, const Node& fusion);
-
 /// For messages: `kernel 'k3_conv' of nodes 'conv1', 'relu1'`.
 std::string describe_kernel(const std::string& name, const Node& fusion);
 

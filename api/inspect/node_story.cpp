@@ -2,9 +2,8 @@
 #include <algorithm>
 
 #include "api/inspect/story.h"
-#include "importers/spelling.h"
 #include "ir/analysis.h"
-#include "runtime/fusions.h"
+#include "ir/spelling.h"
 
 namespace brz {
 namespace {

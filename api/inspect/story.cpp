@@ -51,19 +51,6 @@ Story::Story(Subject& subject, DumpFolder& dumps) {
   executable = generate_code(std::move(subject.graph), options, dumps);
 }
 
-std::vector<std::string> sources_in(const Node& node) {
-  std::vector<std::string> names;
-  std::unordered_set<std::string_view> seen;
-  const auto add = [&](const Node& part) {
-    for (const std::string& name : part.origin.sources) {
-      if (part.op != Op::constant && seen.insert(name).second) names.push_back(name);
-    }
-  };
-  add(node);
-  for (const Region& region : node.regions) for_each_node(region, add);
-  return names;
-}
-
 std::string list_names(const std::vector<std::string>& names, size_t most) {
   const std::span shown(names.data(), std::min(most, names.size()));
   const std::string text = join(shown, ", ", quote_if_needed);
@@ -79,7 +66,7 @@ namespace braze::tools {
 std::string explain(const Call& call, const SessionOptions& options, const Question& question) {
   return brz::with_public_errors([&] {
     brz::Subject subject(call, options, question.target);
-    brz::DumpFolder dumps(options.dump_dir);
+    brz::DumpFolder dumps(brz::dump_path(options));
     const brz::Story story(subject, dumps);
     if (question.nodes.empty()) return summarize(story, question.lists_kernels);
     return brz::join(question.nodes, "\n",

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/inspect/subject.h"
+#include "ir/analysis.h"
 
 namespace brz {
 
@@ -23,9 +24,6 @@ struct Story {
   std::map<std::string, Source> sources;
   Executable executable;
 };
-
-/// The model's nodes that stand behind a node and those inside it, each once, constants aside.
-std::vector<std::string> sources_in(const Node& node);
 
 /// `a, b and 3 more`.
 std::string list_names(const std::vector<std::string>& names, size_t most);

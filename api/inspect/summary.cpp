@@ -7,7 +7,6 @@
 #include "importers/graph_ports.h"
 #include "ir/analysis.h"
 #include "ir/names.h"
-#include "runtime/fusions.h"
 
 namespace brz {
 namespace {

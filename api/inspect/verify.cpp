@@ -131,7 +131,7 @@ braze::tools::Verdict verify_call(const braze::tools::Call& call,
   Subject subject(call, options);
   std::vector<Tensor> inputs = subject.operands(call);
   const Example whole{std::move(subject.graph), std::move(inputs)};
-  DumpFolder dumps(options.dump_dir);
+  DumpFolder dumps(dump_path(options));
   Verification verification(whole, subject.compiling, tolerance);
   const std::optional<Culprit> culprit = verification.run(nullptr, dumps);
   braze::tools::Verdict verdict{verification.passes, verification.kernels};

@@ -16,13 +16,14 @@ std::vector<braze::Timing> to_public(const std::vector<Timing>& steps) {
 class Compiler final : public Toolchain {
  public:
   explicit Compiler(const braze::SessionOptions& options)
-      : options_(options), dumps_(options.dump_dir) {}
+      : options_(options), dumps_(dump_path(options)) {}
 
   std::unique_ptr<Graph> copy(const Graph& graph) const override { return clone_graph(graph); }
   void add_numeric_checks(Graph& graph) const override { insert_numeric_checks(graph); }
 
   Result simplify(std::unique_ptr<Graph> graph) override {
     std::vector<Timing> steps;
+    dumps_.start_compile();
     run_passes(*graph, neutral_passes(), dumps_, steps);
     return {.executable = {.graph = std::move(graph)}, .steps = to_public(steps)};
   }
@@ -32,8 +33,10 @@ class Compiler final : public Toolchain {
     CompileOptions options = compile_options(options_);
     options.placement.warn = warn;
     options.poll = poll;
+    if (options_.mode == braze::Mode::tiered) options.progress = {};
     add_present_gpus(options);
     std::vector<Timing> steps;
+    dumps_.start_compile();
     Compiled compiled =
         compile_with_cache(std::move(graph), options, options_.cache, dumps_, steps);
     return {std::move(compiled.executable), compiled.is_from_cache, to_public(steps)};

@@ -6,13 +6,12 @@
 #include "compiler/cpu/chains.h"
 #include "compiler/kernel/site.h"
 #include "ir/analysis.h"
+#include "runtime/cpu/abi.h"
 
 namespace brz {
 namespace {
 
 using kir::Scalar;
-
-constexpr int64_t kWord = sizeof(int64_t);
 
 class ChainSchedule {
  public:

@@ -15,7 +15,6 @@ namespace {
 
 using kir::Scalar;
 
-constexpr int64_t kWord = sizeof(int64_t);
 constexpr int64_t kIterationsPerPoll = 256;
 /// No machine has this much memory, and sums of such sizes still fit 64 bits.
 constexpr int64_t kMaxBytes = int64_t{1} << 52;

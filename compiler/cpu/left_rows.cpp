@@ -1,12 +1,13 @@
 #include "compiler/cpu/left_rows.h"
 
+#include "runtime/cpu/abi.h"
+
 namespace brz {
 namespace {
 
 using kir::Scalar;
 
 constexpr int kTableLanes = 4;
-constexpr int64_t kWord = sizeof(int64_t);
 
 }  // namespace
 

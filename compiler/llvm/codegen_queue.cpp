@@ -50,6 +50,11 @@ class CodegenQueue::Shared {
                              [&] { return started_ == tasks_.size() || living_ == 0; });
   }
 
+  size_t started() {
+    const std::scoped_lock lock(mutex_);
+    return started_;
+  }
+
   /// Waits for the jobs that have started, and for the others too unless they are dropped.
   std::vector<CodegenResult> close(bool drop_waiting) {
     std::unique_lock lock(mutex_);
@@ -141,8 +146,8 @@ CodegenQueue::~CodegenQueue() { shared_->close(true); }
 
 size_t CodegenQueue::submit(CodegenJob job) { return shared_->submit(std::move(job)); }
 
-std::vector<CodegenResult> CodegenQueue::finish(const std::function<void()>& poll) {
-  while (poll && !shared_->await_last_start()) poll();
+std::vector<CodegenResult> CodegenQueue::finish(const std::function<void(size_t)>& poll) {
+  while (poll && !shared_->await_last_start()) poll(shared_->started());
   return shared_->close(false);
 }
 

@@ -24,8 +24,8 @@ class CodegenQueue {
   size_t submit(CodegenJob job);
 
   /// Waits for all jobs. The image of one that failed holds the cause. `poll`, if given, is
-  /// called every so often, and throws to end the wait.
-  std::vector<CodegenResult> finish(const std::function<void()>& poll = {});
+  /// called every so often with the number of jobs that have started, and throws to end the wait.
+  std::vector<CodegenResult> finish(const std::function<void(size_t)>& poll = {});
 
  private:
   class Shared;

@@ -1,13 +1,13 @@
 #include "compiler/object/callbacks.h"
 
 #include "compiler/object/call.h"
+#include "runtime/cpu/abi.h"
 
 namespace brz {
 namespace {
 
 using kir::Scalar;
 
-constexpr int64_t kWord = sizeof(int64_t);
 constexpr int64_t kMaxThreads = 1024;
 
 struct Launch {

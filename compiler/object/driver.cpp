@@ -7,13 +7,13 @@
 #include "compiler/kernel/size_values.h"
 #include "compiler/object/callbacks.h"
 #include "compiler/object/cpu_check.h"
+#include "runtime/cpu/abi.h"
 
 namespace brz {
 namespace {
 
 using kir::Scalar;
 
-constexpr int64_t kWord = sizeof(int64_t);
 /// No machine has this much memory, and a thousand times it still fits 64 bits.
 constexpr int64_t kMaxBytes = int64_t{1} << 52;
 

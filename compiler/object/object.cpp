@@ -14,6 +14,7 @@
 #include "compiler/object/driver.h"
 #include "compiler/object/elf_writer.h"
 #include "ir/analysis.h"
+#include "runtime/cpu/abi.h"
 
 namespace brz {
 namespace {
@@ -172,7 +173,6 @@ class ObjectWriter {
   }
 
   Place add_table() {
-    constexpr size_t kWord = sizeof(int64_t);
     const std::vector<std::byte> zeros((table_.rbegin()->first + 1) * kWord);
     const Place table = elf_.append(Section::addresses, zeros, kWord);
     for (const auto& [index, target] : table_) {

@@ -7,7 +7,7 @@
 #include "importers/onnx/rules.h"
 #include "importers/onnx/scope.h"
 #include "importers/ports.h"
-#include "importers/spelling.h"
+#include "ir/spelling.h"
 #include "ir/verifier.h"
 
 namespace brz::onnx {

@@ -97,9 +97,6 @@ struct ModelProto {
   std::vector<FunctionProto> functions;
 };
 
-/// How deep subgraphs and calls may nest. It bounds all recursion in the importer.
-inline constexpr int kMaxNesting = 64;
-
 /// For messages: `node 'conv1' (Conv)`.
 inline std::string describe(const NodeProto& node) {
   return fmt::format("node '{}' ({})", node.name, node.op_type);

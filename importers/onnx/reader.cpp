@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "importers/protobuf.h"
+#include "ir/limits.h"
 
 namespace brz::onnx {
 namespace {

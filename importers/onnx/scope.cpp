@@ -4,7 +4,7 @@
 
 #include "importers/onnx/forks.h"
 #include "importers/onnx/rules.h"
-#include "importers/spelling.h"
+#include "ir/spelling.h"
 
 namespace brz::onnx {
 
@@ -56,6 +56,7 @@ void Scope::import_nodes(const GraphProto& graph, const Schedule& schedule) {
 }
 
 void Scope::import_node(const NodeProto& proto) {
+  state_.nodes.spend();
   try {
     apply_rule(proto);
   } catch (const InputValuesNeeded& need) {

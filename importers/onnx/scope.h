@@ -11,6 +11,7 @@
 #include "importers/onnx/node.h"
 #include "importers/onnx/schedule.h"
 #include "importers/onnx/tensors.h"
+#include "ir/limits.h"
 
 namespace brz::onnx {
 
@@ -24,6 +25,7 @@ struct ImportState {
   Decisions decisions;  // that hold in the region being built
   /// Each of these is defined as a list of one tensor, since only a list's ranks may vary.
   std::unordered_set<std::string_view> outputs_of_varying_rank;
+  NodeBudget nodes;
 };
 
 /// While it lives, new nodes carry these sources.

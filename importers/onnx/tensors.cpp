@@ -9,13 +9,12 @@
 #include <functional>
 
 #include "importers/packing.h"
+#include "importers/side_files.h"
 #include "ir/narrow.h"
 #include "ir/strings.h"
 
 namespace brz::onnx {
 namespace {
-
-namespace fs = std::filesystem;
 
 static_assert(std::endian::native == std::endian::little, "tensors are used as they lie in files");
 
@@ -48,34 +47,6 @@ int64_t parse_position(std::string_view text, int64_t fallback) {
     fail_invalid("its external data has '{}' as an offset or length", text);
   }
   return value;
-}
-
-bool is_inside(const fs::path& path, const fs::path& folder) {
-  const fs::path relative = path.lexically_relative(folder);
-  return !relative.empty() && *relative.begin() != "..";
-}
-
-/// A link may lead into the model's folder, or into the folder that the model itself really lies
-/// in: a download cache links each of a model's files to one store.
-fs::path external_path(const fs::path& model, std::string_view location) {
-  const fs::path folder = fs::absolute(model).parent_path();
-  const fs::path path = folder / location;
-  if (location.empty() || location.find('\0') != std::string_view::npos ||
-      fs::path(location).is_absolute() ||
-      !is_inside(path.lexically_normal(), folder.lexically_normal())) {
-    fail_invalid("its external data '{}' lies outside the model's folder", location);
-  }
-  std::error_code error;
-  fs::path target = fs::canonical(path, error);
-  if (error || !fs::is_regular_file(target, error)) {
-    fail_invalid("its external data '{}' is missing\n  put that file beside the model", location);
-  }
-  if (!is_inside(target, fs::canonical(folder, error)) &&
-      !is_inside(target, fs::canonical(model, error).parent_path())) {
-    fail_invalid("its external data '{}' links to '{}', outside the model's folder", location,
-                 target.string());
-  }
-  return target;
 }
 
 bool is_packed(DType dtype) { return significant_bits(dtype) < 8; }
@@ -145,7 +116,8 @@ void TensorSource::open_external_file(const TensorProto& proto) {
     fail_invalid("its data is in the external file '{}'\n  open the model by its path",
                  proto.location);
   }
-  external_files_[proto.location] = map_file(external_path(*model_path_, proto.location).string());
+  external_files_[proto.location] =
+      map_file(side_file(*model_path_, proto.location, "external data").string());
 }
 
 FileBytes TensorSource::external_bytes(const TensorProto& proto, int64_t size) const {

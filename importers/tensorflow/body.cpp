@@ -4,8 +4,8 @@
 #include <charconv>
 #include <map>
 
-#include "importers/spelling.h"
 #include "importers/tensorflow/rules.h"
+#include "ir/spelling.h"
 
 namespace brz::tf {
 namespace {

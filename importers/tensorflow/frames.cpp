@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/limits.h"
+
 namespace brz::tf {
 namespace {
 

@@ -8,9 +8,6 @@
 
 namespace brz::tf {
 
-/// For loops, branches and calls alike.
-inline constexpr int kMaxNesting = 64;
-
 struct Frames {
   struct Frame {
     std::string_view name;

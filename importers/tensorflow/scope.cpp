@@ -172,6 +172,7 @@ void Scope::run_steps(const Steps& steps) {
 }
 
 void Scope::run_step(const Step& step) {
+  state_.nodes.spend();
   task_ = &schedule_.body.tasks[step.task];
   enter(*task_->node);
   const size_t first_new = state_.graph.insertion().nodes.size();

@@ -10,6 +10,7 @@
 #include "importers/random.h"
 #include "importers/tensorflow/library.h"
 #include "importers/tensorflow/resources.h"
+#include "ir/limits.h"
 
 namespace brz::tf {
 
@@ -24,6 +25,7 @@ struct ImportState {
   Resources resources;
   Evaluator evaluator;
   std::set<std::pair<std::string, std::string>> colocations;
+  NodeBudget nodes;
 };
 
 class Scope {

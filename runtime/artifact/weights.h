@@ -2,19 +2,13 @@
 #pragma once
 
 #include <map>
-#include <memory>
-#include <string_view>
 #include <vector>
 
-#include "ir/tensor.h"
+#include "ir/weights.h"
 #include "runtime/artifact/container.h"
 #include "runtime/artifact/digest.h"
 
 namespace brz {
-
-inline std::string_view bytes_of(const Tensor& tensor) {
-  return {tensor.elements<const char>(), static_cast<size_t>(tensor.bytes())};
-}
 
 class WeightsWriter {
  public:
@@ -29,14 +23,6 @@ class WeightsWriter {
   std::map<Digest, int64_t> by_digest_;
   Pieces pieces_;
   size_t end_ = 0;
-};
-
-struct Weights {
-  std::string_view bytes;
-  std::shared_ptr<const void> owner;
-
-  /// A tensor that borrows from the section. Throws if it does not lie inside.
-  Tensor at(int64_t offset, DType dtype, Ints dims) const;
 };
 
 }  // namespace brz

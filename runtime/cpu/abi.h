@@ -4,9 +4,12 @@
 
 #include <cstdint>
 
+#include "ir/cache_line.h"
+
 namespace brz {
 
-inline constexpr int64_t kCacheLine = 64;
+/// The bytes of each argument and of each member of these structs.
+inline constexpr int64_t kWord = sizeof(int64_t);
 
 /// Does the work items from `begin` to `end`. `arguments` holds the addresses of its operands and
 /// results, and then its sizes. Returns 0, or 1 if it met an index out of range. A thread keeps

@@ -6,6 +6,8 @@
 
 #include <sys/mman.h>
 
+#include "runtime/cpu/perf_map.h"
+
 namespace brz {
 namespace {
 
@@ -39,6 +41,7 @@ LoadedImages::LoadedImages(std::span<const HostImage* const> images) : functions
     failure_ = system_failure();
     std::ranges::fill(functions_, nullptr);
   }
+  add_to_perf_map(images, functions_);
   __builtin___clear_cache(static_cast<char*>(mapping), static_cast<char*>(mapping) + bytes_);
 }
 

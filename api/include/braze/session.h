@@ -49,7 +49,8 @@ struct SessionOptions {
   std::map<std::string, int64_t> dims;
   /// Named values, inner ones too, that take the place of the model's outputs.
   std::vector<std::string> fetches;
-  /// A folder for the graph after each pass, and for the generated code.
+  /// A folder for the graph after each pass, and for the generated code. If empty, the variable
+  /// `BRAZE_DUMP_DIR` may name one.
   std::filesystem::path dump_dir;
   /// `compile`, `llvm` or `load`: fails every kernel at that stage, or with `:K` the K-th.
   std::string inject_fault;
@@ -63,6 +64,9 @@ struct SessionOptions {
   int64_t memory_limit = 0;
   /// Fails a run at the first node that makes a NaN or an infinity. It is slow.
   bool check_numerics = false;
+  /// Told what loading or compiling is busy with, on the thread that waits for it, and then "".
+  /// It must not call the session, nor throw.
+  std::function<void(std::string_view)> progress;
 };
 
 /// Later releases add members at the end.

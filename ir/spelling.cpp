@@ -1,4 +1,4 @@
-#include "importers/spelling.h"
+#include "ir/spelling.h"
 
 #include <algorithm>
 #include <cctype>
