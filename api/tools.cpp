@@ -1,6 +1,7 @@
 #include "api/tools.h"
 
 #include <algorithm>
+#include <cstring>
 #include <random>
 
 #include "api/artifact_writer.h"
@@ -12,6 +13,7 @@
 #include "importers/onnx/rules.h"
 #include "importers/tensorflow/rules.h"
 #include "ir/narrow.h"
+#include "ir/spelling.h"
 #include "ir/text.h"
 
 namespace braze::tools {
@@ -21,7 +23,12 @@ Mode parse_mode(std::string_view name) {
   if (name == "interpret") return Mode::interpret;
   if (name == "tiered") return Mode::tiered;
   throw Error(ErrorKind::invalid,
-              fmt::format("the mode is jit, interpret or tiered, not '{}'", name));
+              fmt::format("the mode is jit, interpret or tiered, not '{}'{}", name,
+                          spelling_hint(name, {"jit", "interpret", "tiered"})));
+}
+
+std::string spelling_hint(std::string_view name, const std::vector<std::string_view>& candidates) {
+  return brz::spelling_hint(name, candidates);
 }
 
 void check_options(const SessionOptions& options) {
@@ -119,17 +126,22 @@ Tensor random_tensor(DType dtype, std::vector<int64_t> shape, uint64_t seed) {
       texts.push_back(std::to_string(number));
     return Tensor::from_strings(std::move(shape), std::move(texts));
   }
-  // Allocating first turns an absurd shape into an error that gives it.
-  std::vector<double> values(Tensor::allocate(dtype, shape).element_count());
-  std::mt19937_64 bits(seed);
-  const bool is_float =
-      brz::is_float(brz::to_internal(dtype)) || is_narrow_float(brz::to_internal(dtype));
-  for (double& value : values) {
-    value = is_float ? static_cast<double>(bits() >> 11U) * 0x1p-53 : (bits() & 1U) * 1.0;
-  }
   return brz::with_public_errors([&] {
-    return TensorAccess::wrap(
-        brz::Tensor::from_doubles(brz::to_internal(dtype), std::move(shape), values));
+    const brz::DType type = brz::to_internal(dtype);
+    const bool is_float = brz::is_float(type) || is_narrow_float(type);
+    brz::Tensor tensor = brz::Tensor::allocate(type, std::move(shape));
+    std::mt19937_64 bits(seed);
+    // In pieces, since the doubles may take eight times the tensor's memory.
+    constexpr int64_t kPiece = 4096;
+    for (int64_t done = 0; done < tensor.count(); done += kPiece) {
+      std::vector<double> values(std::min(kPiece, tensor.count() - done));
+      for (double& value : values) {
+        value = is_float ? static_cast<double>(bits() >> 11U) * 0x1p-53 : (bits() & 1U) * 1.0;
+      }
+      const brz::Tensor piece = brz::Tensor::from_doubles(type, {std::ssize(values)}, values);
+      std::memcpy(tensor.data() + done * byte_width(type), piece.data(), piece.bytes());
+    }
+    return TensorAccess::wrap(std::move(tensor));
   });
 }
 

@@ -23,6 +23,10 @@ BRAZE_API void check_options(const SessionOptions& options);
 BRAZE_API void check_passes(const std::vector<std::string>& names);
 BRAZE_API void check_target(const std::string& target);
 
+/// `; did you mean 'x'?`, or "" if no candidate is close.
+BRAZE_API std::string spelling_hint(std::string_view name,
+                                    const std::vector<std::string_view>& candidates);
+
 struct TextOptions {
   /// If absent, the target-neutral passes, or with a target all of them.
   std::optional<std::vector<std::string>> passes;
@@ -104,6 +108,27 @@ struct Verdict {
 /// Compares the result of each pass and each kernel with the interpreter's. Floats may differ by
 /// `tolerance` times the largest of their tensor.
 BRAZE_API Verdict verify(const Call& call, const SessionOptions& options, double tolerance);
+
+/// Figures are per run of the model.
+struct KernelProfile {
+  std::string name;  // of a kernel; or the op, if it is a transfer or opaque
+  std::string device;
+  std::string sources;  // the model's nodes, as a short list
+  double calls = 0;
+  double seconds = 0;
+  double operations = 0;
+  double bytes = 0;
+};
+
+struct Profile {
+  int64_t runs = 0;
+  std::vector<KernelProfile> kernels;  // the slowest first
+  /// The first runs, as JSON in the Trace Event Format.
+  std::string trace;
+};
+
+/// Runs the model kernel by kernel, again and again for about `seconds`.
+BRAZE_API Profile profile(const Call& call, const SessionOptions& options, double seconds);
 
 struct OnnxSupport {
   std::vector<std::string> ops;  // outside the default domain, after their domain and a dot

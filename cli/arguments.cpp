@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "braze/braze.h"
@@ -125,7 +125,7 @@ void add_execution_options(CLI::App& command, Arguments& arguments) {
   command.add_flag("--check-numerics", session.check_numerics,
                    "Fail at the first node that makes a NaN or an infinity");
   add_value(
-      command, "--timeout", "SECONDS", "End a run that takes longer",
+      command, "--timeout", "SECONDS", "End a longer run; a compile gets at least 5 s",
       [&](const std::string& text) { arguments.timeout_seconds = parse_number<double>(text); });
 }
 
@@ -210,10 +210,15 @@ void add_bench(CLI::App& app, Arguments& arguments) {
   add_execution_options(bench, arguments);
   add_value(bench, "--seconds", "SECONDS", "How long to measure; the default is 2",
             [&](const std::string& text) { arguments.bench_seconds = parse_number<double>(text); });
+  bench.add_flag("--profile", arguments.profiles, "Also time each kernel, and list the slowest");
+  bench.add_flag("--all", arguments.question.lists_kernels, "List every kernel in the profile");
+  add_value(bench, "--trace", "FILE.json", "Save the kernels' times for Perfetto",
+            [&](const std::string& path) { arguments.trace_file = path; });
   bench.footer(
       "Inputs that are not given are random.\n\n"
-      "Example:\n"
-      "  braze bench model.onnx --dim batch=1 --dim length=128 --threads 2");
+      "Examples:\n"
+      "  braze bench model.onnx --dim batch=1 --dim length=128 --threads 2\n"
+      "  braze bench model.onnx --profile --trace trace.json");
 }
 
 void add_explain(CLI::App& app, Arguments& arguments) {
@@ -255,17 +260,34 @@ void add_verify(CLI::App& app, Arguments& arguments) {
 
 void add_doctor(CLI::App& app, Arguments& arguments) {
   app.add_subcommand("doctor", "Describe the CPU and the GPUs, and run a probe on each")
-      ->callback([&arguments] { arguments.command = Command::doctor; });
+      ->callback([&arguments] { arguments.command = Command::doctor; })
+      ->footer("Example:\n  braze doctor");
+}
+
+std::string flag_hint(const CLI::App& command, const std::string& word) {
+  if (!word.starts_with('-')) return "";
+  std::vector<std::string> flags;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
+  }
+  return braze::tools::spelling_hint(word.substr(0, word.find('=')), {flags.begin(), flags.end()});
 }
 
 /// The parser's own messages do not say which word it stumbled over first.
 std::string usage_message(const CLI::App& app, const CLI::ParseError& error) {
   const std::vector<std::string> strays = app.remaining(true);
-  if (!app.get_subcommands().empty()) {
-    return strays.empty() ? error.what() : fmt::format("unexpected argument '{}'", strays[0]);
+  if (const std::vector<CLI::App*> chosen = app.get_subcommands(); !chosen.empty()) {
+    if (strays.empty()) return error.what();
+    return fmt::format("unexpected argument '{}'{}", strays[0], flag_hint(*chosen[0], strays[0]));
   }
-  return (strays.empty() ? "no command given" : fmt::format("'{}' is not a command", strays[0])) +
-         "; the commands are run, compile, opt, explain, bench, verify and doctor";
+  std::vector<std::string_view> commands;
+  for (const CLI::App* command : app.get_subcommands({}))
+    commands.emplace_back(command->get_name());
+  const std::string fault = strays.empty()
+                                ? "no command given"
+                                : fmt::format("'{}' is not a command{}", strays[0],
+                                              braze::tools::spelling_hint(strays[0], commands));
+  return fmt::format("{}\n  the commands are {}", fault, fmt::join(commands, ", "));
 }
 
 ExitStatus refuse(const CLI::App& app, std::string_view message) {
@@ -279,9 +301,6 @@ ExitStatus refuse(const CLI::App& app, std::string_view message) {
 
 std::variant<Arguments, ExitStatus> parse_arguments(int count, const char* const* words) {
   Arguments arguments;
-  arguments.session.log = [](braze::LogLevel, std::string_view message) {
-    fmt::print(stderr, "warning: {}\n", message);
-  };
   CLI::App app("Braze compiles a model's graph to machine code and runs it.", "braze");
   app.set_version_flag("--version", fmt::format("braze {}", braze::version()));
   app.require_subcommand(1);
@@ -304,6 +323,10 @@ std::variant<Arguments, ExitStatus> parse_arguments(int count, const char* const
     braze::tools::check_options(arguments.session);
     if (arguments.emit_object && arguments.targets.size() > 1)
       throw CLI::ValidationError("an object file has one target");
+    if ((arguments.profiles || !arguments.trace_file.empty()) &&
+        arguments.session.mode == braze::Mode::interpret)
+      throw CLI::ValidationError(
+          "a profile is of compiled kernels, and --mode interpret makes none");
     if (arguments.text.passes) braze::tools::check_passes(*arguments.text.passes);
   } catch (const CLI::Success& request) {
     app.exit(request);

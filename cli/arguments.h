@@ -35,6 +35,8 @@ struct Arguments {
   bool emit_object = false;
   braze::tools::TextOptions text;
   double bench_seconds = 2;
+  bool profiles = false;
+  std::string trace_file;
   braze::tools::Question question;
   double tolerance = 1e-3;
 };

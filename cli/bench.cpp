@@ -1,13 +1,15 @@
 #include <algorithm>
-#include <chrono>
+#include <cstdlib>
 
 #include <fmt/format.h>
 #include <sys/resource.h>
 
+#include "api/files/whole_file.h"
 #include "cli/commands.h"
 #include "cli/execution.h"
 #include "cli/inputs.h"
 #include "cli/values.h"
+#include "ir/stopwatch.h"
 
 namespace brz::cli {
 namespace {
@@ -15,16 +17,7 @@ namespace {
 constexpr size_t kFewestRuns = 5;
 constexpr size_t kMostRuns = 200'000;
 constexpr size_t kStepsShown = 8;
-
-class Stopwatch {
- public:
-  double seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
+constexpr size_t kKernelsShown = 30;
 
 std::string duration_text(double seconds) {
   if (seconds < 1e-3) return fmt::format("{:.1f} us", seconds * 1e6);
@@ -69,6 +62,37 @@ void print_latencies(const std::vector<double>& sorted) {
   }
 }
 
+/// Billions in a second, or nothing.
+std::string rate_text(double amount, double seconds) {
+  return amount > 0 && seconds > 0 ? fmt::format("{:.1f}", amount / seconds / 1e9) : "-";
+}
+
+void print_profile(const braze::tools::Profile& profile, bool lists_all) {
+  double total = 0;
+  size_t width = std::string_view("kernel").size();
+  for (const braze::tools::KernelProfile& kernel : profile.kernels) {
+    total += kernel.seconds;
+    width = std::max(width, kernel.name.size());
+  }
+  print_row("kernels", fmt::format("{} in all, each timed alone over {} runs", duration_text(total),
+                                   profile.runs));
+  constexpr std::string_view kForm = "{:>9} {:>6} {:>6} {:>8} {:>7}  {:<7} {:<{}}  {}\n";
+  fmt::print(kForm, "time", "share", "calls", "GFLOP/s", "GB/s", "device", "kernel", width,
+             "nodes");
+  const size_t shown = std::min(profile.kernels.size(), lists_all ? SIZE_MAX : kKernelsShown);
+  double rest = total;
+  for (const braze::tools::KernelProfile& kernel : std::span(profile.kernels).first(shown)) {
+    rest -= kernel.seconds;
+    fmt::print(
+        kForm, duration_text(kernel.seconds), fmt::format("{:.1f}%", 100 * kernel.seconds / total),
+        fmt::format("{:g}", kernel.calls), rate_text(kernel.operations, kernel.seconds),
+        rate_text(kernel.bytes, kernel.seconds), kernel.device, kernel.name, width, kernel.sources);
+  }
+  if (shown == profile.kernels.size()) return;
+  fmt::print("{:>9} {:>5.1f}% in {} more, which --all lists\n", duration_text(rest),
+             100 * rest / total, profile.kernels.size() - shown);
+}
+
 double peak_megabytes() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
@@ -78,12 +102,13 @@ double peak_megabytes() {
 }  // namespace
 
 void bench(const Arguments& arguments) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread that reads the environment runs yet
+  if (arguments.profiles) setenv("BRAZE_PERF_MAP", "1", /*replace=*/0);
   std::vector<NamedTensor> inputs = read_inputs(arguments);
   const Stopwatch loading;
-  const braze::Session session(arguments.model, arguments.session);
-  session.set_variables(as_feed(read_variables(arguments)));
+  const braze::Session session = open_session(arguments);
   const double load_seconds = loading.seconds();
-  add_random_inputs(session.inputs(), inputs);
+  add_random_inputs(arguments, session.inputs(), inputs);
   const std::vector<braze::NamedValue> feed = as_values(session.inputs(), inputs);
 
   const Stopwatch first_run;
@@ -106,6 +131,13 @@ void bench(const Arguments& arguments) {
   print_row("first run", duration_text(first_run_seconds));
   print_latencies(latencies);
   print_row("peak memory", fmt::format("{:.0f} MB resident, mapped files included", megabytes));
+  if (!arguments.profiles && arguments.trace_file.empty()) return;
+
+  const std::vector<NamedTensor> variables = read_variables(arguments);
+  const braze::tools::Profile profile = braze::tools::profile(
+      {arguments.model, feed, as_feed(variables)}, arguments.session, arguments.bench_seconds);
+  if (!arguments.trace_file.empty()) write_whole_file(arguments.trace_file, profile.trace);
+  if (arguments.profiles) print_profile(profile, arguments.question.lists_kernels);
 }
 
 }  // namespace brz::cli

@@ -1,8 +1,5 @@
 #include "cli/execution.h"
 
-#include <algorithm>
-#include <cstdlib>
-#include <future>
 #include <set>
 
 #include <fmt/core.h>
@@ -10,15 +7,12 @@
 #include "api/files/npz.h"
 #include "api/files/whole_file.h"
 #include "braze/error.h"
+#include "cli/inputs.h"
 #include "cli/values.h"
+#include "cli/watchdog.h"
 
 namespace brz::cli {
 namespace {
-
-// The time that a run gets, after its timeout, to end by itself.
-constexpr double kGraceSeconds = 1;
-// Longer waits would overflow the clock.
-constexpr double kLongestWaitSeconds = 1e9;
 
 std::vector<NamedTensor> archive_members(const std::vector<braze::Port>& outputs,
                                          const std::vector<braze::Value>& results) {
@@ -42,6 +36,14 @@ std::vector<NamedTensor> archive_members(const std::vector<braze::Port>& outputs
 
 }  // namespace
 
+braze::Session open_session(const Arguments& arguments) {
+  const std::vector<NamedTensor> variables = read_variables(arguments);
+  const Watchdog watchdog(arguments, Watchdog::Step::loading);
+  braze::Session session(arguments.model, arguments.session);
+  session.set_variables(as_feed(variables));
+  return session;
+}
+
 braze::RunOptions run_options(const Arguments& arguments) {
   braze::RunOptions options;
   if (arguments.timeout_seconds) options.timeout.emplace(*arguments.timeout_seconds);
@@ -51,16 +53,8 @@ braze::RunOptions run_options(const Arguments& arguments) {
 std::vector<braze::Value> run_with_watchdog(const braze::Session& session,
                                             std::span<const braze::NamedValue> feed,
                                             const Arguments& arguments) {
-  if (!arguments.timeout_seconds) return session.run_values(feed);
-  auto results = std::async(std::launch::async,
-                            [&] { return session.run_values(feed, run_options(arguments)); });
-  const std::chrono::duration<double> limit(
-      std::min(*arguments.timeout_seconds + kGraceSeconds, kLongestWaitSeconds));
-  if (results.wait_for(limit) == std::future_status::timeout) {
-    fmt::print(stderr, "error: the run timed out after {} s\n", *arguments.timeout_seconds);
-    std::_Exit(kFailure);
-  }
-  return results.get();
+  const Watchdog watchdog(arguments, Watchdog::Step::running);
+  return session.run_values(feed, run_options(arguments));
 }
 
 void save_results(const braze::Session& session, const std::vector<braze::Value>& results,

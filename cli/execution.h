@@ -8,9 +8,11 @@
 
 namespace brz::cli {
 
+/// With the variables that were given.
+braze::Session open_session(const Arguments& arguments);
+
 braze::RunOptions run_options(const Arguments& arguments);
 
-/// Runs once. A kernel cannot be stopped midway, so one that outlasts the timeout ends the process.
 std::vector<braze::Value> run_with_watchdog(const braze::Session& session,
                                             std::span<const braze::NamedValue> feed,
                                             const Arguments& arguments);

@@ -9,6 +9,7 @@
 #include "api/files/whole_file.h"
 #include "braze/error.h"
 #include "cli/values.h"
+#include "cli/watchdog.h"
 
 namespace brz::cli {
 namespace {
@@ -85,7 +86,9 @@ std::vector<NamedTensor> read_variables(const Arguments& arguments) {
   return read_archives(arguments.variable_archives);
 }
 
-void add_random_inputs(const std::vector<braze::Port>& ports, std::vector<NamedTensor>& inputs) {
+void add_random_inputs(const Arguments& arguments, const std::vector<braze::Port>& ports,
+                       std::vector<NamedTensor>& inputs) {
+  const Watchdog watchdog(arguments, Watchdog::Step::loading);
   std::map<std::string, int64_t> sizes = given_sizes(ports, inputs);
   std::vector<std::string> chosen;
   uint64_t seed = 0;

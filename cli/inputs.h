@@ -15,7 +15,8 @@ std::vector<NamedTensor> read_variables(const Arguments& arguments);
 
 /// Adds a random tensor for each port that has neither a value nor a default, and says on stderr
 /// which sizes it had to choose. A sequence gets one tensor.
-void add_random_inputs(const std::vector<braze::Port>& ports, std::vector<NamedTensor>& inputs);
+void add_random_inputs(const Arguments& arguments, const std::vector<braze::Port>& ports,
+                       std::vector<NamedTensor>& inputs);
 
 /// Refers to the names in `inputs`.
 std::vector<braze::Input> as_feed(const std::vector<NamedTensor>& inputs);

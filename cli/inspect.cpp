@@ -20,7 +20,7 @@ void verify(const Arguments& arguments) {
   const std::vector<NamedTensor> variables = read_variables(arguments);
   const std::vector<braze::Port> ports =
       braze::tools::declared_inputs(arguments.model, arguments.session);
-  add_random_inputs(ports, inputs);
+  add_random_inputs(arguments, ports, inputs);
   const braze::tools::Verdict verdict =
       braze::tools::verify({arguments.model, as_values(ports, inputs), as_feed(variables)},
                            arguments.session, arguments.tolerance);

@@ -5,14 +5,20 @@
 #include <system_error>
 
 #include "cli/commands.h"
+#include "cli/progress_line.h"
 
 namespace brz::cli {
 namespace {
 
 ExitStatus dispatch(int count, const char* const* words) {
-  const auto parsed = parse_arguments(count, words);
+  auto parsed = parse_arguments(count, words);
   if (const auto* status = std::get_if<ExitStatus>(&parsed)) return *status;
-  const auto& arguments = std::get<Arguments>(parsed);
+  auto& arguments = std::get<Arguments>(parsed);
+  ProgressLine progress;
+  arguments.session.progress = [&](std::string_view work) { progress.show(work); };
+  arguments.session.log = [](braze::LogLevel, std::string_view message) {
+    print_message("warning: " + std::string(message));
+  };
   switch (arguments.command) {
     case Command::run: run(arguments); break;
     case Command::compile: (arguments.emit_object ? compile_object : compile)(arguments); break;

@@ -11,9 +11,8 @@ namespace brz::cli {
 void run(const Arguments& arguments) {
   // Before the model, so that a bad path costs no compile.
   std::vector<NamedTensor> inputs = read_inputs(arguments);
-  const braze::Session session(arguments.model, arguments.session);
-  session.set_variables(as_feed(read_variables(arguments)));
-  if (arguments.random_inputs) add_random_inputs(session.inputs(), inputs);
+  const braze::Session session = open_session(arguments);
+  if (arguments.random_inputs) add_random_inputs(arguments, session.inputs(), inputs);
 
   std::vector<braze::Value> results;
   try {

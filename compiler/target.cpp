@@ -4,6 +4,7 @@
 
 #include "compiler/llvm/host_cpu.h"
 #include "ir/error.h"
+#include "ir/spelling.h"
 
 namespace brz {
 namespace {
@@ -60,8 +61,10 @@ HostTarget find_target(std::string_view name) {
   for (const int level : {2, 3, 4}) {
     if (HostTarget target = x86_level(level); target.cpu == name) return target;
   }
-  fail_invalid("there is no target '{}': give host, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64",
-               name);
+  const std::vector<std::string_view> names = {"host", "x86-64-v2", "x86-64-v3", "x86-64-v4",
+                                               "aarch64"};
+  fail_invalid("there is no target '{}'{}\n  give {}", name, spelling_hint(name, names),
+               join(names));
 }
 
 }  // namespace brz

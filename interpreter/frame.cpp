@@ -70,7 +70,10 @@ void Frame::run_step(const Step& step, bool runs_once) {
   context_.poll();
   if (!step.requirements.empty()) enforce(node, step.requirements, sizes_);
   if (node.regions.empty()) {
-    auto [first, others] = run_kernel(step, runs_once);
+    const bool is_watched =
+        context_.watch != nullptr && (node.op == Op::transfer || has_trait(node.op, Trait::opaque));
+    auto [first, others] =
+        is_watched ? run_watched_kernel(step, runs_once) : run_kernel(step, runs_once);
     if (!step.results.empty()) write(step.results.front(), std::move(first));
     for (size_t i = 0; i < others.size(); ++i) write(step.results[i + 1], std::move(others[i]));
   } else {
@@ -126,7 +129,20 @@ kernels::Results Frame::run_kernel(const Step& step, bool runs_once) {
   return kernels::run({*step.node, operands_, sizes_, context_, spare_operand(step)});
 }
 
-std::optional<std::vector<Tensor>> Frame::run_watched(const Node& node) {
+kernels::Results Frame::run_watched_kernel(const Step& step, bool runs_once) {
+  context_.complete();
+  const Stopwatch stopwatch;
+  auto [first, others] = run_kernel(step, runs_once);
+  context_.complete();
+  const double seconds = stopwatch.seconds();
+  std::vector<Tensor> results = {first};
+  results.insert(results.end(), others.begin(), others.end());
+  point_at_operands(step);
+  (*context_.watch)({*step.node, operands_, results, sizes_, seconds, context_});
+  return {std::move(first), std::move(others)};
+}
+
+std::optional<std::vector<Tensor>> Frame::run_watched_fusion(const Node& node) {
   if (node.op != Op::fusion) return std::nullopt;
   context_.complete();
   const Stopwatch stopwatch;
@@ -141,7 +157,7 @@ std::vector<Tensor> Frame::run_callee(const Step& step, bool runs_once) {
   const Node& node = *step.node;
   point_at_operands(step);
   if (context_.watch != nullptr) {
-    if (auto results = run_watched(node)) return std::move(*results);
+    if (auto results = run_watched_fusion(node)) return std::move(*results);
   } else if (node.op != Op::composite) {
     if (auto results = context_.run_compiled(node, operands_, sizes_)) return std::move(*results);
   }

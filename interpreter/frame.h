@@ -35,7 +35,8 @@ class Frame {
   std::vector<Tensor> run_block(Block& block);
   void run_step(const Step& step, bool runs_once);
   kernels::Results run_kernel(const Step& step, bool runs_once);
-  std::optional<std::vector<Tensor>> run_watched(const Node& node);
+  kernels::Results run_watched_kernel(const Step& step, bool runs_once);
+  std::optional<std::vector<Tensor>> run_watched_fusion(const Node& node);
   std::vector<Tensor> run_callee(const Step& step, bool runs_once);
   std::vector<Tensor> run_loop(const Step& step);
 

@@ -17,9 +17,9 @@ class StringPool;
 
 class RunContext;
 
-/// One run of a compiled kernel, which has ended.
+/// One run, which has ended, of a fusion's compiled kernel, a transfer or an opaque op.
 struct KernelRun {
-  const Node& fusion;
+  const Node& node;
   std::span<const Tensor* const> operands;
   std::span<const Tensor> results;
   const Bindings& sizes;
@@ -57,7 +57,7 @@ class RunContext {
   /// The tensor, or a copy of one that `run_compiled` has left on a GPU.
   virtual Tensor on_host(const Tensor& tensor) { return tensor; }
 
-  /// If given, clusters are stepped through, and this sees each of their kernels.
+  /// If given, clusters are stepped through, and this sees each kernel.
   const KernelWatch* watch = nullptr;
   /// Holds the run's texts. Null where no op that is `per_run` can be met.
   StringPool* strings = nullptr;

@@ -2,6 +2,7 @@
 
 #include "interpreter/interpreter.h"
 #include "ir/builder.h"
+#include "ir/work.h"
 #include "passes/constant_values.h"
 #include "passes/rewriter.h"
 
@@ -17,13 +18,7 @@ int64_t count_of(const Shape& shape) { return element_count(shape).constant(); }
 bool within_budget(const Node& node) {
   const int64_t bytes = node.type().bytes().constant();
   if (bytes > kMaxBytes) return false;
-  Size per_element = 1;
-  if (node.op == Op::reduce_window) per_element = element_count(to_shape(node.integers("window")));
-  if (node.op == Op::dot) per_element = node.operands[0].dim(-1);
-  if (node.op == Op::conv) {
-    per_element = floor_div(element_count(node.operands[1].shape()), node.operands[1].dim(-1));
-  }
-  return per_element.constant() <=
+  return terms_per_element(node).constant() <=
          kMaxOperations / std::max<int64_t>(count_of(node.type().shape), 1);
 }
 

@@ -80,7 +80,7 @@ class Verification {
     Bindings sizes = run.sizes;
     RunContext context;
     const std::vector<Tensor> wanted =
-        interpret_region(run.fusion.regions.front(), operands, sizes, context);
+        interpret_region(run.node.regions.front(), operands, sizes, context);
     for (size_t i = 0; i < wanted.size(); ++i) {
       if (const auto difference =
               find_difference(run.context.on_host(run.results[i]), wanted[i], tolerance_)) {
@@ -97,10 +97,10 @@ class Verification {
       names[entry.first] = kernel_name(executable, *entry.first);
     std::optional<std::string> fault;
     const auto watch = [&](const KernelRun& run) {
-      if (fault) return;
+      if (fault || run.node.op != Op::fusion) return;
       ++kernels;
       if (const auto difference = compare_kernel(run)) {
-        fault = fmt::format("{} is wrong: {}", describe_kernel(names.at(&run.fusion), run.fusion),
+        fault = fmt::format("{} is wrong: {}", describe_kernel(names.at(&run.node), run.node),
                             *difference);
       }
     };

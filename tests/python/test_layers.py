@@ -23,7 +23,7 @@ MAY_INCLUDE = {
         "runtime/cpu/available_threads.h",
     ),
     "api": ("ir/", "interpreter/", "importers/", "passes/", "runtime/", "compiler/", "braze/"),
-    "cli": ("braze/", "api/tools.h", "api/files/"),
+    "cli": ("braze/", "api/tools.h", "api/files/", "ir/stopwatch.h"),
     "python": ("braze/", "api/tools.h"),
 }
 
