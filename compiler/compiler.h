@@ -8,8 +8,8 @@
 
 #include "compiler/target.h"
 #include "ir/progress.h"
-#include "passes/driver.h"
 #include "passes/placement.h"
+#include "passes/sequences.h"
 #include "runtime/executable.h"
 #include "runtime/fault.h"
 
@@ -32,10 +32,7 @@ struct CompileOptions {
   Remark why_not_fused;
 };
 
-/// The passes that keep a graph free of any target. They are all that the interpreter needs.
-std::vector<Pass> neutral_passes();
-
-/// The passes that follow those, and end in clusters of fusions for the target.
+/// The passes that follow the neutral ones, and end in clusters of fusions for the target.
 std::vector<Pass> lowering_passes(const CompileOptions& options);
 
 /// Colocation, which must see the graph before anything is folded away, and then both lists.

@@ -9,29 +9,13 @@
 #include "ir/verifier.h"
 #include "passes/cluster.h"
 #include "passes/dead_code.h"
-#include "passes/expand.h"
-#include "passes/fold_constants.h"
-#include "passes/fold_scales.h"
 #include "passes/fusion.h"
-#include "passes/hoist_products.h"
-#include "passes/layout.h"
 #include "passes/merge_equal.h"
 #include "passes/region_motion.h"
-#include "passes/share_operands.h"
-#include "passes/simplify.h"
-#include "passes/split_reductions.h"
 #include "passes/transfers.h"
 
 namespace brz {
 namespace {
-
-/// The passes that tidy up after any other.
-void append_cleanup(std::vector<Pass>& passes) {
-  passes.insert(passes.end(), {{"simplify", simplify},
-                               {"fold", fold_constants},
-                               {"merge", merge_equal_nodes},
-                               {"dead-code", remove_dead_code}});
-}
 
 PlacementOptions placement_of(const CompileOptions& options) {
   PlacementOptions placement = options.placement;
@@ -41,22 +25,10 @@ PlacementOptions placement_of(const CompileOptions& options) {
 
 }  // namespace
 
-std::vector<Pass> neutral_passes() {
-  std::vector<Pass> passes = {{"dead-code", remove_dead_code}, {"fold", fold_constants}};
-  append_cleanup(passes);
-  return passes;
-}
-
 std::vector<Pass> lowering_passes(const CompileOptions& options) {
   const HostTarget target = options.host;
   const PlacementOptions placement = placement_of(options);
-  std::vector<Pass> passes = {{"expand", expand_composites},
-                              {"layout", sink_transposes},
-                              {"share-operands", share_right_operands},
-                              {"split-reductions", split_reductions}};
-  append_cleanup(passes);
-  passes.insert(passes.end(), {{"fold-scales", fold_scales}, {"hoist-products", hoist_products}});
-  append_cleanup(passes);
+  std::vector<Pass> passes = restructuring_passes();
   const auto check_placement = [](const Graph& graph) {
     verify_placement(graph);
     return false;

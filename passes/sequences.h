@@ -1,0 +1,16 @@
+// The lists of passes that need no target. compiler/pipeline.cpp has the whole order.
+#pragma once
+
+#include <vector>
+
+#include "passes/driver.h"
+
+namespace brz {
+
+/// They keep a graph free of any target, and are all that the interpreter needs.
+std::vector<Pass> neutral_passes();
+
+/// They follow those, and give a graph the form that the code of all targets is made from.
+std::vector<Pass> restructuring_passes();
+
+}  // namespace brz
