@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ir/guard_pages.h"
 #include "runtime/cpu/abi.h"
 #include "runtime/cpu/loaded_images.h"
 #include "runtime/executable.h"
@@ -31,6 +32,7 @@ class LoadedProgram {
   const Executable& executable() const { return executable_; }
   const Graph& graph() const { return *executable_.graph; }
   const KernelFunction* kernels() const { return kernels_.data(); }
+  std::optional<Guard> guard() const { return guard_; }
 
   /// Null if the node must be interpreted.
   const Fusion* find_fusion(const Node& node) const;
@@ -48,6 +50,7 @@ class LoadedProgram {
   void summarize_kernel_failures();
 
   Executable executable_;
+  std::optional<Guard> guard_ = requested_guard();
   std::unique_ptr<LoadedImages> images_;
   std::vector<KernelFunction> kernels_;
   std::vector<std::string> failures_;  // by kernel

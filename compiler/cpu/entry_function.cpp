@@ -7,6 +7,7 @@
 #include "compiler/kernel/scalar_ops.h"
 #include "compiler/kernel/size_values.h"
 #include "ir/analysis.h"
+#include "ir/guard_pages.h"
 #include "ir/requirements.h"
 #include "runtime/cpu/abi.h"
 
@@ -144,11 +145,16 @@ class EntryWriter {
     kir::Value end = builder_.index(0);
     for (const Shape& sizes : arena->second.slots) {
       reserved_.push_back(sizes);
-      starts.push_back(end);
       kir::Value largest = builder_.index(1);
       for (const Size& bytes : sizes) largest = max(largest, checked_bytes(bytes));
+      if (keeps_slots_apart_) {
+        layout.slots[position].push_back(reserve(new_buffers(1), largest));
+        continue;
+      }
+      starts.push_back(end);
       end = end + ((largest + (kCacheLine - 1)) & -kCacheLine);
     }
+    if (keeps_slots_apart_) return;
     const kir::Value base = reserve(new_buffers(1), end);
     for (const kir::Value start : starts) layout.slots[position].push_back(offset(base, start, 1));
   }
@@ -422,6 +428,7 @@ class EntryWriter {
 
   const Node& cluster_;
   const std::unordered_map<const Node*, KernelCall>& calls_;
+  const bool keeps_slots_apart_ = requested_guard().has_value();  // so that each gets its guards
   kir::Builder builder_;
   std::unordered_map<std::string, kir::Value> symbols_;
   SizeValues sizes_;

@@ -39,7 +39,7 @@ struct Launch {
 }  // namespace
 
 template <class Result, class Call>
-Result HostRun::guarded(HostContext* context, Result failure, const Call& call) noexcept {
+Result HostRun::catching(HostContext* context, Result failure, const Call& call) noexcept {
   auto& run = *static_cast<HostRun*>(context);
   try {
     return call(run);
@@ -56,25 +56,25 @@ HostRun::HostRun(const LoadedProgram& program, ThreadPool& pool, Workspace& work
                   .parallel_for =
                       [](HostContext* context, int64_t kernel, const int64_t* arguments,
                          int64_t items, int64_t item_cost, int64_t scratch_bytes) {
-                        return guarded(context, 1, [&](HostRun& run) {
+                        return catching(context, 1, [&](HostRun& run) {
                           return run.launch(kernel, arguments, items, item_cost, scratch_bytes);
                         });
                       },
                   .reserve =
                       [](HostContext* context, int64_t buffer, int64_t bytes) {
-                        return guarded<void*>(context, nullptr, [&](HostRun& run) {
-                          return run.workspace_.buffers[buffer].reserve(bytes);
+                        return catching<void*>(context, nullptr, [&](HostRun& run) {
+                          return run.reserve_memory(buffer, bytes);
                         });
                       },
                   .allocate_result =
                       [](HostContext* context, int64_t result, int64_t bytes) {
-                        return guarded<void*>(context, nullptr, [&](HostRun& run) {
+                        return catching<void*>(context, nullptr, [&](HostRun& run) {
                           return run.allocate_result_memory(result, bytes);
                         });
                       },
                   .poll =
                       [](HostContext* context) {
-                        return guarded(context, 1, [](HostRun& run) {
+                        return catching(context, 1, [](HostRun& run) {
                           run.poll();
                           return 0;
                         });
@@ -126,6 +126,11 @@ int32_t HostRun::launch(int64_t kernel, const int64_t* arguments, int64_t items,
   const int64_t stride = whole_lines(scratch_bytes);
   Launch launch{kernels[kernel], arguments,
                 workspace_.scratch.reserve(checked_mul(stride, pool_.size())), stride};
+  if (guards_ != nullptr) {
+    const GuardedMemory& scratch = guards_->scratch(scratch_bytes, pool_.size());
+    launch.scratch = scratch.data();
+    launch.scratch_stride = scratch.stride();
+  }
   share(
       items, item_cost,
       [](void* state, const ThreadPool::Range& range) {
@@ -138,9 +143,22 @@ int32_t HostRun::launch(int64_t kernel, const int64_t* arguments, int64_t items,
   return launch.status;
 }
 
+const std::byte* HostRun::operand_memory(const Tensor& operand) {
+  return guards_ != nullptr ? guards_->operand(operand) : operand.data();
+}
+
+std::byte* HostRun::result_memory(std::byte* home, int64_t bytes) {
+  return guards_ != nullptr ? guards_->result(home, bytes) : home;
+}
+
+void* HostRun::reserve_memory(int64_t buffer, int64_t bytes) {
+  std::byte* memory = workspace_.buffers[buffer].reserve(bytes);
+  return guards_ != nullptr ? guards_->working_memory(buffer, bytes) : memory;
+}
+
 void* HostRun::allocate_result_memory(int64_t result, int64_t bytes) {
   std::shared_ptr<std::byte>& memory = workspace_.results[result];
-  if (memory) return memory.get();
+  if (memory) return result_memory(memory.get(), bytes);
   const Tensor* wanted = destinations_.find(cluster_->result(static_cast<int>(result)), bytes);
   if (wanted != nullptr && bytes >= kCacheLine) {
     // Without an owner, so that the interpreter never takes it for spare.
@@ -148,13 +166,17 @@ void* HostRun::allocate_result_memory(int64_t result, int64_t bytes) {
   } else {
     memory = results_.allocate(bytes);
   }
-  return memory.get();
+  return result_memory(memory.get(), bytes);
 }
 
 HostRun::Results HostRun::run_compiled(const Node& node, std::span<const Tensor* const> operands,
                                        Bindings& sizes) {
-  return node.op == Op::cluster ? run_cluster(node, operands, sizes)
-                                : run_fusion(node, operands, sizes);
+  const auto guards = program_.guard() ? std::make_unique<GuardedCall>(*program_.guard()) : nullptr;
+  guards_ = guards.get();
+  Results results = node.op == Op::cluster ? run_cluster(node, operands, sizes)
+                                           : run_fusion(node, operands, sizes);
+  if (guards && results) guards->deliver();
+  return results;
 }
 
 HostRun::Results HostRun::run_cluster(const Node& node, std::span<const Tensor* const> operands,
@@ -165,7 +187,7 @@ HostRun::Results HostRun::run_cluster(const Node& node, std::span<const Tensor* 
   const size_t given = symbols.size() - node.defines.size();
   Workspace& space = workspace_;
   space.operands.resize(operands.size());
-  std::ranges::transform(operands, space.operands.begin(), &Tensor::data);
+  for (size_t i = 0; i < operands.size(); ++i) space.operands[i] = operand_memory(*operands[i]);
   space.numbers.resize(symbols.size());
   for (size_t i = 0; i < given; ++i) space.numbers[i] = sizes.find(symbols[i]).value();
   space.buffers.resize(std::max<size_t>(space.buffers.size(), cluster->entry->buffer_count));
@@ -200,9 +222,9 @@ HostRun::Results HostRun::run_fusion(const Node& node, std::span<const Tensor* c
   std::vector<int64_t>& arguments = workspace_.numbers;
   arguments.clear();
   for (const Tensor* operand : operands)
-    arguments.push_back(reinterpret_cast<intptr_t>(operand->data()));
+    arguments.push_back(reinterpret_cast<intptr_t>(operand_memory(*operand)));
   for (const Tensor& result : results)
-    arguments.push_back(reinterpret_cast<intptr_t>(result.data()));
+    arguments.push_back(reinterpret_cast<intptr_t>(result_memory(result.data(), result.bytes())));
   const KernelCall& call = *fusion->call;
   for (const Size& number : call.numbers) arguments.push_back(sizes.evaluate(number));
   const int32_t status = launch(call.kernel, arguments.data(), sizes.evaluate(call.work_items),

@@ -7,6 +7,7 @@
 #include "interpreter/interpreter.h"
 #include "runtime/caller_buffers.h"
 #include "runtime/cpu/abi.h"
+#include "runtime/cpu/guarded_call.h"
 #include "runtime/cpu/result_memory.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/cpu/workspace.h"
@@ -38,11 +39,14 @@ class HostRun final : public RunContext, private HostContext {
              const void* hint = nullptr);
   int32_t launch(int64_t kernel, const int64_t* arguments, int64_t items, int64_t item_cost,
                  int64_t scratch_bytes);
+  const std::byte* operand_memory(const Tensor& operand);
+  std::byte* result_memory(std::byte* home, int64_t bytes);
   void* allocate_result_memory(int64_t result, int64_t bytes);
+  void* reserve_memory(int64_t buffer, int64_t bytes);
 
   /// Calls a member from generated code, which exceptions must not unwind through.
   template <class Result, class Call>
-  static Result guarded(HostContext* context, Result failure, const Call& call) noexcept;
+  static Result catching(HostContext* context, Result failure, const Call& call) noexcept;
 
   const LoadedProgram& program_;
   ThreadPool& pool_;
@@ -51,6 +55,7 @@ class HostRun final : public RunContext, private HostContext {
   const std::function<void()>& poll_;
   Destinations destinations_;
   const Node* cluster_ = nullptr;  // whose entry function is running
+  GuardedCall* guards_ = nullptr;  // of the code that is running
   int64_t cost_since_poll_ = 0;
   std::exception_ptr error_;
 };

@@ -1,10 +1,5 @@
 #include "tests/support/samples.h"
 
-#include <cstring>
-
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "ir/analysis.h"
 #include "ir/text.h"
 
@@ -33,22 +28,6 @@ std::vector<Tensor> small_inputs(const Graph& graph, const SymbolValues& sizes) 
     inputs.push_back(small_numbers(random, type.dtype, bindings.evaluate(type.shape)));
   }
   return inputs;
-}
-
-Tensor guarded(const Tensor& tensor, Guard side) {
-  const int64_t page = sysconf(_SC_PAGESIZE);
-  const int64_t inner = round_up(tensor.bytes(), page).constant();
-  const int64_t total = inner + (2 * page);
-  void* mapping = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) fail_internal("cannot map {} bytes", total);
-  const std::shared_ptr<void> owner(mapping, [total](void* start) { munmap(start, total); });
-
-  std::byte* first = static_cast<std::byte*>(mapping) + page;
-  std::byte* data = side == Guard::before ? first : first + (inner - tensor.bytes());
-  mprotect(first, inner, PROT_READ | PROT_WRITE);
-  std::memcpy(data, tensor.data(), tensor.bytes());
-  mprotect(first, inner, PROT_READ);
-  return Tensor::borrow(tensor.dtype(), tensor.dims(), data, owner);
 }
 
 int64_t count_ops(const Graph& graph, Op op) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/guard_pages.h"
 #include "tests/support/tensors.h"
 
 namespace brz::testing {
@@ -20,11 +21,6 @@ using SymbolValues = std::map<std::string, int64_t>;
 /// Whole numbers from -2 to 2, whose sums and products are exact in any order.
 Tensor small_numbers(Random& random, DType dtype, Ints dims);
 std::vector<Tensor> small_inputs(const Graph& graph, const SymbolValues& sizes = {});
-
-enum class Guard : uint8_t { before, after };
-
-/// A read-only copy that touches a page that cannot be read, on that side.
-Tensor guarded(const Tensor& tensor, Guard side);
 
 /// How many nodes of that op the graph has, in its regions too.
 int64_t count_ops(const Graph& graph, Op op);
