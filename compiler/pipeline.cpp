@@ -50,11 +50,13 @@ std::vector<Pass> lowering_passes(const CompileOptions& options) {
 }
 
 std::vector<Pass> all_passes(const CompileOptions& options) {
-  std::vector<Pass> passes = {
-      {"colocate",
-       [placement = placement_of(options)](Graph& graph) { return colocate(graph, placement); },
-       true}};
-  std::ranges::move(neutral_passes(), std::back_inserter(passes));
+  std::vector<Pass> passes = neutral_passes();
+  // Right after `dissolve`, before any node that ties others together is removed.
+  passes.insert(passes.begin() + 1, {"colocate",
+                                     [placement = placement_of(options)](Graph& graph) {
+                                       return colocate(graph, placement);
+                                     },
+                                     true});
   if (options.fault.stage == InjectedFault::Stage::pass) {
     passes.push_back({"fault", [](Graph&) -> bool { fail_internal("injected fault"); }});
   }

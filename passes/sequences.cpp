@@ -1,6 +1,7 @@
 #include "passes/sequences.h"
 
 #include "passes/dead_code.h"
+#include "passes/dissolve.h"
 #include "passes/expand.h"
 #include "passes/fold_constants.h"
 #include "passes/fold_scales.h"
@@ -25,7 +26,8 @@ void append_cleanup(std::vector<Pass>& passes) {
 }  // namespace
 
 std::vector<Pass> neutral_passes() {
-  std::vector<Pass> passes = {{"dead-code", remove_dead_code}, {"fold", fold_constants}};
+  std::vector<Pass> passes = {
+      {"dissolve", dissolve_lowering}, {"dead-code", remove_dead_code}, {"fold", fold_constants}};
   append_cleanup(passes);
   return passes;
 }

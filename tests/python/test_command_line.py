@@ -163,9 +163,11 @@ def test_dump_dir():
     assert {path.suffix for path in Path("dumps").iterdir()} == {".bir", ".kir", ".ll", ".s"}
 
 
-@pytest.mark.parametrize("command", [(), ("run",), ("opt",), ("bench",)])
+@pytest.mark.parametrize(
+    "command", ["", "run", "compile", "opt", "explain", "bench", "verify", "doctor"]
+)
 def test_help_has_an_example(command):
-    assert re.search(r"Examples?:\n  braze ", braze_command(*command, "--help").stdout)
+    assert re.search(r"Examples?:\n  braze ", braze_command(*command.split(), "--help").stdout)
 
 
 def test_version():
@@ -190,6 +192,13 @@ def test_version():
         ("run layer.onnx --device gpu", "not 'gpu'"),
         ("run layer.onnx --inject-fault link", "link"),
         ("opt layer.onnx --passes polish", "polish"),
+        ("rnu layer.onnx", "did you mean 'run'?"),
+        ("run layer.onnx --no-fallbak", "did you mean '--no-fallback'?"),
+        ("run layer.onnx --treads=2", "did you mean '--threads'?"),
+        ("run layer.onnx --mode interpet", "did you mean 'interpret'?"),
+        ("opt layer.onnx --passes simplfy", "did you mean 'simplify'?"),
+        ("compile layer.onnx --target arch64", "did you mean 'aarch64'?"),
+        ("bench layer.onnx --profile --mode interpret", "a profile is of compiled kernels"),
     ],
 )
 def test_bad_usage(line, message):

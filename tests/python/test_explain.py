@@ -1,0 +1,145 @@
+"""braze explain, braze bench --profile, and the progress line."""
+
+import json
+import os
+import pty
+import re
+import select
+import subprocess
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from inspection_support import CASES, MODEL, write_network
+from shell_support import BRAZE, COUNTER, braze_command, with_gpus
+
+
+@pytest.fixture(autouse=True)
+def folder_with_network(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_network()
+
+
+TOWERS = CASES / "clone_towers" / "graph.pb"
+
+
+def explain(*words, **options):
+    return braze_command("explain", *words, **options).stdout
+
+
+@pytest.mark.parametrize("words", [("net.onnx",), (TOWERS, "--target", "sm_80")])
+def test_the_summary_fits_a_screen(words):
+    lines = explain(*words).splitlines()
+    titles = {line[:14].strip() for line in lines}
+    assert {"inputs", "outputs", "clusters", "kernels", "transfers", "memory"} <= titles
+    assert len(lines) <= 40
+
+
+def test_the_summary_tells_what_is_not_compiled_and_what_is_copied():
+    text = explain("net.onnx", "--target", "sm_80", "--dim", "batch=2")
+    assert "top_k, an opaque op: top" in text
+    assert "f32[2, 16, 12, 12] from cpu to cuda:0" in text
+
+
+@pytest.mark.parametrize(
+    ("node", "pattern"),
+    [
+        ("active", r"runs on cpu.*\n  kernel k\d+_\w+ has its .*fused with .*convolved"),
+        ("active", r"is not computed where it is read: \w"),
+        ("doubled", r"does not run\n  the pass 'fold' removed it"),
+        ("top", r"top_k is an opaque op"),
+    ],
+)
+def test_a_node(node, pattern):
+    assert re.search(pattern, explain("net.onnx", "--node", node))
+
+
+def test_why_a_node_is_on_its_device():
+    Path("placed.bir").write_text("""bir 1
+    graph(%x: f32[n]) {
+      %asked = exp(%x) on(cuda:1) group(g)
+      %tied = sin(%asked) group(g)
+      %free = cos(%x)
+      return %tied, %free
+    }""")
+    lines = [
+        explain("placed.bir", "--node", node, env=with_gpus("80,90")).splitlines()[0]
+        for node in ("asked", "tied", "free")
+    ]
+    assert [re.search(r"cuda:\d", line)[0] for line in lines] == ["cuda:1", "cuda:1", "cuda:0"]
+    assert len({line.split(": ", 1)[1] for line in lines}) == len(lines)
+
+
+def test_a_misspelt_node_gets_a_suggestion():
+    done = braze_command("explain", "net.onnx", "--node", "convovled", status=1)
+    assert "did you mean 'convolved'?" in done.stderr
+
+
+def profile_rows(*words, **options):
+    text = braze_command("bench", *words, "--profile", "--seconds", "0", **options).stdout
+    lines = text[text.index("GFLOP/s") :].splitlines()[1:]
+    names = ("time", "unit", "share", "calls", "gflops", "gbytes", "device", "kernel", "nodes")
+    return [dict(zip(names, line.split(maxsplit=8), strict=False)) for line in lines]
+
+
+def test_a_profile_has_each_kernel_with_its_nodes_and_rates():
+    rows = profile_rows(*MODEL)
+    assert sum(float(row["share"][:-1]) for row in rows) == pytest.approx(100, abs=1)
+    assert [row["nodes"] for row in rows if row["kernel"] == "top_k"] == ["top"]
+    (conv,) = (
+        row for row in rows if "convolved" in row.get("nodes", "") and "conv" in row["kernel"]
+    )
+    seconds = float(conv["time"]) * {"us": 1e-6, "ms": 1e-3}[conv["unit"]]
+    products = 2 * 12 * 12 * 32 * 16 * 9
+    assert float(conv["gflops"]) == pytest.approx(2 * products / seconds / 1e9, 0.05, 0.1)
+
+
+def test_a_profile_counts_the_trips_of_a_loop():
+    Path("count.bir").write_bytes(
+        COUNTER.replace(b"%limit: i64[]) {", b") {\n%limit = constant(7) : i64[]")
+    )
+    assert "7" in {row["calls"] for row in profile_rows("count.bir")}
+
+
+def test_a_trace_has_a_track_for_each_device():
+    rows = profile_rows(*MODEL, "--trace", "trace.json", env=with_gpus())
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    tracks = {each["tid"]: each["args"]["name"] for each in events if each["ph"] == "M"}
+    spans = [each for each in events if each["ph"] == "X"]
+    found = {(tracks[each["tid"]], each["name"]) for each in spans}
+    assert found == {(row["device"], row["kernel"]) for row in rows}
+    assert {("cuda:0", "transfer"), ("cpu", "top_k")} <= found
+    assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-3 for a, b in pairwise(spans))
+
+
+def test_perf_finds_the_names_of_the_kernels():
+    env = os.environ | {"BRAZE_PERF_MAP": "1"}
+    with subprocess.Popen([BRAZE, "run", *MODEL], env=env, stdout=subprocess.DEVNULL) as process:
+        assert process.wait() == 0
+    path = Path(f"/tmp/perf-{process.pid}.map")
+    text = path.read_text()
+    path.unlink()
+    assert re.fullmatch(r"([0-9a-f]+ [0-9a-f]+ \S+\n)+", text)
+    assert re.search(r" k\d+_\w*conv", text)
+
+
+def test_a_terminal_shows_progress():
+    # The model comes through a pipe that stays silent until the line is there.
+    os.mkfifo("slow.onnx")
+    ours, theirs = pty.openpty()
+    words = [BRAZE, "run", "slow.onnx", "--inputs", "in.npz"]
+    env = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=theirs, env=env) as process:
+        os.close(theirs)
+        with Path("slow.onnx").open("wb") as pipe:
+            shown = os.read(ours, 4096) if select.select([ours], [], [], 60)[0] else b""
+            pipe.write(Path("net.onnx").read_bytes())
+        with suppress(OSError):
+            while more := os.read(ours, 4096):
+                shown += more
+    os.close(ours)
+    assert process.returncode == 0
+    assert re.match(rb"\r\x1b\[K\d+\.\d s: \w", shown)
+    assert shown.endswith(b"\r\x1b[K")
