@@ -53,7 +53,7 @@ class Profiler {
         *sum /= static_cast<double>(runs_);
       }
     }
-    std::ranges::stable_sort(kernels, std::greater(), &KernelProfile::seconds);
+    std::ranges::sort(kernels, std::greater(), &KernelProfile::seconds);
     return kernels;
   }
 
