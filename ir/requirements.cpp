@@ -49,7 +49,11 @@ std::vector<Type> infer_types(const Node& node) {
   for (const Type& type : types) {
     if (type.rank() > kMaxRank)
       fail_unsupported("rank {} is above the limit of {}", type.rank(), kMaxRank);
-    if (is_static(type.shape)) type.bytes();  // throws if it overflows
+    // Throws if the known sizes alone overflow.
+    int64_t bytes = byte_width(type.dtype);
+    for (const Size& size : type.shape) {
+      if (size.is_constant()) bytes = checked_mul(bytes, size.constant());
+    }
   }
   for (const Requirement& requirement : requirements) {
     if (!requirement.slack.is_constant() || requirement.holds(requirement.slack.constant()))

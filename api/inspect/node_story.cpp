@@ -56,15 +56,20 @@ class Teller {
     if (std::ranges::count(devices, device) == 0) devices.push_back(device);
   }
 
+  void collect_ops(const Node& fusion, std::vector<std::string>& ops) const {
+    for (const auto& node : fusion.regions.front().nodes) {
+      if (node->op == Op::fusion) {
+        collect_ops(*node, ops);
+      } else if (has_name(*node) && node->op != Op::constant &&
+                 std::ranges::count(ops, op_name(*node)) == 0) {
+        ops.push_back(op_name(*node));
+      }
+    }
+  }
+
   void add_kernel(const Node& fusion, bool at_load) {
     std::vector<std::string> ops;
-    for_each_node(fusion.regions.front(), [&](const Node& node) {
-      const std::string op(node.op == Op::composite ? node.text("name") : to_string(node.op));
-      if (has_name(node) && node.op != Op::constant && node.op != Op::fusion &&
-          std::ranges::count(ops, op) == 0) {
-        ops.push_back(op);
-      }
-    });
+    collect_ops(fusion, ops);
     if (ops.empty()) return;
     std::vector<std::string> others = sources_in(fusion);
     std::erase(others, name_);

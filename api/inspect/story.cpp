@@ -33,7 +33,7 @@ Story::Story(Subject& subject, DumpFolder& dumps) {
   };
   options.why_not_fused = [&](const Node& node, std::string_view reason) {
     const std::string text =
-        fmt::format("its {} is not computed where it is read: {}", node.op, reason);
+        fmt::format("its {} is not computed where it is read: {}", op_name(node), reason);
     for (const std::string& name : node.origin.sources) {
       if (sources.contains(name) && std::ranges::count(sources[name].why_not_fused, text) == 0) {
         sources[name].why_not_fused.push_back(text);
@@ -49,6 +49,10 @@ Story::Story(Subject& subject, DumpFolder& dumps) {
     }
   }
   executable = generate_code(std::move(subject.graph), options, dumps);
+}
+
+std::string op_name(const Node& node) {
+  return std::string(node.op == Op::composite ? node.text("name") : to_string(node.op));
 }
 
 std::string list_names(const std::vector<std::string>& names, size_t most) {

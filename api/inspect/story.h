@@ -25,6 +25,9 @@ struct Story {
   Executable executable;
 };
 
+/// For a composite, its own name.
+std::string op_name(const Node& node);
+
 /// `a, b and 3 more`.
 std::string list_names(const std::vector<std::string>& names, size_t most);
 

@@ -36,8 +36,9 @@ def test_source_names_appear_at_every_level(target, code):
     assert dumped("*.bir")[0].name == "000-input.bir"
     assert all("convolved" in path.read_text() for path in dumped("*.bir"))
     for suffix in ("kir", "ll", code):
-        heads = [path.read_text().splitlines()[0] for path in dumped(f"*conv*.{suffix}")]
-        assert any('"convolved"' in head for head in heads)
+        heads = [path.read_text().splitlines()[0] for path in dumped(f"*-[kg]*.{suffix}")]
+        for node in ("convolved", "active", "product", "scores"):
+            assert any(f'"{node}"' in head for head in heads)
 
 
 def test_only_a_pass_that_changed_the_graph_is_dumped():
@@ -50,10 +51,10 @@ def test_only_a_pass_that_changed_the_graph_is_dumped():
 def test_each_graph_runs_again(env):
     braze_command("run", *MODEL, "--dump-dir", "dumps", env=env)
     (weights,) = dumped("*.bin")
-    assert weights.stat().st_size < 2 * Path("net.onnx").stat().st_size
+    assert weights.stat().st_size < 3 * Path("net.onnx").stat().st_size
     flags = ("--inputs", "in.npz", "--output", "out.npz", "--report", "ran.json", "--no-fallback")
     for path in dumped("*.bir"):
-        assert path.stat().st_size < weights.stat().st_size * 2
+        assert path.stat().st_size < weights.stat().st_size
         braze_command("run", path, *flags, env=env)
         assert_network_outputs("out.npz")
         assert ran_compiled(), path

@@ -46,8 +46,8 @@ def test_the_summary_tells_what_is_not_compiled_and_what_is_copied():
 @pytest.mark.parametrize(
     ("node", "pattern"),
     [
-        ("active", r"runs on cpu.*\n  kernel k\d+_\w+ has its .*fused with .*convolved"),
-        ("active", r"is not computed where it is read: \w"),
+        ("shifted", r"runs on cpu.*\n  kernel k\d+_dot has its .*sub.*fused with .*product"),
+        ("pooled", r"is not computed where it is read: its reader takes each element more"),
         ("doubled", r"does not run\n  the pass 'fold' removed it"),
         ("top", r"top_k is an opaque op"),
     ],
@@ -88,10 +88,8 @@ def test_a_profile_has_each_kernel_with_its_nodes_and_rates():
     rows = profile_rows(*MODEL)
     assert sum(float(row["share"][:-1]) for row in rows) == pytest.approx(100, abs=1)
     assert [row["nodes"] for row in rows if row["kernel"] == "top_k"] == ["top"]
-    (conv,) = (
-        row for row in rows if "convolved" in row.get("nodes", "") and "conv" in row["kernel"]
-    )
-    seconds = float(conv["time"]) * {"us": 1e-6, "ms": 1e-3}[conv["unit"]]
+    (conv,) = (row for row in rows if re.search("conv|winograd", row["kernel"]))
+seconds = float(conv["time"]) * {"us": 1e-6, "ms": 1e-3}[conv["unit"]]
     products = 2 * 12 * 12 * 32 * 16 * 9
     assert float(conv["gflops"]) == pytest.approx(2 * products / seconds / 1e9, 0.05, 0.1)
 
@@ -122,7 +120,7 @@ def test_perf_finds_the_names_of_the_kernels():
     text = path.read_text()
     path.unlink()
     assert re.fullmatch(r"([0-9a-f]+ [0-9a-f]+ \S+\n)+", text)
-    assert re.search(r" k\d+_\w*conv", text)
+    assert re.search(r" k\d+_dot", text)
 
 
 def test_a_terminal_shows_progress():

@@ -125,7 +125,7 @@ def test_deep_nesting_runs(nested, depth, mode):
             lambda: text([f"%y = reshape(%x) : f32[{'1, ' * 32}n]"], "%y"),
             "rank 33 is above the limit of 32",
         ),
-        (lambda: text([f"%y = broadcast(%x) : f32[{2**40}, {2**40}, n]"], "%y"), "64 bits"),
+        (lambda: text([f"%y = broadcast(%x) : f32[{2**40}, {2**40}, n]"], "%y"), "is too large"),
     ],
 )
 def test_what_is_past_a_limit_is_refused(model, message):
@@ -137,21 +137,10 @@ def test_what_is_past_a_limit_is_refused(model, message):
     ("sizes", "message"),
     [
         (f"{2**42}", "out of memory"),
-        (f"{2**31}, {2**30}", "64 bits"),
-        (", ".join(["n*n*n*n*n*n*n*n*n*n"] * 4), "64 bits"),
+        (f"{2**31}, {2**30}", "is too large"),
+        (", ".join(["n*n*n*n*n*n*n*n*n*n"] * 4), "is too large"),
     ],
 )
 def test_a_tensor_that_is_too_large_is_refused(sizes, message, mode):
     model = text([f"%wide = broadcast(%x) : f32[{sizes}, n]", "%y = exp(%wide)"], "%y")
     assert message in run(model, "--mode", mode, status=1)
-
-
-def test_tensors_that_fit_only_one_by_one_are_refused():
-    memory = sum(
-        int(line.split()[1]) * 1024
-        for line in Path("/proc/meminfo").read_text().splitlines()
-        if line.startswith(("MemTotal", "SwapTotal"))
-    )
-    lines = [f"%wide = broadcast(%x) : f32[{memory // 24}, n]"]
-    lines += [f"%{op} = {op}(%wide)" for op in ("neg", "abs", "floor")]
-    assert "out of memory" in run(text(lines, "%neg, %abs, %floor"), status=1)

@@ -40,7 +40,7 @@ def test_a_graph_with_loops_on_two_gpus_agrees():
     ("fault", "culprit"),
     [
         ("rewrite", r"the pass 'fault' is wrong"),
-        ("kernel", r"kernel 'k\d+_\w+' of .*'shifted'.* is wrong"),
+        ("kernel", r"kernel '[kg]\d+_\w+' of .*'shifted'.* is wrong"),
     ],
 )
 def test_a_planted_fault_is_named_and_reproduced(fault, culprit, env):
