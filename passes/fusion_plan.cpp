@@ -55,9 +55,9 @@ struct Group {
   bool has_product = false;
   /// A scan or scatter has loops of its own kind, so nothing but element-wise work joins it.
   bool is_plain = true;
-  size_t concatenated = 0;  // parts, each of which is a branch in the kernel
+  size_t parts = 0;  // of concats and pads, each of which is a branch in the kernel
 
-  size_t size() const { return fusion.members.size() + concatenated; }
+  size_t size() const { return fusion.members.size() + parts; }
 
   Level resolve(Level level) const {
     if (level != Level::root) return level;
@@ -247,7 +247,7 @@ class Planner {
     if (has_ordered_loops(node)) return "it goes through its elements in order";
     if (!admits(group, node, read)) return "it needs other loops than its reader's kernel has";
     group.fusion.members.push_back(&node);
-    if (node.op == Op::concat) group.concatenated += node.operands.size();
+    if (node.op == Op::concat || node.op == Op::pad) group.parts += node.operands.size();
     if (shared) group.fusion.outputs.push_back(node.result());
     add_operand_reads(node, read);
     return nullptr;

@@ -46,7 +46,7 @@ def test_the_summary_tells_what_is_not_compiled_and_what_is_copied():
 @pytest.mark.parametrize(
     ("node", "pattern"),
     [
-        ("shifted", r"runs on cpu.*\n  kernel k\d+_dot has its .*sub.*fused with .*product"),
+        ("shifted", r"runs on cpu.*\n  kernel k\d+_dot has its .*fused with .*product"),
         ("pooled", r"is not computed where it is read: its reader takes each element more"),
         ("doubled", r"does not run\n  the pass 'fold' removed it"),
         ("top", r"top_k is an opaque op"),
@@ -89,7 +89,7 @@ def test_a_profile_has_each_kernel_with_its_nodes_and_rates():
     assert sum(float(row["share"][:-1]) for row in rows) == pytest.approx(100, abs=1)
     assert [row["nodes"] for row in rows if row["kernel"] == "top_k"] == ["top"]
     (conv,) = (row for row in rows if re.search("conv|winograd", row["kernel"]))
-seconds = float(conv["time"]) * {"us": 1e-6, "ms": 1e-3}[conv["unit"]]
+    seconds = float(conv["time"]) * {"us": 1e-6, "ms": 1e-3}[conv["unit"]]
     products = 2 * 12 * 12 * 32 * 16 * 9
     assert float(conv["gflops"]) == pytest.approx(2 * products / seconds / 1e9, 0.05, 0.1)
 

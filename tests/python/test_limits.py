@@ -70,6 +70,12 @@ def test_the_stack_does_not_follow_the_length_of_a_graph(chain, op, factor):
     np.testing.assert_array_equal(run(chain(op, 5000), stack=256 << 10), X * factor)
 
 
+def test_nor_does_it_follow_a_chain_of_pads():
+    lines = ["%zero = constant(0) : f32[]", "%v0 = neg(%x)"]
+    lines += [f"%v{i + 1} = pad(%v{i}, %zero, high = [1])" for i in range(200)]
+    np.testing.assert_array_equal(run(text(lines, "%v200"), stack=256 << 10), np.pad(-X, (0, 200)))
+
+
 def nested_branches(depth):
     nodes = [helper.make_node("Neg", ["x"], ["y0"])]
     for level in range(depth):
@@ -120,6 +126,10 @@ def test_deep_nesting_runs(nested, depth, mode):
         (lambda: nested_calls(65), "calls nest more than 64 deep"),
         (lambda: nested_text(5000), "more than 256 deep"),
         (lambda: text([f"%y = reshape(%x) : f32[{'(' * 5000}n{')' * 5000}]"], "%y"), "256 deep"),
+        (
+            lambda: text([f"%y = iota(axis = 0) : f32[{'max(n - ' * 200}n{', 1)/3' * 200}]"], "%y"),
+            "a size is a formula more than 256 deep",
+        ),
         (lambda: nested_calls(40, calls=2), "more than 2000000 nodes"),
         (
             lambda: text([f"%y = reshape(%x) : f32[{'1, ' * 32}n]"], "%y"),
