@@ -128,7 +128,8 @@ braze_status deliver(T** result, const Make& make) noexcept {
 }
 
 /// The caller's options, which may be those of an earlier or a later release. `first_size` is their
-/// size in the first one.
+/// size in the first one. A program may leave the padding at their end unset, so a new member must
+/// start beyond it.
 template <class Options>
 Options read_options(const Options* options, size_t first_size) {
   Options known{};
@@ -162,7 +163,8 @@ braze::SessionOptions session_options(const braze_session_options* from) {
                                .threads = options.threads,
                                .cache = !options.no_cache,
                                .allow_tf32 = options.allow_tf32,
-                               .memory_limit = options.memory_limit};
+                               .memory_limit = options.memory_limit,
+                               .check_numerics = options.check_numerics};
   if (options.device != nullptr) result.device = options.device;
   for (const braze_dim& dim : given(options.dims, options.dim_count, "dims"))
     result.dims[given(dim.name, "the name of a dim")] = dim.value;

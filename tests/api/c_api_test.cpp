@@ -30,6 +30,13 @@ graph() {
   return %last
 })";
 
+constexpr std::string_view kRunningSum = R"(bir 1
+graph(%x: f32[1, 2], %old: f32[1, 2] variable("sum")) {
+  %before = neg(%old)
+  %new = add(%old, %x)
+  return %before, %new variable("sum")
+})";
+
 using Session = std::unique_ptr<braze_session, decltype(&braze_session_free)>;
 using Tensor = std::unique_ptr<braze_tensor, decltype(&braze_tensor_free)>;
 
@@ -45,6 +52,12 @@ Tensor pairs(std::vector<float>& values) {
   braze_tensor* tensor = nullptr;
   REQUIRE(braze_tensor_borrow(BRAZE_F32, shape.data(), 2, values.data(), &tensor) == BRAZE_OK);
   return {tensor, braze_tensor_free};
+}
+
+std::vector<float> take_values(braze_tensor* tensor) {
+  const Tensor owner(tensor, braze_tensor_free);
+  const auto* first = static_cast<const float*>(braze_tensor_data(tensor));
+  return {first, first + braze_tensor_element_count(tensor)};
 }
 
 TEST_CASE("C describes a model, runs it both ways and reports") {
@@ -116,6 +129,58 @@ TEST_CASE("C's runs end at a deadline or when cancelled") {
       .cancelled_context = &polls_left};
   CHECK(braze_session_run(session.get(), nullptr, 0, &output, 1, &cancelled) == BRAZE_INTERRUPTED);
   CHECK(polls_left == 0);
+}
+
+TEST_CASE("C checks numerics on request, but not for a program of the first release") {
+  std::vector<float> values{1, 1e30F};
+  const Tensor x = pairs(values);
+  const auto run = [&](size_t struct_size) {
+    const braze_session_options options{
+        .struct_size = struct_size, .device = "cpu", .no_fallback = true, .check_numerics = true};
+    braze_session* opened = nullptr;
+    REQUIRE(braze_session_from_bytes(kDouble.data(), kDouble.size(), &options, &opened) ==
+            BRAZE_OK);
+    const Session session(opened, braze_session_free);
+    const braze_input input{"x", x.get()};
+    braze_tensor* output = nullptr;
+    const braze_status status = braze_session_run(opened, &input, 1, &output, 1, nullptr);
+    braze_tensor_free(output);
+    return status;
+  };
+  CHECK(run(sizeof(braze_session_options)) == BRAZE_INVALID);
+  CHECK_THAT(braze_last_error(), mentions("'square'") && mentions("an infinity"));
+  CHECK(run(offsetof(braze_session_options, check_numerics)) == BRAZE_OK);
+}
+
+TEST_CASE("C lists, sets, updates and reads variables") {
+  const Session session = open(kRunningSum, {.device = "cpu", .no_fallback = true});
+  CHECK(braze_session_input_count(session.get()) == 1);
+  REQUIRE(braze_session_variable_count(session.get()) == 1);
+  const braze_port& port = *braze_session_variable(session.get(), 0);
+  CHECK(std::string(port.name) == "sum");
+  CHECK(std::vector(port.shape, port.shape + port.rank) == std::vector<int64_t>{1, 2});
+  CHECK(braze_session_variable(session.get(), 1) == nullptr);
+
+  std::vector<float> values{1, 2};
+  const Tensor x = pairs(values);
+  braze_tensor* tensor = x.get();
+  CHECK(braze_session_get_variable(session.get(), "sum", &tensor) == BRAZE_INVALID);
+  CHECK_THAT(braze_last_error(), mentions("'sum' has no value"));
+  CHECK(tensor == nullptr);
+  const braze_input start{"sum", x.get()};
+  REQUIRE(braze_session_set_variables(session.get(), &start, 1) == BRAZE_OK);
+
+  values[0] = 10;
+  const braze_input input{"x", x.get()};
+  const char* fetch = "before";
+  const braze_run_options options{
+      .struct_size = sizeof options, .fetches = &fetch, .fetch_count = 1};
+  REQUIRE(braze_session_run(session.get(), &input, 1, &tensor, 1, &options) == BRAZE_OK);
+  CHECK(take_values(tensor) == std::vector<float>{-1, -2});
+  CHECK(braze_session_set_variables(session.get(), &input, 1) == BRAZE_INVALID);
+  CHECK_THAT(braze_last_error(), mentions("no variable 'x'"));
+  REQUIRE(braze_session_get_variable(session.get(), "sum", &tensor) == BRAZE_OK);
+  CHECK(take_values(tensor) == std::vector<float>{11, 4});
 }
 
 TEST_CASE("options of a later release work unless they set what is new") {

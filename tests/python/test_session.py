@@ -1,5 +1,6 @@
 """braze.Session: loading, options, fetches, the report and errors."""
 
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -262,3 +263,18 @@ def test_a_session_that_outlives_the_interpreter_is_no_leak():
         [sys.executable, "-c", script], input=LAYER, capture_output=True, check=True
     )
     assert done.stderr == b""
+
+
+@pytest.mark.parametrize("mode", ["jit", "interpret", "tiered"])
+def test_check_numerics_names_the_first_node_and_outlasts_pickling(mode):
+    model = model_bytes("""roots (float[n] x) => (float[n] y) {
+        root = Sqrt (x)
+        y = Neg (root)
+    }""")
+    good, bad = {"x": np.float32([4, 9])}, {"x": np.float32([4, -1])}
+    assert np.isnan(braze.Session(model, mode).run(None, bad)[0][1])
+    session = braze.Session(model, mode, check_numerics=True)
+    for each in (session, pickle.loads(pickle.dumps(session))):
+        with pytest.raises(braze.InvalidError, match=r"'root'.*NaN"):
+            each.run(None, bad)
+        assert each.run(None, good)[0].tolist() == [-2, -3]

@@ -139,6 +139,8 @@ typedef struct braze_session_options {
    * session. Without it, messages go to stderr. */
   void (*log)(void* context, braze_log_level level, const char* message);
   void* log_context;
+  /* Fails a run at the first node that makes a NaN or an infinity. It is slow. */
+  bool check_numerics;
 } braze_session_options;
 
 typedef struct braze_run_options {
