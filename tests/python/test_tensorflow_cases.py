@@ -59,7 +59,7 @@ def test_on_one_gpu(run, path):
 
 
 @each(ORDINARY.values())
-@pytest.mark.parametrize("fault", ["compile", "load:1"])
+@pytest.mark.parametrize("fault", ["compile", "load:1", "pass"])
 def test_with_a_fault(run, path, fault):
     assert "injected" in run(path, "--inject-fault", fault, env=with_gpus("80,90"))[0]
 

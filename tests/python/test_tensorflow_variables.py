@@ -19,7 +19,7 @@ ONES = np.ones(40, np.float32)
 
 
 def counter(device=""):
-    """`step` adds x to w. `before` is not ordered against it, and `after` and `guarded` follow it."""
+    """`step` adds x to w. `after` and `guarded` follow it; `before` is not ordered against it."""
     return graph_def(
         *(placeholder("x", [40]), placeholder("fine", [], "bool"), const("start", START)),
         variable("handle", [40], shared_name="w", device=device),
@@ -156,8 +156,9 @@ def test_a_lost_gpu_takes_the_only_copy_with_it():
     run_on_gpus("""
 step()
 fail_next_launch(700)
+lost = "'w' is lost: cuda:1 has failed, and held its only"
 for attempt in (step, step, session.get_variables):
-    with pytest.raises(braze.InvalidError, match="'w' is lost: cuda:1 has failed, and held its only"):
+    with pytest.raises(braze.InvalidError, match=lost):
         attempt()
 session.set_variables({"w": START})
 step()

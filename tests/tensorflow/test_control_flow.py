@@ -1,5 +1,7 @@
 """Loops, branches, calls and lists in both forms, with their gradients."""
 
+import functools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -52,6 +54,9 @@ def rare_ops(x, n):
         raw.TensorListElementShape(input_handle=rows, shape_type=tf.int64),
         raw.OptionalHasValue(optional=raw.OptionalNone()),
         *raw.BroadcastGradientArgs(s0=tf.shape(x[:1]), s1=tf.shape(x[None, :n])),
+        *raw.BroadcastGradientArgs(s0=tf.shape(x[:1]), s1=tf.shape(x[:n])),
+        *raw.BroadcastGradientArgs(s0=[1, 3], s1=[1, 1, 3]),
+        *raw.BroadcastGradientArgs(s0=[1, 3], s1=[1, 3]),
     ]
 
 
@@ -67,6 +72,13 @@ def with_effects(x, n):
     return tf.while_loop(lambda i, _: i < n, lambda i, z: (i + 1, guarded(z)), (0, y))
 
 
+def fake_parameter(x, n):
+    """One branch has nothing to give for what only the same branch of a later If reads."""
+    fake = functools.partial(tf.raw_ops.FakeParam, dtype=tf.float32, shape=x.shape)
+    y, kept = tf.cond(n > 1, lambda: (x * x, tf.exp(x)), lambda: (-x, fake()))
+    return [tf.cond(n > 1, lambda: y + kept, lambda: y)]
+
+
 def without_gradient(program, frames):
     with new_graph(frames) as graph:
         x = v1.placeholder(tf.float32, [None, 3], "x")
@@ -80,6 +92,7 @@ GRAPHS = {
 }
 GRAPHS["rare_ops"] = without_gradient(rare_ops, frames=True)
 GRAPHS["with_effects"] = without_gradient(with_effects, frames=False)
+GRAPHS["fake_parameter"] = without_gradient(fake_parameter, frames=False)
 COVERS = set().union(*(ops_in(graph.as_graph_def()) for graph, _ in GRAPHS.values()))
 
 

@@ -16,7 +16,9 @@ def assert_agrees(model, batches):
     for batch in batches:
         (logits,) = run_session(session, "jit", {session.get_inputs()[0].name: batch})
         wanted = model(batch).numpy()
-        assert relative_error(logits, wanted) < TOLERANCE
+        error = relative_error(logits, wanted)
+        print(f"relative error of {model.name} on {batch.shape}: {error:.1e}")
+        assert error < TOLERANCE
         if len(batch) > 1:
             # Or the comparison would show only the last layer's bias.
             assert relative_error(wanted[0], wanted[1]) > 100 * TOLERANCE

@@ -86,6 +86,19 @@ def updates_in_control_flow(g, rows, resource):
     return [tf.while_loop(lambda i: i < tf.size(rows), trip, [0], parallel_iterations=1)]
 
 
+def reference_in_a_loop(g, rows, resource):
+    """The variable itself is carried from trip to trip, and out of the loop."""
+
+    def trip(i, total):
+        added = raw.AssignAdd(ref=total, value=g)
+        with tf.control_dependencies([added]):
+            return i + 1, added
+
+    start = [0, fresh(resource)._ref()]
+    count, total = v1.while_loop(lambda i, _: i < tf.size(rows), trip, start, parallel_iterations=1)
+    return [count, raw.AssignSub(ref=total, value=g * g)]
+
+
 def update_graph(program, resource, frames):
     with new_graph(frames) as graph:
         g, rows = v1.placeholder(tf.float32, [5, 3], "g"), v1.placeholder(tf.int32, [None], "rows")
@@ -99,6 +112,7 @@ UPDATES = {
     "references": update_graph(updates, resource=False, frames=True),
     "in_functions": update_graph(updates_in_control_flow, resource=True, frames=False),
     "in_frames": update_graph(updates_in_control_flow, resource=True, frames=True),
+    "carried_reference": update_graph(reference_in_a_loop, resource=False, frames=True),
 }
 COVERS = set().union(*(ops_in(graph.as_graph_def()) for graph, _, _ in UPDATES.values()))
 

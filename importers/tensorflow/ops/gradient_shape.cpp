@@ -7,8 +7,9 @@
 namespace brz::tf {
 namespace {
 
-/// Their number may be known only at run time, which ranks cannot follow. So the shape goes along,
-/// for `TfNode::sum_over_broadcast`, and the tensor is seldom used.
+/// All axes of size 1, unless the shapes are the same, in rank too. Their number may be known only
+/// at run time, which ranks cannot follow. So the shape goes along, for
+/// `TfNode::sum_over_broadcast`, and the tensor is seldom used.
 Datum stretched_axes(const TfNode& node, const Shape& own, const Shape& other) {
   Graph& graph = node.graph();
   const size_t rank = std::max(own.size(), other.size());
@@ -19,16 +20,17 @@ Datum stretched_axes(const TfNode& node, const Shape& own, const Shape& other) {
   Value axes;
   if (is_static(own) && is_static(other)) {
     Shape found;
-    for (size_t axis = 0; padded(own) != padded(other) && axis < rank; ++axis) {
+    for (size_t axis = 0; own != other && axis < rank; ++axis) {
       if (padded(own)[axis] == 1) found.emplace_back(static_cast<int64_t>(axis));
     }
     axes = cast(shape_value(graph, found), dtype);
   } else {
     const Origin origin = std::exchange(graph.origin, {graph.origin.sources});
     const Value sizes = shape_value(graph, padded(own));
-    const Value differ =
-        reduce(not_equal(sizes, shape_value(graph, padded(other))), Op::bit_or, {0});
-    axes = cast(take(nonzero(equal(sizes, 1) & differ), 0, 0), dtype);
+    Value is_summed = equal(sizes, 1);
+    if (own.size() == other.size())
+      is_summed = is_summed & reduce(not_equal(sizes, shape_value(graph, other)), Op::bit_or, {0});
+    axes = cast(take(nonzero(is_summed), 0, 0), dtype);
     graph.origin = origin;
   }
   return {Datum::Kind::axes, {axes, shape_value(graph, padded(own)), scalar(graph, dtype, 0)}};
