@@ -163,7 +163,7 @@ ONNX_ENGINES: dict[str, Callable[[], Loader]] = {
 TENSORFLOW_PEERS = ("tensorflow", "tensorflow-xla")
 BRAZE_FROM_TENSORFLOW = "braze-from-tensorflow"
 
-ENGINES = ONNX_ENGINES | {
+ENGINES: dict[str, Callable[[], Loader]] = ONNX_ENGINES | {
     TENSORFLOW_PEERS[0]: partial(_tensorflow, jit_compile=False),
     TENSORFLOW_PEERS[1]: partial(_tensorflow, jit_compile=True),
     BRAZE_FROM_TENSORFLOW: _braze_from_tensorflow,
