@@ -1,22 +1,31 @@
 """Prints docs/operators.md. It needs a GPU, for which the test driver will do.
 
-The ops are those of the importer's table. How each is run is read from the report of a small model.
+The ops are those of the importers' tables. How an ONNX op is run is read from the report of a small
+model.
 """
+
+import itertools
 
 import onnx
 
 from braze import _native
 from onnx_suite import CASES, PASSING, as_feed
 from onnx_support import open_session, parse
+from tensorflow_opaque_parts import OPAQUE_USERS
 
 OLDEST_OPSET = 7
 
 INTRODUCTION = """\
-# ONNX operators
+# Operators
 
-`make operators` writes this page from the importer's table, and from the report of a small model
-with each op, on numbers where it takes them. [ONNX models](onnx.md) has the limits that all share.
-[Placement](devices.md) may keep cheap work, such as that on sizes, on the CPU.
+`make operators` writes this page from the tables of the importers, for [ONNX](#onnx) and
+[TensorFlow](#tensorflow). [Placement](devices.md) may keep cheap work, such as that on sizes, on
+the CPU.
+
+## ONNX
+
+The last two columns come from the report of a small model with each op, on numbers where it takes
+them. [ONNX models](onnx.md) has the limits that all share.
 
 | Entry | Meaning |
 |---|---|
@@ -25,6 +34,22 @@ with each op, on numbers where it takes them. [ONNX models](onnx.md) has the lim
 
 | Op | Opsets | Compiled for CPU | Compiled for GPU |
 |---|---|---|---|"""
+
+TENSORFLOW_INTRODUCTION = """\
+## TensorFlow
+
+Braze imports these {count} ops. [TensorFlow graphs](tensorflow.md) says what is missing, and where
+results differ.
+
+| | Ops |
+|---|---|"""
+
+OPAQUE_INTRODUCTION = """
+They are compiled for the CPU and the GPU, but for these parts, which the interpreter runs, as it
+does the making and joining of strings:
+
+| Opaque IR op | Is part of |
+|---|---|"""
 
 # For the ops of which the suite has no case that passes, or only ones with strings.
 SAMPLES = {
@@ -40,6 +65,10 @@ SAMPLES = {
     "RandomUniform": "out = RandomUniform<shape=[9]>()",
     "RandomUniformLike": "out = RandomUniformLike(x)",
 }
+
+
+def quoted(names):
+    return ", ".join(f"`{name}`" for name in names)
 
 
 def full_name(domain, op_type):
@@ -80,7 +109,7 @@ def how_it_runs(op, model, inputs, device):
     clusters = [cluster for cluster in session.report()["clusters"] if op in cluster["nodes"]]
     opaque = {kind for each in clusters if each["ran"] == "interpreted" for kind in each["ops"]}
     if opaque:
-        return "interpreted: " + ", ".join(f"`{kind}`" for kind in sorted(opaque))
+        return "interpreted: " + quoted(sorted(opaque))
     return "yes"
 
 
@@ -94,7 +123,7 @@ def opsets(schemas):
     return str(first) if first == last else f"{first} to {last}"
 
 
-def page():
+def onnx_section():
     schemas = {}
     for schema in onnx.defs.get_all_schemas_with_history():
         schemas.setdefault(full_name(schema.domain, schema.name), []).append(schema)
@@ -105,12 +134,24 @@ def page():
     for op in ops:
         cpu, gpu = (how_it_runs(op, *models[op], device) for device in ("cpu", "cuda"))
         lines.append(f"| `{op}` | {opsets(schemas[op])} | {cpu} | {gpu} |")
-    missing = ", ".join(f"`{op}`" for op in sorted(schemas.keys() - set(ops)))
+    missing = quoted(sorted(schemas.keys() - set(ops)))
     lines.append(
         f"\nThe other ops of onnx {onnx.__version__.rpartition('.')[0]} are refused: {missing}."
     )
     return "\n".join(lines)
 
 
+def tensorflow_section():
+    ops = _native.tensorflow_ops()
+    lines = [TENSORFLOW_INTRODUCTION.format(count=len(ops))]
+    for letter, group in itertools.groupby(ops, key=lambda op: op[0]):
+        lines.append(f"| {letter} | {quoted(group)} |")
+    lines.append(OPAQUE_INTRODUCTION)
+    for kind, users in OPAQUE_USERS.items():
+        assert set(users) <= set(ops)
+        lines.append(f"| `{kind}` | {quoted(users)} |")
+    return "\n".join(lines)
+
+
 if __name__ == "__main__":
-    print(page())
+    print(onnx_section(), tensorflow_section(), sep="\n\n")

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tensorflow.python.framework import meta_graph
 
 from onnx_support import assert_same_outputs, open_session, run_session
+from tensorflow_opaque_parts import OPAQUE_USERS
 
 RANDOM = np.random.default_rng(7)
 EDGES = np.float32([np.nan, -np.inf, -7, -2.5, -1, -0.5, -0.0, 0, 0.25, 1, 1.5, 2, 6, 30, np.inf])
@@ -113,13 +114,30 @@ def device_for(mode):
     return DEVICE if mode == "jit" else "cpu"
 
 
+def assert_opaque_parts_are_listed(graph, report):
+    """The page of operators is written without TensorFlow, from a list that this keeps true."""
+    types = {op.name: op.type for op in graph.get_operations()}
+    for cluster in report["clusters"]:
+        sources = {types.get(name) for name in cluster["nodes"]}
+        if cluster["ran"] == "interpreted" and None not in sources:
+            for kind in cluster["ops"]:
+                assert kind.startswith("string_") or sources & set(OPAQUE_USERS[kind]), sources
+
+
 def runner(case, mode):
     """A function that runs the case's graph in one session of Braze, on arrays."""
     traced = case.trace()
     fetches = [tensor.name for tensor in traced.outputs]
     model = without_defaults(traced.graph)
     session = open_session(model, mode, fetches=fetches, device=device_for(mode))
-    return lambda *feed: run_session(session, mode, {f"x{i}": x for i, x in enumerate(feed)})
+
+    def run(*feed):
+        outputs = run_session(session, mode, {f"x{i}": x for i, x in enumerate(feed)})
+        if mode == "jit":
+            assert_opaque_parts_are_listed(traced.graph, session.report())
+        return outputs
+
+    return run
 
 
 def check(case, modes=("interpret", "jit")):
