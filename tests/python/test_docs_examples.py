@@ -1,58 +1,78 @@
-"""The examples on the pages about the command line, Python, C and C++."""
+"""The manual's commands and programs run, and what it names and links to is there."""
 
-import os
 import re
-import subprocess
 
-from shell_support import BRAZE, BUILD, ROOT
+import pytest
 
-
-def code_block(page, language, number=0):
-    text = (ROOT / "docs" / page).read_text()
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)[number]
+from manual import PAGES, each_page, prose, run_page
+from shell_support import ROOT, braze_command
 
 
-def run_beside_checkout(script, folder):
-    for name, target in {
-        "examples": ROOT / "examples",
-        "api": ROOT / "api",
-        "build": BUILD,
-    }.items():
-        (folder / name).symlink_to(target)
-    environment = os.environ | {"PATH": f"{BRAZE.parent}:{os.environ['PATH']}"}
-    return subprocess.check_output(["sh", "-ec", script], cwd=folder, env=environment, text=True)
+@each_page(PAGES)
+def test_the_blocks_run_and_print_what_is_shown(page, tmp_path):
+    run_page(page, tmp_path)
 
 
-def test_command_line(tmp_path):
-    printed = run_beside_checkout(code_block("command-line.md", "sh"), tmp_path)
-    assert "digit: i64[1] = [2]" in printed
-    assert "median" in printed
+@pytest.mark.parametrize(
+    "block",
+    [
+        "sh\nbraze run missing.onnx\ntrue",
+        "console\n$ echo one two\none",
+        "console\n$ printf 'a\\nb\\nc\\n'\na\nc",
+        "console\n$ printf 'a\\nb\\n'\nb\n...\na",
+        "console\n$ echo error: only words\nerror: only words",
+        "python\nprint(1)  # prints 2",
+    ],
+)
+def test_a_wrong_block_is_noticed(block, tmp_path):
+    (tmp_path / "page.md").write_text(f"```{block}\n```\n")
+    with pytest.raises(AssertionError):
+        run_page(tmp_path / "page.md", tmp_path)
 
 
-def test_artifacts(tmp_path):
-    assert "digit: i64[1] = [2]" in run_beside_checkout(code_block("artifacts.md", "sh"), tmp_path)
+def links(page):
+    """The file and the heading of each link into the project."""
+    text = re.sub(r"`[^`]*`", "code", prose(page))
+    for link in re.findall(r"\]\((?!\w+:)([^)]+)\)", text):
+        path, _, heading = link.partition("#")
+        yield (page.parent / path).resolve() if path else page, heading
 
 
-def test_python(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    variables = {}
-    exec(code_block("python.md", "python"), variables)
-    assert variables["digit"] == [2]
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_cpp(tmp_path):
-    (tmp_path / "digits.cpp").write_text(code_block("cpp.md", "cpp"))
-    printed = run_beside_checkout(code_block("cpp.md", "sh") + "./a.out", tmp_path)
-    assert re.match(r"digit \d\nf32\[1, 10\] = ", printed)
+@each_page(PAGES)
+def test_links_resolve(page):
+    broken = [
+        f"{file}#{heading}"
+        for file, heading in links(page)
+        if not file.exists() or (heading and heading not in anchors(file))
+    ]
+    assert broken == []
 
 
-def test_cpp_graph(tmp_path):
-    (tmp_path / "digits.cpp").write_text(code_block("cpp.md", "cpp", 1))
-    printed = run_beside_checkout(code_block("cpp.md", "sh") + "./a.out", tmp_path)
-    assert printed == "f32[2, 2] = [26.75, 26.75, 53.75, 53.75]"
+def test_the_readme_leads_to_every_page():
+    assert set(ROOT.glob("docs/*.md")) <= {file for file, _ in links(ROOT / "README.md")}
 
 
-def test_c(tmp_path):
-    (tmp_path / "digits.c").write_text(code_block("c.md", "c"))
-    printed = run_beside_checkout(code_block("c.md", "sh") + "./a.out", tmp_path)
-    assert re.fullmatch(r"digit \d\n", printed)
+@each_page(PAGES)
+def test_the_targets_and_paths_that_are_named_exist(page):
+    text = page.read_text()
+    targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    assert set(re.findall(r"(?:`|^)make ([a-z][\w-]*)(?=[`\n]| +[A-Z#])", text, re.M)) <= {*targets}
+    folders = {path.name for path in ROOT.iterdir() if not path.name.startswith((".", "build"))}
+    paths = re.findall(r"`((\w+)/[\w./*-]*)`", text)
+    named = [path for path, top in paths if top in folders - {"dist"}]
+    assert [path for path in named if not any(ROOT.glob(path))] == []
+
+
+def test_every_command_and_flag_is_listed():
+    text = (ROOT / "docs/command-line.md").read_text()
+    overview = braze_command("--help").stdout
+    commands = re.findall(r"^  (\w+)  ", overview, re.MULTILINE)
+    assert set(commands) == set(re.findall(r"^\| `braze (\w+)", text, re.MULTILINE))
+    helps = overview + "".join(braze_command(command, "--help").stdout for command in commands)
+    flag = r"--[a-z][\w-]*"
+    assert set(re.findall(flag, helps)) == set(re.findall(flag, text))
