@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "ir/utf8.h"
+
 namespace brz {
 
 bool starts_identifier(char letter) {
@@ -19,18 +21,25 @@ bool is_identifier(std::string_view name) {
          std::ranges::all_of(name, continues_identifier);
 }
 
-std::string quote(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (letter == '"' || letter == '\\') quoted += '\\';
-    if (code < 0x20 || code == 0x7F) {
-      quoted += fmt::format("\\x{:02x}", code);
+std::string printable(std::string_view text) {
+  std::string shown;
+  for (const char32_t letter : from_utf8(text)) {
+    if (letter < 0x20 || letter == 0x7F || (letter & ~0xFFU) == kEscapedBytes) {
+      shown += fmt::format("\\x{:02x}", letter & 0xFFU);
     } else {
-      quoted += letter;
+      shown += to_utf8({&letter, 1});
     }
   }
-  return quoted + '"';
+  return shown;
+}
+
+std::string quote(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\') escaped += '\\';
+    escaped += letter;
+  }
+  return '"' + printable(escaped) + '"';
 }
 
 }  // namespace brz
