@@ -20,6 +20,7 @@ CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard
 
 .PHONY: run build test test-models test-ptxas bench gpu-check operators lint format clean
 .PHONY: test-threads test-memory test-tensorflow bench-tensorflow
+.PHONY: test-page
 .PHONY: deb wheel test-emulated test-packaging
 .PHONY: build-packages test-packages lint-packages configure-dev build-dev build-python
 .NOTPARALLEL:
@@ -44,6 +45,12 @@ test-models: build-python $(VENV)/models.installed
 
 test-tensorflow: build-python $(VENV)/tensorflow.installed
 	$(WITH_PYTHON) pytest --numprocesses 2 tests/tensorflow
+
+# The page of a dump in headless Chromium, and its Graphviz file.
+test-page: build-python $(VENV)/page.installed
+	@tools/install_packages chromium graphviz
+	cmake --build --preset default --target braze_sim_cuda
+	$(WITH_PYTHON) pytest tests/page
 
 # Object files and artifacts on AArch64 and on old x86-64 CPUs.
 test-emulated: build-python

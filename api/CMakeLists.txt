@@ -50,13 +50,15 @@ if(NOT BRAZE_BUILD_COMPILER)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp graph/*.cpp inspect/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp graph/*.cpp inspect/*.cpp inspect/page/*.cpp)
 list(REMOVE_ITEM sources ${session_sources})
 braze_library(braze SHARED ${sources} toolchain/present.cpp)
+include(inspect/page/viewer.cmake)
+embed_viewer()
 # RE2 is opened at run time. It is listed so that a package of this library brings it along.
 target_link_libraries(braze PRIVATE
   braze_importers braze_compiler braze_runtime nlohmann_json::nlohmann_json braze_parsed_standard
-  -Wl,--push-state,--no-as-needed ${RE2_LIBRARY} -Wl,--pop-state)
+  ZLIB::ZLIB -Wl,--push-state,--no-as-needed ${RE2_LIBRARY} -Wl,--pop-state)
 # The compile cache tells one build from another by this.
 target_link_options(braze PRIVATE LINKER:--build-id=sha1)
 # See exit_handlers.cpp.

@@ -5,6 +5,7 @@
 
 #include "api/build_id.h"
 #include "api/cache_folder.h"
+#include "api/inspect/page/dump_views.h"
 #include "ir/analysis.h"
 #include "runtime/artifact/plan.h"
 #include "runtime/artifact/weights.h"
@@ -134,7 +135,8 @@ Compiled compile_with_cache(std::unique_ptr<Graph> graph, CompileOptions options
   options.placement.warn = [&](const std::string& message) {
     warn(result.warnings.emplace_back(message));
   };
-  result.executable = compile(std::move(graph), options, dumps, timings);
+  result.executable =
+      with_dump_views(dumps, [&] { return compile(std::move(graph), options, dumps, timings); });
   if (entry && result.executable.compiled && code_failures(result.executable).empty()) {
     entry->write(result);
   }

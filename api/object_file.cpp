@@ -1,5 +1,6 @@
 #include "api/artifact_writer.h"
 #include "api/boundary.h"
+#include "api/inspect/page/dump_views.h"
 #include "api/model_files.h"
 #include "api/options.h"
 #include "api/tools.h"
@@ -39,7 +40,8 @@ ObjectFiles compile_object(const std::string& path, const braze::SessionOptions&
     object.fixed_inputs[model->inputs()[position].name] = value;
   DumpFolder dumps(dump_path(options));
   std::vector<Timing> timings;
-  return write_object(compile(std::move(graph), compiling, dumps, timings), object);
+  const auto generate = [&] { return compile(std::move(graph), compiling, dumps, timings); };
+  return write_object(with_dump_views(dumps, generate), object);
 }
 
 }  // namespace

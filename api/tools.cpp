@@ -7,6 +7,7 @@
 #include "api/artifact_writer.h"
 #include "api/boundary.h"
 #include "api/file_writing.h"
+#include "api/inspect/page/dump_views.h"
 #include "api/model_files.h"
 #include "api/options.h"
 #include "api/variants.h"
@@ -49,15 +50,18 @@ std::string optimized_text(const std::string& model, const SessionOptions& optio
     std::vector<NamedValue> examples;
     for (const auto& [name, value] : inputs) examples.push_back({name, value});
     const auto source = taking(brz::open_model_file(model), examples);
-    const auto graph = import_for_examples(*source, options, examples).graph;
+    auto graph = import_for_examples(*source, options, examples).graph;
     brz::CompileOptions compiling = brz::compile_options(options);
     if (text.target) set_target(compiling, *text.target, *graph);
     std::vector<brz::Pass> passes = text.target ? all_passes(compiling) : brz::neutral_passes();
     if (text.passes) passes = passes_named(*text.passes, compiling);
     brz::DumpFolder dumps(brz::dump_path(options));
     std::vector<brz::Timing> timings;
-    run_passes(*graph, passes, dumps, timings);
-    return to_text(*graph, {.max_constant_bytes = text.max_constant_bytes});
+    const brz::Executable optimized = with_dump_views(dumps, [&] {
+      run_passes(*graph, passes, dumps, timings);
+      return brz::Executable{.graph = std::move(graph)};
+    });
+    return to_text(*optimized.graph, {.max_constant_bytes = text.max_constant_bytes});
   });
 }
 

@@ -2,6 +2,7 @@ find_package(Threads REQUIRED)
 
 if(BRAZE_BUILD_COMPILER)
   find_package(fmt REQUIRED)
+  find_package(ZLIB REQUIRED)
   find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 
   find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "api/boundary.h"
+#include "api/inspect/page/dump_views.h"
 #include "ir/analysis.h"
 #include "ir/names.h"
 
@@ -41,14 +42,16 @@ Story::Story(Subject& subject, DumpFolder& dumps) {
     }
   };
   std::vector<Timing> timings;
-  for (const Pass& pass : all_passes(options)) {
-    run_passes(graph, {pass}, dumps, timings);
-    const std::unordered_set<std::string> left = names_in(graph);
-    for (auto& [name, source] : sources) {
-      if (source.removed_by.empty() && !left.contains(name)) source.removed_by = pass.name;
+  executable = with_dump_views(dumps, [&] {
+    for (const Pass& pass : all_passes(options)) {
+      run_passes(graph, {pass}, dumps, timings);
+      const std::unordered_set<std::string> left = names_in(graph);
+      for (auto& [name, source] : sources) {
+        if (source.removed_by.empty() && !left.contains(name)) source.removed_by = pass.name;
+      }
     }
-  }
-  executable = generate_code(std::move(subject.graph), options, dumps);
+    return generate_code(std::move(subject.graph), options, dumps);
+  });
 }
 
 std::string op_name(const Node& node) {

@@ -3,6 +3,7 @@
 
 #include "api/boundary.h"
 #include "api/inspect/difference.h"
+#include "api/inspect/page/dump_views.h"
 #include "api/inspect/reduction.h"
 #include "api/inspect/subject.h"
 #include "ir/text.h"
@@ -32,7 +33,9 @@ class Verification {
     for (const Pass& pass : all_passes(compiling_)) {
       const bool is_checked = suspect == nullptr || suspect->pass == pass.name;
       if (const auto fault = try_pass(*graph, pass, is_checked, dumps)) {
-        return Culprit{pass.name, fmt::format("the pass '{}' is wrong: {}", pass.name, *fault)};
+        const std::string message = fmt::format("the pass '{}' is wrong: {}", pass.name, *fault);
+        write_dump_views(dumps, {.failure = message});
+        return Culprit{pass.name, message};
       }
     }
     if (suspect != nullptr && !suspect->pass.empty()) return std::nullopt;
@@ -41,6 +44,7 @@ class Verification {
     for (const bool by_kernel : {true, false}) {
       Executable executable =
           generate_code(clone_graph(*graph), compiling_, by_kernel ? dumps : no_dumps);
+      if (by_kernel) write_dump_views(dumps, executable);
       if (auto fault = try_code(std::move(executable), by_kernel)) return Culprit{"", *fault};
     }
     return std::nullopt;

@@ -1,4 +1,5 @@
 #include "api/compile_cache.h"
+#include "api/inspect/page/dump_views.h"
 #include "api/options.h"
 #include "api/toolchain.h"
 #include "passes/check_numerics.h"
@@ -24,8 +25,11 @@ class Compiler final : public Toolchain {
   Result simplify(std::unique_ptr<Graph> graph) override {
     std::vector<Timing> steps;
     dumps_.start_compile();
-    run_passes(*graph, neutral_passes(), dumps_, steps);
-    return {.executable = {.graph = std::move(graph)}, .steps = to_public(steps)};
+    Executable executable = with_dump_views(dumps_, [&] {
+      run_passes(*graph, neutral_passes(), dumps_, steps);
+      return Executable{.graph = std::move(graph)};
+    });
+    return {.executable = std::move(executable), .steps = to_public(steps)};
   }
 
   Result compile(std::unique_ptr<Graph> graph, const std::function<void(const std::string&)>& warn,

@@ -160,7 +160,8 @@ def test_bench_prints_its_measurements():
 
 def test_dump_dir():
     braze_command(*RUN, "--dump-dir", "dumps")
-    assert {path.suffix for path in Path("dumps").iterdir()} == {".bir", ".kir", ".ll", ".s"}
+    suffixes = {path.suffix for path in Path("dumps").iterdir()}
+    assert suffixes == {".bir", ".kir", ".ll", ".s", ".dot", ".html"}
 
 
 @pytest.mark.parametrize(

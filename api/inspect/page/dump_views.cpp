@@ -1,0 +1,64 @@
+#include "api/inspect/page/dump_views.h"
+
+#include "api/file_writing.h"
+#include "api/inspect/page/graphviz.h"
+#include "api/inspect/page/page.h"
+#include "importers/file_bytes.h"
+
+namespace brz {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kPageName = "page.html";
+
+/// The file names of the pages of earlier compiles.
+std::vector<std::string> pages_in(const fs::path& folder) {
+  std::vector<std::string> names;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename();
+    const size_t digits = name.find_first_not_of("0123456789");
+    if (digits > 0 && name.ends_with(kPageName) && name.size() == digits + 1 + kPageName.size())
+      names.push_back(name);
+  }
+  return names;
+}
+
+bool is_someone_elses(const fs::path& index) {
+  std::error_code ignored;
+  return fs::exists(index, ignored) &&
+         !(fs::is_regular_file(index, ignored) && is_dump_page(map_file(index).bytes));
+}
+
+}  // namespace
+
+void write_dump_views(DumpFolder& dumps, const Executable& executable) {
+  if (dumps.files().empty()) return;
+  const fs::path folder = dumps.files().front().parent_path();
+  const std::string page = make_page(dumps.files(), executable, pages_in(folder));
+  if (executable.graph) dumps.write("graph.dot", to_graphviz(executable));
+  dumps.write(kPageName, page);
+  const fs::path index = folder / "index.html";
+  const std::string_view contents = page;
+  if (!is_someone_elses(index)) write_file(index, {&contents, 1});
+}
+
+Executable with_dump_views(DumpFolder& dumps, const std::function<Executable()>& compile) {
+  Executable executable;
+  try {
+    executable = compile();
+  } catch (const Error& error) {
+    // Whoever ends a compile wants it to end at once.
+    if (error.kind() == ErrorKind::interrupted) throw;
+    try {
+      write_dump_views(dumps, {.failure = error.what()});
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first error is the one to tell
+    }
+    throw;
+  }
+  write_dump_views(dumps, executable);
+  return executable;
+}
+
+}  // namespace brz
