@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ir/contents.h"
+
 namespace brz {
 namespace {
 
@@ -84,13 +86,20 @@ std::vector<std::string> used_symbols(const Node& node) {
 std::vector<std::string> sources_in(const Node& node) {
   std::vector<std::string> names;
   std::unordered_set<std::string_view> seen;
-  const auto add = [&](const Node& part) {
-    for (const std::string& name : part.origin.sources) {
-      if (part.op != Op::constant && seen.insert(name).second) names.push_back(name);
-    }
-  };
-  add(node);
-  for (const Region& region : node.regions) for_each_node(region, add);
+  // One broadcast of a number may serve many layers, so it counts only where nothing else does.
+  for (const bool counts_splats : {false, true}) {
+    const auto add = [&](const Node& part) {
+      if (part.op == Op::constant) return;
+      if (!counts_splats && has_trait(part.op, Trait::view) && splat_value(part.results().front()))
+        return;
+      for (const std::string& name : part.origin.sources) {
+        if (seen.insert(name).second) names.push_back(name);
+      }
+    };
+    add(node);
+    for (const Region& region : node.regions) for_each_node(region, add);
+    if (!names.empty()) break;
+  }
   return names;
 }
 

@@ -8,7 +8,7 @@
 namespace brz {
 namespace {
 
-constexpr size_t kMostNames = 12;
+constexpr size_t kMostNames = 6;
 
 std::string_view fate(std::string_view pass) {
   if (pass == "fold") return "it follows from constants, and is computed while compiling";
@@ -44,6 +44,8 @@ class Teller {
 
   std::vector<std::string> lines;
   std::vector<std::string> devices;
+  /// The kernels that use only a number of this node.
+  std::vector<const Node*> filled_in;
 
  private:
   bool has_name(const Node& node) const {
@@ -72,7 +74,10 @@ class Teller {
     collect_ops(fusion, ops);
     if (ops.empty()) return;
     std::vector<std::string> others = sources_in(fusion);
-    std::erase(others, name_);
+    if (std::erase(others, name_) == 0) {
+      filled_in.push_back(&fusion);
+      return;
+    }
     add(fusion, fmt::format("kernel {} has its {}{}, {}", kernel_name(executable_, fusion),
                             join(ops), at_load ? ", runs once at load" : "",
                             others.empty() ? "and no other node"
@@ -102,6 +107,11 @@ std::string describe_source(const Story& story, const std::string& name) {
   }
   Teller teller(story.executable, name);
   teller.visit(story.executable.graph->body, nullptr);
+  if (teller.lines.empty() && !teller.filled_in.empty()) {
+    return fmt::format(
+        "node '{}' does not run\n  it repeats one number, which kernel {} has built in\n", name,
+        kernel_name(story.executable, *teller.filled_in.front()));
+  }
   std::string why = source.why_there;
   if (why.empty())
     why = story.executable.device_kernels.empty() ? "no GPU is in use" : "only the host can run it";

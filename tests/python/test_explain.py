@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from inspection_support import CASES, MODEL, write_network
-from shell_support import BRAZE, COUNTER, braze_command, with_gpus
+from shell_support import BRAZE, COUNTER, braze_command, model_bytes, with_gpus
 
 
 @pytest.fixture(autouse=True)
@@ -70,6 +70,23 @@ def test_why_a_node_is_on_its_device():
     ]
     assert [re.search(r"cuda:\d", line)[0] for line in lines] == ["cuda:1", "cuda:1", "cuda:0"]
     assert len({line.split(": ", 1)[1] for line in lines}) == len(lines)
+
+
+def test_a_shared_number_does_not_mix_the_names_of_two_kernels():
+    Path("two.onnx").write_bytes(
+        model_bytes("""
+    two (float[n, 4] x, float[4, 4] w) => (float[n, 4] second) {
+        three = Constant <value = float {3}> ()
+        shape = Shape (x)
+        ones = ConstantOfShape <value = float[1] {1}> (shape)
+        first = Max (x, three)
+        product = MatMul (first, w)
+        lowered = Min (product, ones)
+        second = Max (lowered, three)
+    }""")
+    )
+    assert "second" not in explain("two.onnx", "--node", "first")
+    assert "repeats one number" in explain("two.onnx", "--node", "ones")
 
 
 def test_a_misspelt_node_gets_a_suggestion():
