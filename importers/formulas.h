@@ -27,6 +27,7 @@ Value along_axis(Value vector, int64_t axis, int64_t rank);
 Value index_along(Value x, int64_t axis);
 
 Shape sub_shape(const Shape& shape, int64_t first, int64_t end);
+inline Shape row_shape(Value rows) { return sub_shape(rows.shape(), 1, rows.rank()); }
 Shape joined(Shape front, const Shape& back);
 
 /// `x`, which is required to have this shape: now if that can be decided, or else at run time.

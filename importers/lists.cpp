@@ -15,8 +15,6 @@ constexpr int64_t kMaxSeparatePieces = 64;
 
 Value flat(Value x) { return reshape(x, {element_count(x.shape())}); }
 
-Shape row_shape(Value rows) { return sub_shape(rows.shape(), 1, rows.rank()); }
-
 bool share_a_shape(const Values& tensors) {
   return std::ranges::all_of(tensors, [&](Value x) { return x.shape() == tensors[0].shape(); });
 }

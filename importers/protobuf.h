@@ -8,6 +8,7 @@
 
 #include <protozero/pbf_reader.hpp>
 
+#include "ir/error.h"
 #include "ir/type.h"
 
 namespace brz {
@@ -67,6 +68,13 @@ template <class Visit>
 void for_each_field(std::string_view bytes, const Visit& visit) {
   protozero::pbf_reader message(bytes.data(), bytes.size());
   while (const std::optional<Field> field = next_field(message)) visit(*field);
+}
+
+/// The one value of an attribute, which must be of this `kind`.
+template <class T>
+const T& only_element(const std::vector<T>& items, std::string_view name, std::string_view kind) {
+  if (items.size() != 1) fail_invalid("the attribute '{}' must be {}", name, kind);
+  return items.front();
 }
 
 }  // namespace brz

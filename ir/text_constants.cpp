@@ -11,19 +11,6 @@ namespace {
 constexpr int64_t kMaxListedElements = 256;
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 
-std::string number_text(const Tensor& tensor, int64_t position) {
-  if (is_narrow(tensor.dtype())) return fmt::format("{}", tensor.double_at(position));
-  switch (tensor.dtype()) {
-    case DType::boolean: return tensor.int_at(position) != 0 ? "true" : "false";
-    case DType::u64: return std::to_string(static_cast<uint64_t>(tensor.int_at(position)));
-    case DType::f64: return fmt::format("{}", tensor.double_at(position));
-    case DType::f32:
-    case DType::f16:
-    case DType::bf16: return fmt::format("{}", static_cast<float>(tensor.double_at(position)));
-    default: return std::to_string(tensor.int_at(position));
-  }
-}
-
 template <class Number>
 Number read_number(std::string_view text, DType dtype) {
   Number value{};
@@ -56,6 +43,19 @@ int64_t static_count(const Type& type) {
 }
 
 }  // namespace
+
+std::string number_text(const Tensor& tensor, int64_t position) {
+  if (is_narrow(tensor.dtype())) return fmt::format("{}", tensor.double_at(position));
+  switch (tensor.dtype()) {
+    case DType::boolean: return tensor.int_at(position) != 0 ? "true" : "false";
+    case DType::u64: return std::to_string(static_cast<uint64_t>(tensor.int_at(position)));
+    case DType::f64: return fmt::format("{}", tensor.double_at(position));
+    case DType::f32:
+    case DType::f16:
+    case DType::bf16: return fmt::format("{}", static_cast<float>(tensor.double_at(position)));
+    default: return std::to_string(tensor.int_at(position));
+  }
+}
 
 std::string constant_text(const Tensor& tensor) {
   if (tensor.count() <= kMaxListedElements) {

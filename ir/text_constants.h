@@ -10,6 +10,9 @@
 
 namespace brz {
 
+/// One element, in the fewest digits that give it back.
+std::string number_text(const Tensor& tensor, int64_t position);
+
 /// `1.5`, `[1, 2, 3]`, or `bytes "0000803f"` for large tensors and unusual NaNs.
 std::string constant_text(const Tensor& tensor);
 

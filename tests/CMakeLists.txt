@@ -19,7 +19,6 @@ add_library(braze_test_support STATIC
   support/tensors.cpp support/samples.cpp support/random_graph.cpp support/random_placement.cpp
   ${random_graph_sources})
 target_link_libraries(braze_test_support PUBLIC braze_ir PRIVATE braze_parsed_standard)
-target_compile_options(braze_test_support PRIVATE -O1)
 
 # braze_test(NAME target...) makes one test program from the sources in the folder NAME.
 function(braze_test name)

@@ -5,14 +5,14 @@
 
 #include "ir/names.h"
 #include "ir/strings.h"
+#include "ir/text_constants.h"
 
 namespace brz {
 namespace {
 
 std::string element_text(const Tensor& tensor, int64_t position) {
   if (tensor.dtype() == DType::string) return quote(text_at(tensor, position));
-  if (is_float(tensor.dtype())) return fmt::format("{:.7g}", tensor.double_at(position));
-  return std::to_string(tensor.int_at(position));
+  return number_text(tensor, position);
 }
 
 double allowed_error(const Tensor& wanted, double tolerance) {

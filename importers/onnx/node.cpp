@@ -3,17 +3,9 @@
 #include <algorithm>
 
 #include "importers/onnx/scope.h"
+#include "importers/protobuf.h"
 
 namespace brz::onnx {
-namespace {
-
-template <class T>
-T only_element(const std::vector<T>& items, std::string_view name, std::string_view kind) {
-  if (items.size() != 1) fail_invalid("the attribute '{}' must be {}", name, kind);
-  return items.front();
-}
-
-}  // namespace
 
 OnnxNode::OnnxNode(const NodeProto& proto, const Scope& scope, Structures inputs)
     : RuleInputs(scope.state().evaluator),

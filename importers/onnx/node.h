@@ -28,8 +28,6 @@ class OnnxNode final : public RuleInputs {
   bool has_input(int64_t index) const { return index < input_count() && inputs_[index]; }
   Value input(int64_t index) const override;
   std::string_view input_name(int64_t index) const override { return proto_.inputs[index]; }
-  /// A null value if it is left out.
-  Value optional_input(int64_t index) const { return has_input(index) ? input(index) : Value(); }
 
   /// An input that may be a sequence or optional.
   const Structure& structure(int64_t index) const;

@@ -13,7 +13,7 @@ using Kind = Datum::Kind;
 
 Value first_part(const Datum& column) { return column.parts.front().tensor; }
 Value layout_of(const Datum& ragged) { return ragged.parts.back().tensor; }
-Shape row_shape(Value rows) { return sub_shape(rows.shape(), 1, rows.rank()); }
+
 Value first_rows(Value rows, const Size& count) { return slice_axis(rows, 0, 0, count); }
 
 Datum dense(Value rows, Value written) { return {Kind::dense, {rows, written}}; }

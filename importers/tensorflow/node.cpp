@@ -3,19 +3,11 @@
 #include <algorithm>
 
 #include "importers/formulas.h"
+#include "importers/protobuf.h"
 #include "importers/tensorflow/scope.h"
 #include "importers/tensorflow/tensors.h"
 
 namespace brz::tf {
-namespace {
-
-template <class T>
-const T& only_element(const std::vector<T>& items, std::string_view name, std::string_view kind) {
-  if (items.size() != 1) fail_invalid("the attribute '{}' must be {}", name, kind);
-  return items.front();
-}
-
-}  // namespace
 
 TfNode::TfNode(const NodeDef& proto, Scope& scope, Data inputs)
     : RuleInputs(scope.state().evaluator),
