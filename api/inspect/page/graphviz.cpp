@@ -152,8 +152,8 @@ class Drawing {
     if (sources.size() > kMostNames)
       lines.push_back(fmt::format("and {} more", sources.size() - kMostNames));
     if (!node.types.empty()) lines.push_back(join(node.types));
-    const std::string_view colour =
-        node.origin.device == Device{} ? kNoColour : colour_of(node.origin.device);
+    const bool is_placed = executable_.compiled || node.origin.device != Device{};
+    const std::string_view colour = is_placed ? colour_of(node.origin.device) : kNoColour;
     std::string style = fmt::format(R"(color="{}")", colour);
     if (node.op == Op::fusion) style += ", penwidth=2";
     if (node.op == Op::transfer) style += ", shape=invhouse, style=filled";

@@ -73,6 +73,10 @@ function splitNode(line) {
 
 const deviceIn = (text) => text.find(/ on\(([^)]*)\)/d)?.text;
 
+// Equal literals are merged, so each carries the names of nodes from all over the model.
+const LITERAL_OPS = ["constant", "sizes", "iota", "broadcast", "reshape"];
+const isLiteral = (value) => originOf(value, () => false).node.isLiteral;
+
 class GraphReader {
   values = new Map();
   root = { body: [] };
@@ -139,7 +143,7 @@ class GraphReader {
         sources,
         operands: this.uses(inside),
         attributes: start < 0 ? "" : inside.text.slice(start),
-        device: deviceIn(tail),
+        device: deviceIn(tail) ?? (op === "cluster" ? "cpu" : undefined),
         name: op === "composite" ? inside.strings()[0] : undefined,
         because: inside.find(/because = ("_*")/d)?.strings()[0],
         runsOnce: op === "cluster" && /\bonce = 1/.test(inside.masked),
@@ -148,6 +152,7 @@ class GraphReader {
     );
     const isConstant =
       op === "constant" || node.runsOnce || (op === "transfer" && node.operands[0].isConstant);
+    node.isLiteral = LITERAL_OPS.includes(op) && node.operands.every(isLiteral);
     const types = tail.all(/\w+\[[^\]]*\]/dg);
     parts.results.forEach((name, i) => this.define(node, name, types[i], { isConstant }));
     if (tail.masked.endsWith(" {") || parts.parameters.length > 0) this.enter(node, parts.parameters);
@@ -205,7 +210,8 @@ const kernelAround = (node) => [node, ...ancestorsOf(node)].findLast(({ op }) =>
 
 /** The model's nodes behind a node and those inside it. */
 function sourcesIn(node) {
-  const parts = [node, ...nodesIn(node).filter(({ op }) => op !== "constant")];
+  const work = nodesIn(node).filter((part) => !part.isLiteral && part.op !== "fusion");
+  const parts = node.op === "fusion" && work.length > 0 ? work : [node, ...work];
   return [...new Set(parts.flatMap(({ sources }) => sources))];
 }
 

@@ -70,10 +70,13 @@ function pairUp(before, after) {
   }
 }
 
+const behind = (value) => value.alias ?? value;
+
 /** `numbers` gives equal texts one number, which is quicker to compare. */
 function readLines(text, numbers) {
   const numberOf = (key) => numbers.get(key) ?? numbers.set(key, numbers.size).get(key);
   const values = new Map();
+  const walls = [];
   return text.trimEnd().split("\n").map((full, index) => {
     const line = new Text(full);
     const node = splitNode(line);
@@ -87,9 +90,17 @@ function readLines(text, numbers) {
     const shape = numberOf(plain + full.slice(end) + JSON.stringify(node?.sources));
     const [defined, used] = [[], []];
     for (const name of line.all(VALUE)) {
-      (values.has(name) ? used : defined).push(values.get(name) ?? { name, shape });
-      if (!values.has(name)) values.set(name, defined.at(-1));
+      if (values.has(name)) used.push(behind(values.get(name)));
+      else defined.push(values.set(name, { shape }).get(name));
     }
+    // A value stays the same one when it passes the wall of a cluster, a fusion or a composite.
+    if (line.masked.endsWith(" {") && node) {
+      const results = isControlFlow(node) ? [] : defined.slice(0, node.results.length);
+      if (!isControlFlow(node)) defined.slice(results.length).forEach((value, i) => (value.alias = used[i]));
+      walls.push(results);
+    }
+    if (/^ *yield/.test(full)) walls.at(-1).forEach((value, i) => (value.alias = used[i]));
+    if (full.trim() === "}") walls.pop();
     const context = numberOf([shape, ...used.map((value) => value.shape)].join());
     const likeness = numberOf(node ? `${node.op} ${node.sources[0]}` : /\w+|}/.exec(full)?.[0]);
     return { text: full, number: index + 1, shape, defined, used, values, keys: [context, shape, likeness] };
@@ -126,7 +137,7 @@ function diffTokens({ before, after }) {
   const keyed = (line, identify) =>
     tokensOf(line.text).map((token) => {
       const value = token.kind === "value" && line.values.get(token.text);
-      return { ...token, keys: [value ? identify(value) : token.text.trim()] };
+      return { ...token, keys: [value ? identify(behind(value)) : token.text.trim()] };
     });
   const tokens = [keyed(before, (value) => value.partner ?? value), keyed(after, (value) => value)];
   pairUp(...tokens);

@@ -61,7 +61,7 @@ function deviceOf({ node, index }) {
 
 function titleOf(node) {
   if (node.op === "transfer") return `${deviceOf(node.operands[0])} → ${node.device ?? "cpu"}`;
-  if (node.op === "cluster") return `${node.device ?? "cpu"} cluster${node.runsOnce ? ", at load" : ""}`;
+  if (node.op === "cluster") return `${node.device} cluster${node.runsOnce ? ", at load" : ""}`;
   return node.code?.name ?? node.port ?? node.name ?? node.op;
 }
 

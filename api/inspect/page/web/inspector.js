@@ -2,7 +2,7 @@
 
 /** The first few, and a button for the rest. */
 function chips(items, makeChip) {
-  const FEW = 8;
+  const FEW = 5;
   const list = html("dd", {}, items.slice(0, FEW).map(makeChip));
   const onclick = () => setChildren(list, items.map(makeChip));
   if (items.length > FEW) list.append(html("button", { onclick }, `${items.length - FEW} more`));
@@ -30,7 +30,7 @@ function kernelsFor(node, graph, lastGraph) {
   if (node.op === "cluster" || isControlFlow(node)) return [];
   const sources = new Set(sourcesIn(node));
   const parts = lastGraph.nodes.filter(
-    (part) => !part.body && part.op !== "constant" && part.sources.some((name) => sources.has(name)),
+    (part) => !part.body && !part.isLiteral && part.sources.some((name) => sources.has(name)),
   );
   const isPacking = (kernel) => ancestorsOf(kernel).some(({ runsOnce }) => runsOnce);
   const hasOp = (kernel) => nodesIn(kernel).some(({ op }) => op === node.op);

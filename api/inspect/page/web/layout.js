@@ -32,15 +32,17 @@ function rankItems(items, nets) {
   }
   const first = items.some(({ pin }) => pin === "top") ? 1 : 0;
   for (const item of items) {
+    item.isLoose = !item.pin && item.makers.every((maker) => maker.isLoose && maker.readers.length === 1);
     item.depth = largest(item.makers, (maker) => maker.depth + 1);
     item.rank = item.pin === "top" ? 0 : Math.max(first, largest(item.makers, ({ rank }) => rank + 1));
   }
   const last = largest(items, ({ pin, rank }) => (pin === "bottom" ? rank : rank + 1));
-  // An item sinks to its first reader, unless that makes more edges longer than shorter.
+  // An item sinks to its first reader if that shortens more edges than it lengthens, or if all that
+  // is above it can follow.
   for (const item of items.toReversed()) {
     item.rest = largest(item.readers, (reader) => reader.rest + 1);
     if (item.pin === "bottom") item.rank = last;
-    if (item.pin || item.fanOut === 0 || item.makers.length > item.fanOut) continue;
+    if (item.pin || item.fanOut === 0 || (!item.isLoose && item.makers.length >= item.fanOut)) continue;
     item.rank = item.readers.reduce((rank, reader) => Math.min(rank, reader.rank - 1), last);
   }
 }
@@ -128,9 +130,9 @@ function orderLayers(layers) {
   best.order.forEach((layer, rank) => number((layers[rank] = layer)));
 }
 
-/** Which segments most deserve to be straight: trunks, and then the longest paths. */
-function straightness({ upper, lower }) {
-  if (upper.isTrunk && lower.isTrunk) return Number.MAX_SAFE_INTEGER;
+/** Which segments most deserve to be straight: the longest path, then trunks, then shorter paths. */
+function straightness({ upper, lower }, longestPath) {
+  if (upper.isTrunk && lower.isTrunk) return longestPath - 1;
   const offCentre =
     Math.abs(lower.slot - mean(upper.downs.map(lowerPlace))) +
     Math.abs(upper.slot - mean(lower.ups.map(upperPlace)));
@@ -141,8 +143,10 @@ function straightness({ upper, lower }) {
 /** Joins vertices into columns, which move as one and never cross. */
 function makeColumns(layers) {
   const columns = [];
+  const longestPath = largest(layers.flat(), ({ depth }) => depth ?? 0);
   for (const layer of layers) {
-    const scored = layer.flatMap(({ ups }) => ups).map((segment) => [straightness(segment), segment]);
+    const segments = layer.flatMap(({ ups }) => ups);
+    const scored = segments.map((segment) => [straightness(segment, longestPath), segment]);
     const straight = [];
     for (const [, segment] of scored.sort(([a], [b]) => b - a)) {
       const { upper, lower } = segment;
@@ -227,7 +231,7 @@ function placeDown(layers) {
 function route(net, layers) {
   const STUB = 16;
   const trunk = net.trunk.flatMap(({ item, offset }) => [
-    [item.x + offset, item.y + item.height],
+    [item.x + offset, item.y + (item.pin ? 0 : item.height)],
     [item.x + offset, layers[item.rank].bottom],
   ]);
   const strokes = [{ points: trunk }];

@@ -5,7 +5,7 @@ function drawSummary(graph) {
   const transfers = count("transfer").filter(({ results }) => !results[0].isConstant);
   const kernels = kernelsIn(graph.nodes).filter((node) => !ancestorsOf(node).some(({ runsOnce }) => runsOnce));
   const parts = [
-    [new Set(graph.nodes.flatMap(({ sources }) => sources)).size, "source node"],
+    [new Set(graph.nodes.flatMap(({ op, sources }) => (op === "constant" ? [] : sources))).size, "source node"],
     [count("cluster").length, "cluster"],
     [kernels.length, "kernel"],
     [transfers.length, "transfer"],

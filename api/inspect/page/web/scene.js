@@ -3,17 +3,21 @@
 
 const LETTER_WIDTH = 6.7;
 const BOX_PADDING = 18;
-const BOX_HEADER = 40;
+const BOX_HEADER = 44;
 const LINE_HEIGHT = 17;
 
-/** The ops that say what a kernel does, such as "dot, 2 add". */
+/** What a kernel does, such as "dot, 2 add", with the ops that say most first. */
 function opsIn(node) {
   const counts = new Map();
   for (const { op, body } of nodesIn(node)) if (!body) counts.set(op, (counts.get(op) ?? 0) + 1);
-  const minor = ["constant", "sizes", "broadcast", "reshape"];
-  const all = [...counts].map(([op, count]) => ({ op, text: count > 1 ? `${count} ${op}` : op }));
-  const major = all.filter(({ op }) => !minor.includes(op));
-  return (major.length > 0 ? major : all).map(({ text }) => text).join(", ");
+  const weight = (op) => {
+    if (LITERAL_OPS.includes(op)) return 0;
+    if (["transpose", "slice", "copy"].includes(op)) return 1;
+    return /^(dot|conv|reduce|scan|gather|scatter)/.test(op) ? 3 : 2;
+  };
+  const all = [...counts.keys()].sort((a, b) => weight(b) - weight(a));
+  const shown = all.filter((op) => weight(op) > 0 || weight(all[0]) === 0);
+  return shown.map((op) => (counts.get(op) > 1 ? `${counts.get(op)} ${op}` : op)).join(", ");
 }
 
 function kindOf(node) {

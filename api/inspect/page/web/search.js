@@ -4,18 +4,17 @@
 function findNodes(graph, query) {
   const wanted = query.toLowerCase();
   const matches = new Map();
-  // A constant carries the name of the node that reads it, which is the one that is meant.
-  const isConstant = ({ op }) => op === "constant";
-  for (const node of graph.nodes.toSorted((a, b) => isConstant(a) - isConstant(b))) {
+  // A literal counts only for a name that nothing else has.
+  for (const node of graph.nodes.toSorted((a, b) => !!a.isLiteral - !!b.isLiteral)) {
     const holder = kernelAround(node) ?? node;
-    const sources = node.op === "cluster" || node.op === "transfer" ? [] : node.sources;
+    const sources = ["cluster", "fusion", "transfer"].includes(node.op) ? [] : node.sources;
     const names = sources.filter((name) => name.toLowerCase().includes(wanted));
     const title = holder === node ? titleOf(node) : "";
     const isNamed = node.code || node.port !== undefined;
     if (isNamed ? title.toLowerCase().includes(wanted) : title === wanted) names.push(title);
     for (const name of names) {
       if (!matches.has(name)) matches.set(name, new Set());
-      if (!isConstant(node) || matches.get(name).size === 0) matches.get(name).add(holder);
+      if (!node.isLiteral || matches.get(name).size === 0) matches.get(name).add(holder);
     }
   }
   const isWhole = ({ name }) => name.toLowerCase() === wanted;

@@ -34,7 +34,7 @@ class Viewport {
 
   /** All of a small graph, and the top of a large one. */
   start() {
-    const READABLE = 0.6;
+    const READABLE = 0.65;
     const { width, cards } = this.drawing.scene;
     if (this.fittingScale >= READABLE) return this.fit();
     const wholeWidth = (this.canvas.clientWidth - 200) / width;
