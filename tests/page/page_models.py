@@ -19,6 +19,14 @@ REDUNDANT = "\n".join(
     ]
 )
 
+TWO_KERNELS = """bir 1
+graph(%image: f32[2, 3], %weights: f32[3, 4]) {
+  %product = dot(%image, %weights)
+  %hidden = abs(%product)
+  %total = reduce(%hidden, axes = [0, 1], combine = add)
+  return %hidden, %total
+}"""
+
 TOWERS = """bir 1
 graph(%x: f32[8, 8]) {
   %left = dot(%x, %x) on(cuda:0)

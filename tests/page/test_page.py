@@ -4,11 +4,11 @@ import itertools
 import re
 
 import pytest
-from page_models import CONTROL_FLOW, REDUNDANT, TOWERS, residual_layers
+from page_models import CONTROL_FLOW, REDUNDANT, TOWERS, TWO_KERNELS, residual_layers
 from playwright.sync_api import expect
 
 from dump_support import ODD_INPUT, ODD_NAMES, odd_model, shown
-from shell_support import LAYER, with_gpus
+from shell_support import with_gpus
 
 expect.set_options(timeout=20_000)
 
@@ -51,7 +51,7 @@ def assert_no_cards_overlap(page):
     ],
 )
 def test_a_click_on_a_kernel_shows_its_code(dump, open_page, target, tab, suffix):
-    dumps = dump(LAYER, f"compile -o out.brz --target {target}")
+    dumps = dump(TWO_KERNELS, f"compile -o out.brz --target {target}")
     page = open_page(dumps)
     for source, kernel in (("product", "dot"), ("total", "reduce")):
         page.keyboard.press("Escape")
@@ -66,7 +66,7 @@ def test_a_click_on_a_kernel_shows_its_code(dump, open_page, target, tab, suffix
 
 
 def test_a_node_of_the_imported_graph_leads_to_its_kernel(dump, open_page):
-    page = open_page(dump(LAYER))
+    page = open_page(dump(TWO_KERNELS))
     page.select_option("#step", index=0)
     expect(page.locator(".card.kernel")).to_have_count(0)
     page.locator(".card.op", has_text="product").click()
@@ -76,15 +76,15 @@ def test_a_node_of_the_imported_graph_leads_to_its_kernel(dump, open_page):
 
 
 def test_a_kernel_opens_to_show_its_ops(dump, open_page):
-    page = open_page(dump(LAYER))
+    page = open_page(dump(TWO_KERNELS))
     page.locator(".card.kernel", has_text="product").click()
     page.get_by_role("button", name="Expand").click()
     expect(page.locator(".box.kernel")).to_have_count(1)
-    expect(page.locator(".card.op", has_text="max")).to_contain_text("hidden")
+    expect(page.locator(".card.op", has_text="abs")).to_contain_text("hidden")
 
 
 def test_the_code_view_leads_back_to_the_graph(dump, open_page):
-    page = open_page(dump(LAYER))
+    page = open_page(dump(TWO_KERNELS))
     page.get_by_role("tab", name="Code").click()
     page.locator("#code .index button", has_text="_reduce").click()
     expect(listed_lines(page, "#code").first).to_have_text('# from("total")')
@@ -111,7 +111,7 @@ def test_the_diff_shows_what_changed_and_not_what_was_renumbered(dump, open_page
 
 
 def test_the_diff_of_fusing_has_only_the_new_walls(dump, open_page):
-    page = open_page(dump(LAYER))
+    page = open_page(dump(TWO_KERNELS))
     open_pass(page, "fuse")
     expect(page.locator("#passes .added", has_text="fusion(")).to_have_count(2)
     expect(page.locator("#passes .removed", has_text=re.compile(r"(dot|reduce)\("))).to_have_count(
@@ -135,7 +135,7 @@ def test_search(dump, open_page):
 
 
 def test_panning_and_zooming(dump, open_page):
-    page = open_page(dump(LAYER))
+    page = open_page(dump(TWO_KERNELS))
     face = card(page, "image").locator(".face")
     start = face.bounding_box()
     page.mouse.move(100, 400)
@@ -181,11 +181,11 @@ def test_loops_branches_and_interpreted_nodes_at_every_step(dump, open_page):
 
 
 def test_failures_are_shown(dump, open_page):
-    page = open_page(dump(LAYER, "run --random-inputs --inject-fault compile:0"))
+    page = open_page(dump(TWO_KERNELS, "run --random-inputs --inject-fault compile:0"))
     page.locator(".card.failed").click()
     expect(page.locator("#inspector .bad")).to_have_text("injected fault")
 
-    page = open_page(dump(LAYER, "run --random-inputs --inject-fault pass"))
+    page = open_page(dump(TWO_KERNELS, "run --random-inputs --inject-fault pass"))
     expect(page.locator("#failure")).to_contain_text("the pass 'fault' failed")
     expect(card(page, "product")).to_have_count(1)
     page.get_by_role("tab", name="Code").click()

@@ -25,7 +25,7 @@ class CodeView {
     const { graphView } = this;
     const callers = this.callers.get(name) ?? [];
     const [first] = callers;
-    const callerChip = (node) => nodeChip(node, () => graphView.reveal(node, lastStep), sourcesIn(node)[0]);
+    const callerChip = (node) => nodeChip(node, () => graphView.reveal(node, lastStep), mainSource(node));
     choose(this.index, entry);
     setChildren(
       this.sheet,

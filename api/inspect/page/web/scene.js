@@ -6,15 +6,23 @@ const BOX_PADDING = 18;
 const BOX_HEADER = 44;
 const LINE_HEIGHT = 17;
 
+/** How much an op says about the kernel that it is in. */
+function weight(op) {
+  if (LITERAL_OPS.includes(op)) return 0;
+  if (["transpose", "slice", "copy"].includes(op)) return 1;
+  return /^(dot|conv|reduce|scan|gather|scatter)/.test(op) ? 3 : 2;
+}
+
+/** The one of a node's sources that stands for them all. */
+function mainSource(node) {
+  const parts = nodesIn(node).filter(({ body, sources }) => !body && sources.length > 0);
+  return (parts.sort((a, b) => weight(b.op) - weight(a.op))[0] ?? node).sources[0];
+}
+
 /** What a kernel does, such as "dot, 2 add", with the ops that say most first. */
 function opsIn(node) {
   const counts = new Map();
   for (const { op, body } of nodesIn(node)) if (!body) counts.set(op, (counts.get(op) ?? 0) + 1);
-  const weight = (op) => {
-    if (LITERAL_OPS.includes(op)) return 0;
-    if (["transpose", "slice", "copy"].includes(op)) return 1;
-    return /^(dot|conv|reduce|scan|gather|scatter)/.test(op) ? 3 : 2;
-  };
   const all = [...counts.keys()].sort((a, b) => weight(b) - weight(a));
   const shown = all.filter((op) => weight(op) > 0 || weight(all[0]) === 0);
   return shown.map((op) => (counts.get(op) > 1 ? `${counts.get(op)} ${op}` : op)).join(", ");
@@ -38,7 +46,7 @@ function makeCard(node) {
   const sources = kind === "transfer" || kind === "cluster" ? [] : sourcesIn(node);
   if (sources.length > 0) {
     const more = sources.length > 1 ? `  +${sources.length - 1}` : "";
-    lines.push({ text: sources[0] + more, isSource: true });
+    lines.push({ text: (mainSource(node) ?? sources[0]) + more, isSource: true });
   }
   const card = { kind, node, title, type: kind === "cluster" ? "" : type, lines, gathers: true };
   const letters = Math.max(title.length + card.type.length + 4, largest(lines, ({ text }) => text.length));
