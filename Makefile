@@ -16,7 +16,7 @@ EMULATION_PACKAGES := qemu-user libc6-dev-arm64-cross libstdc++-12-dev-arm64-cro
 DEB_PACKAGES := dpkg-dev file
 LINT_PACKAGES := clang-format-22 clang-tidy-22 git
 
-CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h'))
+FORMATTED_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.js'))
 
 .PHONY: run build test test-models test-ptxas bench gpu-check operators lint format clean
 .PHONY: test-threads test-memory test-tensorflow bench-tensorflow
@@ -112,7 +112,7 @@ operators: build-python
 	mv build/operators.md docs/operators.md
 
 lint: lint-packages configure-dev
-	@clang-format-22 --dry-run --Werror $(CPP_FILES)
+	@clang-format-22 --dry-run --Werror $(FORMATTED_FILES)
 	$(IN_VENV) ruff format --check
 	$(IN_VENV) ruff check
 	$(IN_VENV) mypy
@@ -120,7 +120,7 @@ lint: lint-packages configure-dev
 	$(VENV)/bin/python tools/tidy.py build
 
 format: lint-packages $(VENV)/dev.installed
-	@clang-format-22 -i $(CPP_FILES)
+	@clang-format-22 -i $(FORMATTED_FILES)
 	$(IN_VENV) ruff check --fix-only
 	$(IN_VENV) ruff format
 

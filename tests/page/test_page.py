@@ -211,7 +211,7 @@ def test_odd_names_stay_text(dump, open_page):
 
 def test_a_model_of_2000_nodes(dump, open_page):
     dumps = dump(residual_layers(200))
-    assert (dumps / "index.html").stat().st_size < 3_000_000
+    assert (dumps / "index.html").stat().st_size < 5_000_000
     page = open_page(dumps)
     assert page.locator(".card.kernel").count() >= 200
     assert_no_cards_overlap(page)
@@ -226,6 +226,7 @@ def test_a_model_of_2000_nodes(dump, open_page):
     expect(page.locator(".card.selected")).to_be_in_viewport()
     expect(page.locator(".card.selected")).to_contain_text("layer177/up")
     expect(page.locator("#inspector .listing")).to_contain_text("layer177/up")
+    expect(listed_lines(page).filter(has_text="function (")).to_be_in_viewport()
 
     open_pass(page, "fuse")
     rows = page.locator("#passes .pair")

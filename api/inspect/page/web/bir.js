@@ -2,7 +2,7 @@
 
 const STRING = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
 // These are for masked lines. A `%` inside a size follows no space.
-const VALUE = /(?<=^|[ (])%(?:[\w.]+|"_*")/dg;
+const VALUE = /(?<=^|[ (])%(?:[\w.]+|"_*")/g;
 const PORT = /(?<=[ (])(%(?:[\w.]+|"_*"))(?:: (\w+\[[^\]]*\]))?([^%]*)/dg;
 const NODE = /^ *(?:(%[^=]*) = )?(\w+)\(/d;
 
@@ -32,16 +32,17 @@ class Text {
   }
 
   all(pattern) {
-    return this.matches(pattern).map(([whole]) => whole.text);
+    const found = this.masked.matchAll(pattern);
+    return Array.from(found, ({ 0: whole, index }) => this.text.slice(index, index + whole.length));
   }
 
   strings() {
-    return this.all(/"_*"/dg).map(unquote);
+    return this.all(/"_*"/g).map(unquote);
   }
 }
 
 /** Control characters and stray bytes stay as `\xHH`. */
-const unquote = (name) => (name[0] === '"' ? name.slice(1, -1).replace(/\\(["\\])/g, "$1") : name);
+const unquote = (name) => (name[0] === "\"" ? name.slice(1, -1).replace(/\\(["\\])/g, "$1") : name);
 
 function closingParenthesis(masked, start) {
   let at = start;
@@ -90,11 +91,16 @@ class GraphReader {
 
   readLine(line, number) {
     const word = /^ *(\w+|})/.exec(line.masked)?.[1];
-    if (word === "graph") this.readInputs(line, number);
-    else if (word === "return") this.readOutputs(line, number);
-    else if (word === "yield") this.open.yields = this.uses(line).map((value) => [value]);
-    else if (word === "}") this.close(line, number);
-    else this.readNode(splitNode(line), number);
+    if (word === "graph")
+      this.readInputs(line, number);
+    else if (word === "return")
+      this.readOutputs(line, number);
+    else if (word === "yield")
+      this.open.yields = this.uses(line).map((value) => [value]);
+    else if (word === "}")
+      this.close(line, number);
+    else
+      this.readNode(splitNode(line), number);
   }
 
   uses(text) {
@@ -122,7 +128,8 @@ class GraphReader {
       // An input with a role has a number, and its name is in the role.
       const role = /^%\d/.test(name.text) && rest.find(/^ (entropy|\w+\("_*"\))/d);
       const port = role ? (role.strings()[0] ?? role.text) : unquote(name.text.slice(1));
-      this.define(this.add({ op: "input", port, device: deviceIn(rest) }, number), name.text, type.text);
+      this.define(
+        this.add({ op: "input", port, device: deviceIn(rest) }, number), name.text, type.text);
     }
   }
 
@@ -153,9 +160,10 @@ class GraphReader {
     const isConstant =
       op === "constant" || node.runsOnce || (op === "transfer" && node.operands[0].isConstant);
     node.isLiteral = LITERAL_OPS.includes(op) && node.operands.every(isLiteral);
-    const types = tail.all(/\w+\[[^\]]*\]/dg);
+    const types = tail.all(/\w+\[[^\]]*\]/g);
     parts.results.forEach((name, i) => this.define(node, name, types[i], { isConstant }));
-    if (tail.masked.endsWith(" {") || parts.parameters.length > 0) this.enter(node, parts.parameters);
+    if (tail.masked.endsWith(" {") || parts.parameters.length > 0)
+      this.enter(node, parts.parameters);
     if (op === "if") this.enterArm("then", number);
   }
 
@@ -166,7 +174,8 @@ class GraphReader {
     parameters.forEach(([, name, type], i) => {
       const bound = node.operands[isLoop ? i + 1 : i];
       const parameter = { op: "parameter", parent: node, results: [] };
-      this.define(parameter, name.text, type.text, { bound, isConstant: !isLoop && bound.isConstant });
+      this.define(
+        parameter, name.text, type.text, { bound, isConstant: !isLoop && bound.isConstant });
     });
   }
 
@@ -227,9 +236,11 @@ function usedValues(node) {
 function originOf(value, isOpen) {
   for (;;) {
     const { node, bound, index } = value;
-    if (bound && !isControlFlow(node.parent)) value = bound;
-    else if (node.body && !isControlFlow(node) && isOpen(node)) value = node.yields[index][0];
-    else return value;
+    if (bound && !isControlFlow(node.parent))
+      value = bound;
+    else if (node.body && !isControlFlow(node) && isOpen(node))
+      value = node.yields[index][0];
+    else
+      return value;
   }
 }
-

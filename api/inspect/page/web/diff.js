@@ -1,5 +1,5 @@
-// The difference between two graphs, line by line. Values are numbered afresh in each dump, so lines
-// are matched without their names, and a line counts as changed if it reads another value than before.
+// The difference between two graphs, line by line. Values are numbered afresh in each dump, so
+// lines are matched without their names. A line has changed if it reads another value than before.
 
 /** Pairs of indices: a longest common subsequence. */
 function commonByTable(a, b) {
@@ -7,15 +7,18 @@ function commonByTable(a, b) {
   const lengths = new Uint16Array((a.length + 1) * stride);
   for (let i = a.length - 1; i >= 0; --i) {
     for (let j = b.length - 1, at = i * stride + j; j >= 0; --j, --at) {
-      lengths[at] =
-        a[i] === b[j] ? lengths[at + stride + 1] + 1 : Math.max(lengths[at + stride], lengths[at + 1]);
+      lengths[at] = a[i] === b[j] ? lengths[at + stride + 1] + 1
+                                  : Math.max(lengths[at + stride], lengths[at + 1]);
     }
   }
   const pairs = [];
-  for (let i = 0, j = 0; i < a.length && j < b.length; ) {
-    if (a[i] === b[j]) pairs.push([i++, j++]);
-    else if (lengths[(i + 1) * stride + j] >= lengths[i * stride + j + 1]) ++i;
-    else ++j;
+  for (let i = 0, j = 0; i < a.length && j < b.length;) {
+    if (a[i] === b[j])
+      pairs.push([i++, j++]);
+    else if (lengths[(i + 1) * stride + j] >= lengths[i * stride + j + 1])
+      ++i;
+    else
+      ++j;
   }
   return pairs;
 }
@@ -25,10 +28,12 @@ function longestRising(pairs) {
   const tails = [];
   for (const pair of pairs) {
     let low = 0;
-    for (let high = tails.length; low < high; ) {
+    for (let high = tails.length; low < high;) {
       const middle = (low + high) >> 1;
-      if (tails[middle].pair[1] < pair[1]) low = middle + 1;
-      else high = middle;
+      if (tails[middle].pair[1] < pair[1])
+        low = middle + 1;
+      else
+        high = middle;
     }
     tails[low] = { pair, before: tails[low - 1] };
   }
@@ -37,20 +42,22 @@ function longestRising(pairs) {
   return run.reverse();
 }
 
-/** Patience diff: pairs the keys that occur once on each side, or else equal keys in their order. */
+/** Patience diff: pairs the keys that occur once on each side, or else equal keys in order. */
 function commonByPatience(a, b) {
   const [inA, inB] = [new Map(), new Map()];
   a.forEach((key, i) => addTo(inA, key, i));
   b.forEach((key, j) => addTo(inB, key, j));
-  const shared = [...inA].filter(([key]) => inB.has(key)).map(([key, here]) => [here, inB.get(key)]);
+  const shared =
+    [...inA].filter(([key]) => inB.has(key)).map(([key, here]) => [here, inB.get(key)]);
   const unique = shared.filter(([here, there]) => here.length === 1 && there.length === 1);
-  const pairs = (unique.length > 0 ? unique : shared).flatMap(([here, there]) =>
-    here.slice(0, there.length).map((i, k) => [i, there[k]]),
-  );
+  const pairs = (unique.length > 0 ? unique : shared)
+                  .flatMap(
+                    ([here, there]) => here.slice(0, there.length).map((i, k) => [i, there[k]]),
+                  );
   return longestRising(pairs.sort(([i], [j]) => i - j));
 }
 
-/** Gives matching items each other as `partner`: by their first `keys`, and between those by the next. */
+/** Makes items each other's `partner`: by their first `keys`, and between those by the next. */
 function pairUp(before, after) {
   const LARGEST_TABLE = 250000;
   const work = [[before, after, 0]];
@@ -70,6 +77,8 @@ function pairUp(before, after) {
   }
 }
 
+const VALUE_OR_SOURCES = new RegExp(String.raw`${VALUE.source}| from\([^)]*\)`, "g");
+
 const behind = (value) => value.alias ?? value;
 
 /** `numbers` gives equal texts one number, which is quicker to compare. */
@@ -83,32 +92,46 @@ function readLines(text, numbers) {
     // The first node of a source is named after it, and the others say `from`.
     let plain = "";
     let end = full.search(/\S/);
-    for (const match of line.masked.matchAll(new RegExp(`${VALUE.source}| from\\([^)]*\\)`, "g"))) {
+    const names = [];
+    for (const match of line.masked.matchAll(VALUE_OR_SOURCES)) {
       plain += full.slice(end, match.index);
       end = match.index + match[0].length;
+      if (match[0].startsWith("%")) names.push(full.slice(match.index, end));
     }
     const shape = numberOf(plain + full.slice(end) + JSON.stringify(node?.sources));
     const [defined, used] = [[], []];
-    for (const name of line.all(VALUE)) {
-      if (values.has(name)) used.push(behind(values.get(name)));
-      else defined.push(values.set(name, { shape }).get(name));
+    for (const name of names) {
+      if (values.has(name))
+        used.push(behind(values.get(name)));
+      else
+        defined.push(values.set(name, { shape }).get(name));
     }
     // A value stays the same one when it passes the wall of a cluster, a fusion or a composite.
     if (line.masked.endsWith(" {") && node) {
       const results = isControlFlow(node) ? [] : defined.slice(0, node.results.length);
-      if (!isControlFlow(node)) defined.slice(results.length).forEach((value, i) => (value.alias = used[i]));
+      if (!isControlFlow(node))
+        defined.slice(results.length).forEach((value, i) => (value.alias = used[i]));
       walls.push(results);
     }
     if (/^ *yield/.test(full)) walls.at(-1).forEach((value, i) => (value.alias = used[i]));
     if (full.trim() === "}") walls.pop();
     const context = numberOf([shape, ...used.map((value) => value.shape)].join());
     const likeness = numberOf(node ? `${node.op} ${node.sources[0]}` : /\w+|}/.exec(full)?.[0]);
-    return { text: full, number: index + 1, shape, defined, used, values, keys: [context, shape, likeness] };
+    return {
+      text: full,
+      number: index + 1,
+      shape,
+      defined,
+      used,
+      values,
+      keys: [context, shape, likeness]
+    };
   });
 }
 
 function link(before, after) {
-  if (before && after && !before.partner && !after.partner) [before.partner, after.partner] = [after, before];
+  if (before && after && !before.partner && !after.partner)
+    [before.partner, after.partner] = [after, before];
 }
 
 /** Rows with a line `before`, a line `after`, or both, in which case it may be the `same`. */
@@ -117,15 +140,18 @@ function diffGraphs(beforeText, afterText) {
   const [before, after] = [readLines(beforeText, numbers), readLines(afterText, numbers)];
   pairUp(before, after);
   const rows = [];
-  for (let i = 0, j = 0; i < before.length || j < after.length; ) {
+  for (let i = 0, j = 0; i < before.length || j < after.length;) {
     const [old, now] = [before[i], after[j]];
-    if (old && !old.partner) rows.push({ before: before[i++] });
-    else if (!now.partner) rows.push({ after: after[j++] });
+    if (old && !old.partner)
+      rows.push({ before: before[i++] });
+    else if (!now.partner)
+      rows.push({ after: after[j++] });
     else {
       old.defined.forEach((value, k) => link(value, now.defined[k]));
       // A value whose line was replaced has a new name, which is no change to those that read it.
       old.used.forEach((value, k) => link(value, now.used[k]));
-      const same = old.shape === now.shape && old.used.every(({ partner }, k) => partner === now.used[k]);
+      const same =
+        old.shape === now.shape && old.used.every(({ partner }, k) => partner === now.used[k]);
       rows.push({ before: before[i++], after: after[j++], same });
     }
   }
@@ -134,13 +160,11 @@ function diffGraphs(beforeText, afterText) {
 
 /** The tokens of both lines of a changed row. Those without a `partner` are what changed. */
 function diffTokens({ before, after }) {
-  const keyed = (line, identify) =>
-    tokensOf(line.text).map((token) => {
-      const value = token.kind === "value" && line.values.get(token.text);
-      return { ...token, keys: [value ? identify(behind(value)) : token.text.trim()] };
-    });
+  const keyed = (line, identify) => tokensOf(line.text).map((token) => {
+    const value = token.kind === "value" && line.values.get(token.text);
+    return {...token, keys: [value ? identify(behind(value)) : token.text.trim()] };
+  });
   const tokens = [keyed(before, (value) => value.partner ?? value), keyed(after, (value) => value)];
   pairUp(...tokens);
   return tokens;
 }
-

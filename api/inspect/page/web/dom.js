@@ -4,10 +4,13 @@ const find = (selector) => document.querySelector(selector);
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element[name] = value;
-    else if (value !== undefined) element.setAttribute(name, value);
+    if (name.startsWith("on"))
+      element[name] = value;
+    else if (value !== undefined)
+      element.setAttribute(name, value);
   }
-  for (const child of children.flat()) if (child) element.append(child);
+  for (const child of children.flat())
+    if (child) element.append(child);
   return element;
 }
 
@@ -34,8 +37,10 @@ const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const largest = (items, measure) => items.reduce((most, item) => Math.max(most, measure(item)), 0);
 
 function addTo(map, key, item) {
-  if (map.has(key)) map.get(key).push(item);
-  else map.set(key, [item]);
+  if (map.has(key))
+    map.get(key).push(item);
+  else
+    map.set(key, [item]);
 }
 
 /** A scrolling list that makes each row only when it comes near the screen. */
@@ -47,7 +52,8 @@ function lazyList(className, rows, makeRow) {
     const start = starts.get(chunk);
     observer.unobserve(chunk);
     chunk.style.height = "";
-    setChildren(chunk, rows.slice(start, start + ROWS_AT_ONCE).map((row, i) => makeRow(row, start + i)));
+    setChildren(
+      chunk, rows.slice(start, start + ROWS_AT_ONCE).map((row, i) => makeRow(row, start + i)));
   };
   const observer = new IntersectionObserver(
     (entries) => entries.forEach((entry) => entry.isIntersecting && reveal(entry.target)),
@@ -57,9 +63,10 @@ function lazyList(className, rows, makeRow) {
     const count = Math.min(ROWS_AT_ONCE, rows.length - start);
     const chunk = list.appendChild(html("div", { style: `height: calc(${count} * var(--row))` }));
     starts.set(chunk, start);
-    if (start === 0) reveal(chunk);
-    else observer.observe(chunk);
+    if (start === 0)
+      reveal(chunk);
+    else
+      observer.observe(chunk);
   }
   return list;
 }
-

@@ -1,4 +1,4 @@
-// Draws a scene as SVG. A card gets its text only while it is on the screen and large enough to read.
+// Draws a scene as SVG. A card has its text only while it is on the screen, and large enough.
 
 const SMALLEST_TEXT_SCALE = 0.3;
 const ruler = document.createElement("canvas").getContext("2d");
@@ -23,9 +23,12 @@ function wirePath({ strokes, left, top }) {
     points.forEach(([x, y], i) => {
       const [lastX, lastY] = points[i - 1] ?? [];
       const middle = top + (y + lastY) / 2;
-      if (i === 0) path += `M${left + x} ${top + y}`;
-      else if (x === lastX) path += `V${top + y}`;
-      else path += `C${left + lastX} ${middle} ${left + x} ${middle} ${left + x} ${top + y}`;
+      if (i === 0)
+        path += `M${left + x} ${top + y}`;
+      else if (x === lastX)
+        path += `V${top + y}`;
+      else
+        path += `C${left + lastX} ${middle} ${left + x} ${middle} ${left + x} ${top + y}`;
       if (i === 0 && isStub) path += "a3 3 0 0 0 0-6a3 3 0 0 0 0 6";
     });
     if (target?.gathers) path += "m-3.5-5.5l3.5 4.5l3.5-4.5";
@@ -35,7 +38,8 @@ function wirePath({ strokes, left, top }) {
 
 function drawShape(shape, className, ...parts) {
   const { node, kind, x, y } = shape;
-  const states = [node.isInterpreted && "interpreted", node.code?.failure && "failed", node.runsOnce && "once"];
+  const states =
+    [node.isInterpreted && "interpreted", node.code?.failure && "failed", node.runsOnce && "once"];
   const element = svg("g", {
     class: [className, kind, ...states].filter(Boolean).join(" "),
     style: tinted(node.device),
@@ -70,13 +74,13 @@ function drawCardText({ node, kind, title, type, lines, width }) {
     {},
     svg("text", { class: "title", x: margin, y: 17 }, shownTitle),
     svg("text", { class: "type", x: width - margin, y: 17 }, shownType),
-    lines.map(({ text, isSource }, i) =>
-      svg(
+    lines.map(
+      ({ text, isSource }, i) => svg(
         "text",
         { class: isSource ? "source" : "ops", x: margin, y: firstLine + i * LINE_HEIGHT },
         fitted(text, room, isSource),
+        ),
       ),
-    ),
   );
 }
 
@@ -88,14 +92,14 @@ class Drawing {
       box.element = drawShape(box, "box", face);
     }
     for (const card of scene.cards) card.element = drawCard(card);
-    for (const wire of scene.wires) wire.element = svg("path", { class: "wire", d: wirePath(wire) });
-    const label = (box) =>
-      drawShape(
-        box,
-        "label",
-        svg("rect", { x: 8, y: 8, width: box.titleWidth, height: 21, rx: 5 }),
-        svg("text", { x: 18, y: 22.5 }, fitted(box.title, box.titleWidth - 16)),
-      );
+    for (const wire of scene.wires)
+      wire.element = svg("path", { class: "wire", d: wirePath(wire) });
+    const label = (box) => drawShape(
+      box,
+      "label",
+      svg("rect", { x: 8, y: 8, width: box.titleWidth, height: 21, rx: 5 }),
+      svg("text", { x: 18, y: 22.5 }, fitted(box.title, box.titleWidth - 16)),
+    );
     const elements = (shapes) => shapes.map(({ element }) => element);
     this.element = svg(
       "g",
@@ -111,11 +115,8 @@ class Drawing {
   /** `area` is the part of the scene that is on the screen. */
   showText(area, scale) {
     for (const card of this.scene.cards) {
-      const isSeen =
-        scale >= SMALLEST_TEXT_SCALE &&
-        card.x < area.x + area.width &&
-        card.x + card.width > area.x &&
-        card.y < area.y + area.height &&
+      const isSeen = scale >= SMALLEST_TEXT_SCALE && card.x < area.x + area.width &&
+        card.x + card.width > area.x && card.y < area.y + area.height &&
         card.y + card.height > area.y;
       if (isSeen && !card.text?.parentNode) card.element.append((card.text ??= drawCardText(card)));
       if (!isSeen) card.text?.remove();
@@ -139,4 +140,3 @@ class Drawing {
       element.classList.toggle("selected", origins.some((origin) => marked.has(origin)));
   }
 }
-

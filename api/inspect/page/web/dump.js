@@ -31,7 +31,8 @@ for (const step of steps) {
 
 /** The files of each kernel and entry function, by its name. */
 const listings = new Map();
-for (const file of files) if (file.kind !== "bir") addTo(listings, file.stem, file);
+for (const file of files)
+  if (file.kind !== "bir") addTo(listings, file.stem, file);
 
 function addCode(graph) {
   const callers = graph.nodes.filter(({ op }) => op === "cluster" || op === "fusion");
@@ -68,4 +69,3 @@ function titleOf(node) {
 const stepTitle = (step) => (step === steps[0] ? "As imported" : `After ${step.stem}`);
 
 const kernelsIn = (nodes) => nodes.filter((node) => kernelAround(node) === node);
-

@@ -12,10 +12,12 @@ function drawLegend({ shapes }) {
     ["once", "runs once, at load", ({ node }) => node.runsOnce],
     ["port", "input or output", ({ kind }) => kind === "port"],
   ];
-  const entry = (className, text, style) => html("li", {}, html("i", { class: className, style }), text);
+  const entry = (className, text, style) =>
+    html("li", {}, html("i", { class: className, style }), text);
   return [
     ...devices.map((device) => entry("device", device, tinted(device))),
-    ...kinds.filter(([, , isOne]) => all.some(isOne)).map(([className, text]) => entry(className, text)),
+    ...kinds.filter(([, , isOne]) => all.some(isOne))
+      .map(([className, text]) => entry(className, text)),
   ];
 }
 
@@ -102,4 +104,3 @@ class GraphView {
     this.viewport.reveal(this.drawing.shapeOf(node));
   }
 }
-

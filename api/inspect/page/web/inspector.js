@@ -9,8 +9,9 @@ function chips(items, makeChip) {
   return items.length > 0 && list;
 }
 
-const facts = (rows) =>
-  html("dl", {}, rows.filter(([, value]) => value).flatMap(([name, value]) => [html("dt", {}, name), value]));
+const facts = (rows) => html(
+  "dl", {},
+  rows.filter(([, value]) => value).flatMap(([name, value]) => [html("dt", {}, name), value]));
 
 const nodeChip = (node, onclick, text = titleOf(node)) =>
   html("button", { class: "dot", style: tinted(node.device), onclick }, text);
@@ -48,10 +49,10 @@ function drawInspector(view, node) {
   const makerOf = ({ node: maker }) => (maker.op === "parameter" ? maker.parent : maker);
   const makers = [...new Set(usedValues(node).map(origin))];
   const results = new Set(node.results.map(origin));
-  const readers = drawing.scene.cards
-    .map((card) => card.node)
-    .filter((other) => usedValues(other).some((value) => results.has(origin(value))))
-    .filter((other) => !ancestorsOf(other).includes(node));
+  const readers =
+    drawing.scene.cards.map((card) => card.node)
+      .filter((other) => usedValues(other).some((value) => results.has(origin(value))))
+      .filter((other) => !ancestorsOf(other).includes(node));
   const readChip = (value) => {
     const maker = makerOf(value);
     const text = `${value.isConstant ? "constant" : titleOf(maker)}: ${value.type}`;
@@ -67,9 +68,11 @@ function drawInspector(view, node) {
       node.device && node.op !== "cluster" && html("span", { class: "badge" }, node.device),
       kind && html("small", {}, kind),
       node.body &&
-        html("button", { onclick: () => view.toggle(node) }, view.isOpen(node) ? "Collapse" : "Expand"),
+        html(
+          "button", { onclick: () => view.toggle(node) },
+          view.isOpen(node) ? "Collapse" : "Expand"),
       html("button", { "aria-label": "Close", onclick: () => view.select(null) }, "×"),
-    ),
+      ),
     facts([
       ["Failed", text(code?.failure, "bad")],
       ["Apart as", text(node.because)],
@@ -81,10 +84,10 @@ function drawInspector(view, node) {
       ["Read by", chips(readers, reveal)],
       [
         "Kernels",
-        kernels[0] !== node && chips(kernels, (kernel) => nodeChip(kernel, () => view.reveal(kernel, lastStep))),
+        kernels[0] !== node &&
+          chips(kernels, (kernel) => nodeChip(kernel, () => view.reveal(kernel, lastStep))),
       ],
     ]),
     drawCodeTabs(code?.name, node, graph, step),
   ];
 }
-

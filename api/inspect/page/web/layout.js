@@ -32,9 +32,11 @@ function rankItems(items, nets) {
   }
   const first = items.some(({ pin }) => pin === "top") ? 1 : 0;
   for (const item of items) {
-    item.isLoose = !item.pin && item.makers.every((maker) => maker.isLoose && maker.readers.length === 1);
+    item.isLoose =
+      !item.pin && item.makers.every((maker) => maker.isLoose && maker.readers.length === 1);
     item.depth = largest(item.makers, (maker) => maker.depth + 1);
-    item.rank = item.pin === "top" ? 0 : Math.max(first, largest(item.makers, ({ rank }) => rank + 1));
+    item.rank =
+      item.pin === "top" ? 0 : Math.max(first, largest(item.makers, ({ rank }) => rank + 1));
   }
   const last = largest(items, ({ pin, rank }) => (pin === "bottom" ? rank : rank + 1));
   // An item sinks to its first reader if that shortens more edges than it lengthens, or if all that
@@ -42,7 +44,8 @@ function rankItems(items, nets) {
   for (const item of items.toReversed()) {
     item.rest = largest(item.readers, (reader) => reader.rest + 1);
     if (item.pin === "bottom") item.rank = last;
-    if (item.pin || item.fanOut === 0 || (!item.isLoose && item.makers.length >= item.fanOut)) continue;
+    if (item.pin || item.fanOut === 0 || (!item.isLoose && item.makers.length >= item.fanOut))
+      continue;
     item.rank = item.readers.reduce((rank, reader) => Math.min(rank, reader.rank - 1), last);
   }
 }
@@ -62,7 +65,8 @@ function makeLayers(items, nets) {
     net.trunk = [net.from];
     for (let i = 0; i < length; ++i) {
       const { item, offset } = net.trunk[i];
-      const vertex = { isTrunk: true, width: 0, height: 0, rank: item.rank + 1, ups: [], downs: [] };
+      const
+        vertex = { isTrunk: true, width: 0, height: 0, rank: item.rank + 1, ups: [], downs: [] };
       link(item, offset, vertex, 0);
       net.trunk.push({ item: vertex, offset: 0 });
     }
@@ -119,7 +123,8 @@ function orderLayers(layers) {
     for (const layer of isDownward ? layers : layers.toReversed()) {
       for (const vertex of layer)
         vertex.pull = mean(isDownward ? vertex.ups.map(upperPlace) : vertex.downs.map(lowerPlace));
-      const pulled = layer.filter(({ pull }) => !Number.isNaN(pull)).sort((a, b) => a.pull - b.pull);
+      const pulled =
+        layer.filter(({ pull }) => !Number.isNaN(pull)).sort((a, b) => a.pull - b.pull);
       let next = 0;
       layer.forEach(({ pull }, slot) => Number.isNaN(pull) || (layer[slot] = pulled[next++]));
       number(layer);
@@ -130,11 +135,10 @@ function orderLayers(layers) {
   best.order.forEach((layer, rank) => number((layers[rank] = layer)));
 }
 
-/** Which segments most deserve to be straight: the longest path, then trunks, then shorter paths. */
+/** What most deserves to be straight: the longest path, then trunks, then shorter paths. */
 function straightness({ upper, lower }, longestPath) {
   if (upper.isTrunk && lower.isTrunk) return longestPath - 1;
-  const offCentre =
-    Math.abs(lower.slot - mean(upper.downs.map(lowerPlace))) +
+  const offCentre = Math.abs(lower.slot - mean(upper.downs.map(lowerPlace))) +
     Math.abs(upper.slot - mean(lower.ups.map(upperPlace)));
   const path = upper.isTrunk || lower.isTrunk ? 0 : upper.depth + lower.rest + 1;
   return path - offCentre / (offCentre + 1);
@@ -150,7 +154,8 @@ function makeColumns(layers) {
     const straight = [];
     for (const [, segment] of scored.sort(([a], [b]) => b - a)) {
       const { upper, lower } = segment;
-      const isClear = (other) => (other.upper.slot - upper.slot) * (other.lower.slot - lower.slot) > 0;
+      const isClear = (other) =>
+        (other.upper.slot - upper.slot) * (other.lower.slot - lower.slot) > 0;
       if (!straight.every(isClear)) continue;
       straight.push(segment);
       lower.column = upper.column;
@@ -189,16 +194,20 @@ function placeAcross(layers) {
   const ROUNDS = 30;
   const columns = makeColumns(layers);
   relateColumns(layers);
-  const lowest = ({ lefts }) => lefts.reduce((x, [left, by]) => Math.max(x, left.x + by), -Infinity);
-  const highest = ({ rights }) => rights.reduce((x, [right, by]) => Math.min(x, right.x - by), Infinity);
+  const lowest = ({ lefts }) =>
+    lefts.reduce((x, [left, by]) => Math.max(x, left.x + by), -Infinity);
+  const highest = ({ rights }) =>
+    rights.reduce((x, [right, by]) => Math.min(x, right.x - by), Infinity);
   for (const column of columns) column.waits = column.lefts.length;
   const order = columns.filter(({ waits }) => waits === 0);
   for (const column of order) {
     if (column.lefts.length > 0) column.x = lowest(column);
-    for (const [right] of column.rights) if (--right.waits === 0) order.push(right);
+    for (const [right] of column.rights)
+      if (--right.waits === 0) order.push(right);
   }
   order.reverse();
-  for (const column of order) if (column.rights.length > 0) column.x = highest(column);
+  for (const column of order)
+    if (column.rights.length > 0) column.x = highest(column);
   for (let round = 0; round < ROUNDS; ++round) {
     for (const column of order.reverse()) {
       if (column.ties.length === 0) continue;
@@ -230,9 +239,10 @@ function placeDown(layers) {
 /** Lines through points. One that has a `target` ends there. */
 function route(net, layers) {
   const STUB = 16;
-  const trunk = net.trunk.flatMap(({ item, offset }) => [
-    [item.x + offset, item.y + (item.pin ? 0 : item.height)],
-    [item.x + offset, layers[item.rank].bottom],
+  const trunk = net.trunk.flatMap(
+    ({ item, offset }) => [
+      [item.x + offset, item.y + (item.pin ? 0 : item.height)],
+      [item.x + offset, layers[item.rank].bottom],
   ]);
   const strokes = [{ points: trunk }];
   for (const end of net.to) {
@@ -246,4 +256,3 @@ function route(net, layers) {
   }
   return strokes;
 }
-

@@ -28,14 +28,21 @@ function drawToken({ text, kind }) {
   return html("span", { class: `t-${kind}` }, isLongConstant ? `${text.slice(0, 33)}…"` : text);
 }
 
-const codeLine = (number, parts, className) =>
-  html("div", { class: `line ${className ?? ""}` }, html("i", {}, `${number ?? ""}`), html("code", {}, parts));
+const codeLine = (number, parts, className) => html(
+  "div", { class: `line ${className ?? ""}` }, html("i", {}, `${number ?? ""}`),
+  html("code", {}, parts));
 
 function drawListing(lines, firstNumber = 1) {
-  return lazyList("plain", lines, (line, i) => codeLine(firstNumber + i, tokensOf(line).map(drawToken)));
+  return lazyList(
+    "plain", lines, (line, i) => codeLine(firstNumber + i, tokensOf(line).map(drawToken)));
 }
 
-const LANGUAGES = { kir: "Loop IR", ll: "LLVM IR", s: "Assembly", ptx: "PTX" };
+const LANGUAGES = {
+  kir: "Loop IR",
+  ll: "LLVM IR",
+  s: "Assembly",
+  ptx: "PTX"
+};
 let preferredTab = 0;
 
 /** Tabs for the listings of a function, and last for the node's own lines in its graph. */
@@ -43,25 +50,30 @@ function drawCodeTabs(functionName, node, graph, step) {
   const tabs = (listings.get(functionName) ?? []).map((file) => ({
     title: LANGUAGES[file.kind],
     file,
-    draw: async () => drawListing((await file.text()).trimEnd().split("\n")),
+    read: async () => (await file.text()).trimEnd().split("\n"),
   }));
   const hasCode = tabs.length > 0;
   if (node) {
     const lines = graph.lines.slice(node.firstLine, node.lastLine + 1);
     const indent = lines[0].search(/\S/);
-    const draw = () => drawListing(lines.map((line) => line.slice(indent)), node.firstLine + 1);
-    tabs.push({ title: "Graph IR", file: step, draw });
+    const read = () => lines.map((line) => line.slice(indent));
+    tabs.push({ title: "Graph IR", file: step, read, firstNumber: node.firstLine + 1 });
   }
   const bar = html("nav", { role: "tablist" });
   const link = html("a");
   const body = html("div", { class: "pane" });
   let current;
   const open = async (index) => {
-    const { file, draw } = tabs[(current = index)];
+    const { file, read, firstNumber } = tabs[(current = index)];
     choose(bar, bar.children[index]);
     fill(link, { href: encodeURIComponent(file.name) }, []).textContent = file.name;
-    const listing = await draw();
-    if (current === index) body.replaceChildren(listing);
+    const lines = await read();
+    const listing = drawListing(lines, firstNumber);
+    // A kernel that many nodes share has a line for each of them, which would fill the screen.
+    const skipped = lines.findIndex((line) => !/^\S+ from\(/.test(line)) - 3;
+    if (current !== index) return;
+    body.replaceChildren(listing);
+    listing.scrollTop = (listing.scrollHeight * skipped) / lines.length;
   };
   tabs.forEach(({ title }, index) => {
     const onclick = () => {
@@ -73,4 +85,3 @@ function drawCodeTabs(functionName, node, graph, step) {
   open(Math.min(preferredTab, tabs.length - 1));
   return html("div", { class: "tabs" }, html("div", { class: "bar" }, bar, link), body);
 }
-

@@ -3,9 +3,13 @@
 function drawSummary(graph) {
   const count = (op) => graph.nodes.filter((node) => node.op === op && !node.runsOnce);
   const transfers = count("transfer").filter(({ results }) => !results[0].isConstant);
-  const kernels = kernelsIn(graph.nodes).filter((node) => !ancestorsOf(node).some(({ runsOnce }) => runsOnce));
+  const kernels =
+    kernelsIn(graph.nodes).filter((node) => !ancestorsOf(node).some(({ runsOnce }) => runsOnce));
   const parts = [
-    [new Set(graph.nodes.flatMap(({ op, sources }) => (op === "constant" ? [] : sources))).size, "source node"],
+    [
+      new Set(graph.nodes.flatMap(({ op, sources }) => (op === "constant" ? [] : sources))).size,
+      "source node"
+    ],
     [count("cluster").length, "cluster"],
     [kernels.length, "kernel"],
     [transfers.length, "transfer"],
@@ -24,8 +28,7 @@ find("#failure").hidden = !dump.failure;
 find("#earlier").hidden = dump.earlierPages.length === 0;
 setChildren(
   find("#earlier .popup"),
-  dump.earlierPages
-    .sort((a, b) => parseInt(b, 10) - parseInt(a, 10))
+  dump.earlierPages.sort((a, b) => parseInt(b, 10) - parseInt(a, 10))
     .map((name) => html("a", { href: encodeURIComponent(name) }, name)),
 );
 

@@ -3,10 +3,9 @@
 function drawDiffRow(row) {
   const { before, after, same } = row;
   if (same || !before || !after) {
-    const side = (line, className) =>
-      line
-        ? codeLine(line.number, tokensOf(line.text).map(drawToken), same ? "" : className)
-        : codeLine(undefined, [], "absent");
+    const side = (line, className) => line
+      ? codeLine(line.number, tokensOf(line.text).map(drawToken), same ? "" : className)
+      : codeLine(undefined, [], "absent");
     return html("div", { class: "pair" }, side(before, "removed"), side(after, "added"));
   }
   const draw = (token) => (token.partner ? drawToken(token) : html("mark", {}, drawToken(token)));
@@ -22,12 +21,16 @@ function drawDiffRow(row) {
 /** Each long run of unchanged rows becomes one row that holds them as `folded`. */
 function foldUnchanged(rows) {
   const CONTEXT = 3;
-  const isNear = (i) => rows.slice(Math.max(0, i - CONTEXT), i + CONTEXT + 1).some(({ same }) => !same);
+  const isNear = (i) =>
+    rows.slice(Math.max(0, i - CONTEXT), i + CONTEXT + 1).some(({ same }) => !same);
   const shown = [];
   rows.forEach((row, i) => {
-    if (isNear(i)) shown.push(row);
-    else if (shown.at(-1)?.folded) shown.at(-1).folded.push(row);
-    else shown.push({ folded: [row] });
+    if (isNear(i))
+      shown.push(row);
+    else if (shown.at(-1)?.folded)
+      shown.at(-1).folded.push(row);
+    else
+      shown.push({ folded: [row] });
   });
   return shown.flatMap((row) => (row.folded?.length <= 2 ? row.folded : [row]));
 }
@@ -61,8 +64,9 @@ class PassesView {
 
   constructor(graphView) {
     this.graphView = graphView;
-    const entry = (step, i) =>
-      html("button", { onclick: () => this.show(i) }, html("i", {}, `${i}`), html("span", {}, step.stem));
+    const entry = (step, i) => html(
+      "button", { onclick: () => this.show(i) }, html("i", {}, `${i}`),
+      html("span", {}, step.stem));
     setChildren(this.index, steps.map(entry));
     this.show(Math.min(1, steps.length - 1)).then(() => this.countChanges());
   }
@@ -83,9 +87,10 @@ class PassesView {
     const step = steps[(this.current = i)];
     choose(this.index, this.index.children[i]);
     const rows = i > 0 && (await this.rowsOf(i));
-    const listing = rows
-      ? lazyList("diff", foldUnchanged(rows), (row) => (row.folded ? drawFold(row.folded) : drawDiffRow(row)))
-      : drawListing((await step.graph()).lines);
+    const listing = rows ? lazyList(
+                             "diff", foldUnchanged(rows),
+                             (row) => (row.folded ? drawFold(row.folded) : drawDiffRow(row)))
+                         : drawListing((await step.graph()).lines);
     if (this.current !== i) return;
     const draw = () => {
       showView("graph");
@@ -101,10 +106,9 @@ class PassesView {
         rows && drawCounts(rows),
         html("small", {}, rows && "Values that only got another number do not count as changed."),
         html("button", { onclick: draw }, "Draw this graph"),
-      ),
+        ),
       html("div", { class: "sides" }, steps.slice(Math.max(0, i - 1), i + 1).map(fileLink)),
       listing,
     );
   }
 }
-

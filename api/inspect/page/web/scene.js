@@ -22,7 +22,8 @@ function mainSource(node) {
 /** What a kernel does, such as "dot, 2 add", with the ops that say most first. */
 function opsIn(node) {
   const counts = new Map();
-  for (const { op, body } of nodesIn(node)) if (!body) counts.set(op, (counts.get(op) ?? 0) + 1);
+  for (const { op, body } of nodesIn(node))
+    if (!body) counts.set(op, (counts.get(op) ?? 0) + 1);
   const all = [...counts.keys()].sort((a, b) => weight(b) - weight(a));
   const shown = all.filter((op) => weight(op) > 0 || weight(all[0]) === 0);
   return shown.map((op) => (counts.get(op) > 1 ? `${counts.get(op)} ${op}` : op)).join(", ");
@@ -41,17 +42,22 @@ function makeCard(node) {
   const type = first ? first.type + (others.length > 0 ? ` +${others.length}` : "") : "";
   const title = titleOf(node);
   const lines = [];
-  if (kind === "cluster") lines.push({ text: counted(kernelsIn(nodesIn(node)).length, "kernel") });
-  else if (node.body && node.op !== "composite") lines.push({ text: opsIn(node) });
+  if (kind === "cluster")
+    lines.push({ text: counted(kernelsIn(nodesIn(node)).length, "kernel") });
+  else if (node.body && node.op !== "composite")
+    lines.push({ text: opsIn(node) });
   const sources = kind === "transfer" || kind === "cluster" ? [] : sourcesIn(node);
   if (sources.length > 0) {
     const more = sources.length > 1 ? `  +${sources.length - 1}` : "";
     lines.push({ text: (mainSource(node) ?? sources[0]) + more, isSource: true });
   }
   const card = { kind, node, title, type: kind === "cluster" ? "" : type, lines, gathers: true };
-  const letters = Math.max(title.length + card.type.length + 4, largest(lines, ({ text }) => text.length));
-  card.width = 2 * Math.round(clamp(letters * LETTER_WIDTH + 22, 110, kind === "op" ? 270 : 330) / 2);
-  card.height = 26 + lines.length * LINE_HEIGHT + (lines.length > 0 && node.op === "fusion" ? 8 : 0);
+  const letters =
+    Math.max(title.length + card.type.length + 4, largest(lines, ({ text }) => text.length));
+  card.width =
+    2 * Math.round(clamp(letters * LETTER_WIDTH + 22, 110, kind === "op" ? 270 : 330) / 2);
+  card.height =
+    26 + lines.length * LINE_HEIGHT + (lines.length > 0 && node.op === "fusion" ? 8 : 0);
   return card;
 }
 
@@ -84,7 +90,8 @@ function planRegion(nodes, owner, view) {
     if (!nets.has(from)) nets.set(from, { from, to: [], values: new Set() });
     const net = nets.get(from);
     net.values.add(value);
-    if (!net.to.some((end) => end.item === item && end.offset === offset)) net.to.push({ item, offset });
+    if (!net.to.some((end) => end.item === item && end.offset === offset))
+      net.to.push({ item, offset });
   };
 
   if (owner?.op === "while" || owner?.op === "if") {
@@ -111,7 +118,13 @@ function planRegion(nodes, owner, view) {
     return port;
   });
   const all = [...entries.map(({ port }) => port), ...items, ...exits];
-  return { items: all, nets: [...nets.values()], entries, exits, ...layOut(all, [...nets.values()]) };
+  return {
+    items: all,
+    nets: [...nets.values()],
+    entries,
+    exits,
+    ...layOut(all, [...nets.values()])
+  };
 }
 
 function makeBox(node, view) {
@@ -120,7 +133,8 @@ function makeBox(node, view) {
   const titleWidth = Math.min(title.length, 48) * LETTER_WIDTH + 20;
   const width = 2 * Math.round(Math.max(plan.width, titleWidth) / 2 + BOX_PADDING);
   const top = plan.entries.length > 0 ? 0 : BOX_HEADER;
-  const height = Math.max(BOX_HEADER, top + plan.height + (plan.exits.length > 0 ? 0 : BOX_PADDING));
+  const height =
+    Math.max(BOX_HEADER, top + plan.height + (plan.exits.length > 0 ? 0 : BOX_PADDING));
   const left = Math.round((width - plan.width) / 2);
   return { kind: kindOf(node), node, title, titleWidth, plan, width, height, top, left };
 }
@@ -128,7 +142,8 @@ function makeBox(node, view) {
 /** `view` says which nodes are open, and whether constants are shown. Outer boxes come first. */
 function makeScene(graph, view) {
   const plan = planRegion(graph.body, null, view);
-  const scene = { width: plan.width, height: plan.height, boxes: [], cards: [], ports: [], wires: [] };
+  const
+    scene = { width: plan.width, height: plan.height, boxes: [], cards: [], ports: [], wires: [] };
   const place = ({ items, nets }, left, top) => {
     for (const { strokes, values } of nets) {
       const origins = [...values].map((value) => originOf(value, view.isOpen));
@@ -145,4 +160,3 @@ function makeScene(graph, view) {
   scene.shapes = new Map([...scene.boxes, ...scene.cards].map((shape) => [shape.node, shape]));
   return scene;
 }
-

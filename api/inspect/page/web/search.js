@@ -70,9 +70,10 @@ class Search {
       step = steps[0];
       matches = findNodes(await step.graph(), query);
       if (query !== this.input.value) return;
-      note = matches.length > 0 ? "Optimized away. In the graph as imported:" : "No node has such a name";
+      note = matches.length > 0 ? "Optimized away. In the graph as imported:"
+                                : "No node has such a name";
     }
-    this.matches = matches.map((match) => ({ ...match, step }));
+    this.matches = matches.map((match) => ({...match, step }));
     this.current = -1;
     const row = ({ name, node }, index) => {
       const onclick = () => {
@@ -86,4 +87,3 @@ class Search {
     this.list.hidden = !query || document.activeElement !== this.input;
   }
 }
-

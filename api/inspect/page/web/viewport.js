@@ -17,7 +17,12 @@ class Viewport {
 
   get area() {
     const { clientWidth, clientHeight } = this.canvas;
-    return { x: this.x, y: this.y, width: clientWidth / this.scale, height: clientHeight / this.scale };
+    return {
+      x: this.x,
+      y: this.y,
+      width: clientWidth / this.scale,
+      height: clientHeight / this.scale
+    };
   }
 
   get fittingScale() {
@@ -66,7 +71,8 @@ class Viewport {
   /** Moves no further than it takes, as when a panel has covered the shape. */
   keepInSight({ x, width }) {
     const margin = 130 / this.scale;
-    if (width + margin < this.area.width) this.x = Math.max(this.x, x + width + margin - this.area.width);
+    if (width + margin < this.area.width)
+      this.x = Math.max(this.x, x + width + margin - this.area.width);
     this.update();
   }
 
@@ -88,7 +94,7 @@ class Viewport {
   update() {
     const { scene, element } = this.drawing;
     const { area, scale } = this;
-    element.setAttribute("transform", `scale(${scale}) translate(${-area.x} ${-area.y})`);
+    element.setAttribute("transform", `scale(${scale}) translate(${- area.x} ${- area.y})`);
     this.drawing.showText(area, scale);
     const percent = (part, whole) => `${clamp((100 * part) / whole, 0, 100)}%`;
     const inset = [
@@ -125,8 +131,10 @@ class Viewport {
     event.preventDefault();
     const { left, top } = this.canvas.getBoundingClientRect();
     const factor = Math.exp(-clamp(event.deltaY, -30, 30) / 120);
-    if (event.ctrlKey || event.metaKey) this.zoom(factor, event.clientX - left, event.clientY - top);
-    else this.pan(event.deltaX, event.deltaY);
+    if (event.ctrlKey || event.metaKey)
+      this.zoom(factor, event.clientX - left, event.clientY - top);
+    else
+      this.pan(event.deltaX, event.deltaY);
   }
 
   pressKey(event) {
@@ -174,4 +182,3 @@ class Viewport {
     }
   }
 }
-
