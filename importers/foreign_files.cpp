@@ -22,6 +22,7 @@ constexpr std::string_view kExportFromHub =
 constexpr std::string_view kUnpack = "unpack it and pass the .onnx file inside";
 constexpr std::string_view kPassAsInput = "pass the model first, and arrays as its inputs";
 constexpr std::string_view kPassModel = "pass an ONNX file, a TensorFlow GraphDef or text IR";
+constexpr std::string_view kSaveAsUtf8 = "if it is text IR, save it as UTF-8";
 
 struct Signature {
   size_t offset;
@@ -41,6 +42,8 @@ constexpr std::array kSignatures = {
               "convert it with `python -m tf2onnx.convert --tflite FILE --output model.onnx`"},
     Signature{3, "\0ORTM"sv, "a model in ONNX Runtime's own format (.ort)",
               "pass the .onnx file that it was made from"},
+    Signature{0, "\xff\xfe", "text in UTF-16", kSaveAsUtf8},
+    Signature{0, "\xfe\xff", "text in UTF-16", kSaveAsUtf8},
     Signature{0, "\x1f\x8b", "a gzip archive", kUnpack},
     Signature{0, "\xfd\x37zXZ", "an xz archive", kUnpack},
     Signature{0, "\x28\xb5\x2f\xfd", "a zstd archive", kUnpack},

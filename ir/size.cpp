@@ -82,6 +82,19 @@ Size add_scaled(const Size& a, const Size& b, int64_t scale) {
   return a.is_constant() || b.is_constant() ? sum : recombine_remainders(std::move(sum));
 }
 
+/// Each product may square a polynomial's length, so a few lines of a model could fill the memory.
+void check_product_length(const Size& a, const Size& b) {
+  constexpr size_t kMaxFactors = 1 << 16;
+  const auto factors = [](const Size& size) {
+    size_t count = 0;
+    for (const Term& term : size.terms()) count += term.factors.size();
+    return count;
+  };
+  if ((factors(a) * b.terms().size()) + (factors(b) * a.terms().size()) <= kMaxFactors) return;
+  fail_unsupported("a size is a formula of more than {} factors\n  fix its symbols with --dim",
+                   kMaxFactors);
+}
+
 }  // namespace
 
 int64_t checked_add(int64_t a, int64_t b) {
@@ -215,6 +228,7 @@ Size operator*(const Size& a, const Size& b) {
   if (b == 1) return a;
   const int64_t offset = checked_mul(a.offset(), b.offset());
   if (a.is_constant() && b.is_constant()) return offset;
+  check_product_length(a, b);
   std::vector<Term> terms;
   append_scaled(terms, a, b.offset());
   append_scaled(terms, b, a.offset());

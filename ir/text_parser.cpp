@@ -26,10 +26,13 @@ class Parser {
   Parser(std::string_view text, const ParseOptions& options) : in_(text), options_(options) {}
 
   std::unique_ptr<Graph> parse() {
+    const Node* suspect = nullptr;
     try {
       parse_graph();
-      verify(*graph_);
+      verify(*graph_, suspect);
     } catch (const Error& error) {
+      const auto start = std::ranges::find(starts_, suspect, &Start::first);
+      if (start != starts_.end()) in_.blame(start->second);
       throw error.within(in_.location());
     }
     for (const auto& [symbol, value] : options_.sizes) {
@@ -258,6 +261,7 @@ class Parser {
   void parse_parameters(bool inputs) {
     reading_inputs_ = inputs;
     parse_list('(', ')', [&] {
+      const size_t start = in_.position();
       const std::string name = parse_value_name();
       in_.expect(':');
       const Type type = parse_type();
@@ -267,8 +271,11 @@ class Parser {
       parse_annotations(graph_->origin, nullptr);
       std::vector<std::string> defines;
       if (!inputs) claim_new_symbols(type, defines);
-      define(name, inputs ? graph_->add_input(input_name, type, role)
-                          : graph_->add_parameter(type, defines));
+      const Value parameter =
+          inputs ? graph_->add_input(input_name, type, role) : graph_->add_parameter(type, defines);
+      in_.blame(start);
+      define(name, parameter);
+      starts_.emplace_back(parameter.node, start);
     });
     reading_inputs_ = false;
   }
@@ -422,10 +429,10 @@ class Parser {
 
     in_.blame(start);
     graph_->origin = std::move(origin);
-    add_node(std::move(node), names);
+    starts_.emplace_back(&add_node(std::move(node), names), start);
   }
 
-  void add_node(Node node, const std::vector<std::string>& names) {
+  const Node& add_node(Node node, const std::vector<std::string>& names) {
     complete_attributes(node);
     const std::vector<Type> written = node.types;
     if (written.empty() && has_trait(node.op, Trait::control_flow)) {
@@ -449,9 +456,13 @@ class Parser {
       fail_invalid("{} has {} results, not {}", added.op, added.types.size(), names.size());
     }
     for (int i = 0; i < std::ssize(names); ++i) define(names[i], added.result(i));
+    return added;
   }
 
+  using Start = std::pair<const Node*, size_t>;
+
   Scanner in_;
+  std::vector<Start> starts_;  // in the text, for the verifier's errors
   const ParseOptions& options_;
   std::unique_ptr<Graph> graph_ = std::make_unique<Graph>();
   std::unordered_map<std::string, Value> values_;

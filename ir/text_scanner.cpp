@@ -5,6 +5,7 @@
 
 #include "ir/error.h"
 #include "ir/names.h"
+#include "ir/utf8.h"
 
 namespace brz {
 
@@ -17,7 +18,7 @@ size_t Scanner::position() {
   while (next_ < text_.size()) {
     const char letter = text_[next_];
     if (letter == '#') {
-      next_ = std::min(text_.find('\n', next_), text_.size());
+      next_ = std::min(text_.find_first_of("\r\n", next_), text_.size());
     } else if (letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n') {
       ++next_;
     } else {
@@ -69,7 +70,7 @@ std::string_view Scanner::word() {
 std::string Scanner::string() {
   expect('"');
   std::string text;
-  while (next_ < text_.size() && text_[next_] != '\n') {
+  while (next_ < text_.size() && text_[next_] != '\n' && text_[next_] != '\r') {
     const char letter = text_[next_++];
     if (letter == '"') return text;
     if (letter != '\\') {
@@ -116,9 +117,15 @@ int64_t Scanner::integer() {
 }
 
 std::string Scanner::location() const {
-  const std::string_view before = text_.substr(0, token_);
-  const size_t line_start = before.rfind('\n') + 1;  // npos + 1 is 0
-  return fmt::format("{}:{}", std::ranges::count(before, '\n') + 1, token_ - line_start + 1);
+  int64_t line = 1;
+  size_t line_start = 0;
+  for (size_t at = 0; at < token_; ++at) {
+    if (text_[at] != '\n' && text_[at] != '\r') continue;
+    if (text_.substr(at, 2) != "\r\n") ++line;
+    line_start = at + 1;
+  }
+  const size_t letters = from_utf8(text_.substr(line_start, token_ - line_start)).size();
+  return fmt::format("{}:{}", line, letters + 1);
 }
 
 void Scanner::fail_expected(std::string_view what) {
@@ -126,7 +133,7 @@ void Scanner::fail_expected(std::string_view what) {
   if (at_end()) fail_invalid("expected {}, but the text ends", what);
   constexpr size_t kShown = 16;
   const std::string_view rest = text_.substr(next_, kShown);
-  fail_invalid("expected {}, not {}", what, quote(rest.substr(0, rest.find_first_of(" \r\n"))));
+  fail_invalid("expected {}, not {}", what, quote(rest.substr(0, rest.find_first_of(" \t\r\n"))));
 }
 
 }  // namespace brz

@@ -36,7 +36,7 @@ class Scanner {
   size_t position();
   /// Makes `location` point here until the next token is read.
   void blame(size_t position) { token_ = position; }
-  /// `line:column` of the last token.
+  /// `line:column` of the last token. Each letter is one column, and so is a tab.
   std::string location() const;
   [[noreturn]] void fail_expected(std::string_view what);
 

@@ -12,8 +12,11 @@ namespace {
 
 class Verifier {
  public:
-  void verify_region(const Region& region, bool closed) {
+  explicit Verifier(const Node*& suspect) : suspect_(suspect) {}
+
+  void verify_region(const Region& region, const Node* owner, bool closed) {
     const int outer_floor = floor_;
+    suspect_ = owner;
     if (++depth_ > kMaxRegionDepth)
       fail_unsupported("regions nest more than {} deep", kMaxRegionDepth);
     if (closed) floor_ = depth_;
@@ -26,6 +29,7 @@ class Verifier {
       if (node->op == Op::parameter) fail_invalid("a parameter stands among the nodes");
       verify_node(*node);
     }
+    suspect_ = owner;
     for (const Value result : region.results) expect_visible(result);
     for (const auto* list : {&region.parameters, &region.nodes}) {
       for (const auto& node : *list) {
@@ -40,6 +44,7 @@ class Verifier {
  private:
   void verify_node(const Node& node) {
     const auto blame = [&](const auto& step) {
+      suspect_ = &node;
       try {
         step();
       } catch (const Error& error) {
@@ -50,7 +55,7 @@ class Verifier {
       for (const Value operand : node.operands) expect_visible(operand);
     });
     const bool closed = !has_trait(node.op, Trait::control_flow);
-    for (const Region& region : node.regions) verify_region(region, closed);
+    for (const Region& region : node.regions) verify_region(region, &node, closed);
     blame([&] {
       if (closed && !node.regions.empty()) {
         export_symbols(node);
@@ -107,6 +112,7 @@ class Verifier {
     }
   }
 
+  const Node*& suspect_;
   ArenaMap<const Node*, int> depth_of_;  // of the region of each visible node
   int depth_ = 0;
   int floor_ = 0;  // values of shallower regions are hidden
@@ -117,11 +123,16 @@ class Verifier {
 }  // namespace
 
 void verify(const Graph& graph) {
+  const Node* suspect = nullptr;
+  verify(graph, suspect);
+}
+
+void verify(const Graph& graph, const Node*& suspect) {
   if (graph.input_names.size() != graph.body.parameters.size() ||
       graph.output_names.size() != graph.body.results.size()) {
     fail_invalid("the graph's inputs and outputs do not match their names");
   }
-  Verifier().verify_region(graph.body, true);
+  Verifier(suspect).verify_region(graph.body, nullptr, true);
   verify_interface(graph);
 }
 

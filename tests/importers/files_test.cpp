@@ -44,6 +44,9 @@ TEST_CASE("a foreign file is named as what it is") {
       {"\x89HDF\r\n\x1a\n", "HDF5"},
       {"\x93NUMPY\x01", "a NumPy array"},
       {"\x1f\x8b\x08", "gzip"},
+      {"\xff\xfe"
+       "b\0i\0r\0"s,
+       "save it as UTF-8"},
       {"\x1c\0\0\0TFL3"s, "TensorFlow Lite"},
       {"\x14\0\0\0ORTM"s, "ONNX Runtime's own format"},
       {R"({"architectures": []})", "JSON"},

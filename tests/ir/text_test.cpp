@@ -20,6 +20,16 @@ std::unique_ptr<Graph> round_trip(const Graph& graph) {
   return copy;
 }
 
+std::string replaced(const std::string& text, char letter, const std::string& by) {
+  return join(text, "", [&](char each) { return each == letter ? by : std::string(1, each); });
+}
+
+std::vector<std::string> as_editors_save(const std::string& text) {
+  const std::string windows = replaced(text, '\n', "\r\n");
+  return {text, windows, "\xEF\xBB\xBF" + windows, replaced(text, '\n', "\r"),
+          replaced(text, ' ', "\t")};
+}
+
 TEST_CASE("the sample of version 1 opens, and has every op of that version") {
   std::stringstream text;
   text << std::ifstream(BRAZE_SOURCE_DIR "/tests/ir/version1.bir").rdbuf();
@@ -129,9 +139,31 @@ TEST_CASE("errors give the line and the column") {
       {"%y = constant([1, 2]) : f32[3]", "3:30: f32[3] has 3 elements, not 2"},
       {"%y = constant(elided) : f32[3]", "3:15: this constant was left out"},
       {"%y = neg(%x) from(\"open)", "3:19: a string does not end on its line"},
+      {"%\"größe\" = nope(%x)", "3:12: there is no op 'nope'"},
+      {"%y = slice(%x, starts = [m]) : f32[1]", "3:1: node 'y' (slice): the size 'm' is not"},
   }));
-  CHECK_THROWS_WITH(parse_graph("bir 1\ngraph(%x: f32[n]) {\n" + line + "\nreturn %x }"),
-                    mentions(message));
+  for (const std::string& text :
+       as_editors_save("bir 1 # first\ngraph(%x: f32[n]) {\n" + line + "\nreturn %x }")) {
+    CHECK_THROWS_WITH(parse_graph(text), mentions(message));
+  }
+}
+
+TEST_CASE("an error in an input points at that input") {
+  CHECK_THROWS_WITH(parse_graph("\xEF\xBB\xBF"
+                                "bir 1 graph(%x: f32[2*n]) {\nreturn %x }"),
+                    mentions("1:13: ") && mentions("the size 'n' is not defined"));
+}
+
+TEST_CASE("line ends, a byte-order mark and tabs change nothing") {
+  const std::string text = to_text(*graph_of(R"(graph(%x: f32[n, 2], %go: bool[]) {
+    %c = constant([1.5, -2]) : f32[2]
+    %y = if(%go) { %z = neg(%x) yield %z } { yield %x }
+    return %y, %c as "two"
+  })"));
+  for (const std::string& saved : as_editors_save("# A comment\n\n" + text + "# and another")) {
+    CHECK(looks_like_text_graph(saved));
+    CHECK(to_text(*parse_graph(saved)) == text);
+  }
 }
 
 TEST_CASE("text that is cut anywhere, or nested without end, is an error") {
@@ -140,6 +172,12 @@ TEST_CASE("text that is cut anywhere, or nested without end, is an error") {
     CHECK_THROWS_AS(parse_graph(text.substr(0, length)), Error);
   }
   CHECK_THROWS_WITH(graph_of("graph(%x: f32[" + std::string(100'000, '(')), mentions("nested"));
+}
+
+TEST_CASE("a short text cannot stand for a polynomial that fills the memory") {
+  const std::string sums =
+      join(all_axes(40), "*", [](int64_t i) { return fmt::format("(n{} + 1)", i); });
+  CHECK_THROWS_WITH(parse_size(sums), mentions("more than 65536 factors"));
 }
 
 TEST_CASE("a newer version is refused") {
