@@ -140,7 +140,11 @@ Value floor_mod(Value a, Operand b) {
   return select(is_zero, apply(Op::sign, divisor) * 0, moved);
 }
 
-Value floor_divide(Value a, Value b) { return (a - floor_mod(a, b)) / b; }
+Value floor_divide(Value a, Value b) {
+  const Value quotient = a / b;
+  if (is_unsigned(a.dtype())) return quotient;
+  return quotient - cast(not_equal(quotient * b, a) & not_equal(a < 0, b < 0), a.dtype());
+}
 
 Value cubic_weight(Value distance, double coefficient) {
   const Value near = (distance * (coefficient + 2) - (coefficient + 3)) * square(distance) + 1;

@@ -61,6 +61,12 @@ def test_integers_above_2_to_the_53_stay_exact(check):
     check(expected, f"int64 zero = {{0}}, int64 one = {{1}}, int64 big = {{{2**53 + 1}}}", a=a, b=b)
 
 
+def test_a_range_may_span_half_of_all_integers(check):
+    first, step = -(2**63) + 1, 2**62 + 1
+    ends = {"first": np.array(first), "limit": np.array(0), "step": np.array(step)}
+    check({"Range(first, limit, step)": [first, first + step]}, **ends)
+
+
 @pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "i8", "u1", "u8"])
 def test_integer_division_never_traps(dtype, check):
     lowest = np.iinfo(dtype).min

@@ -78,10 +78,7 @@ Value divide_downward(const TfNode& node) {
   const Value a = node.input(0);
   const Value b = divisor_of(node);
   if (const Value known = divide_sizes(a, b, floor_div)) return known;
-  const Value quotient = a / b;
-  if (is_float(a.dtype())) return floor(quotient);
-  if (is_unsigned(a.dtype())) return quotient;
-  return quotient - cast(not_equal(quotient * b, a) & not_equal(a < 0, b < 0), a.dtype());
+  return is_float(a.dtype()) ? floor(a / b) : floor_divide(a, b);
 }
 
 Value modulo(const TfNode& node) {
