@@ -5,7 +5,9 @@
 #include <unordered_map>
 
 #include "ir/analysis.h"
+#include "ir/limits.h"
 #include "ir/size_atoms.h"
+#include "ir/verifier.h"
 #include "runtime/artifact/weights.h"
 
 namespace brz {
@@ -166,6 +168,27 @@ class Writer {
   std::unordered_map<const Node*, size_t> numbers_;
 };
 
+bool fits_kind(Atom::Kind kind, size_t operands) {
+  if (kind == Atom::Kind::symbol) return operands <= 1;
+  return kind == Atom::Kind::floor_div || kind == Atom::Kind::mod ? operands == 2 : operands >= 2;
+}
+
+/// That the runtime finds the code of a node. What the code does is taken on trust.
+void verify_code(const Executable& executable, const Node& node) {
+  if (const auto call = executable.calls.find(&node); call != executable.calls.end()) {
+    const int64_t kernels = node.origin.device.is_gpu() ? std::ssize(executable.device_kernels)
+                                                        : std::ssize(executable.kernels);
+    if (node.op != Op::fusion || call->second.kernel < 0 || call->second.kernel >= kernels)
+      fail_invalid("{} calls a kernel that it cannot have", describe(node));
+  }
+  if (const auto entry = executable.entries.find(&node); entry != executable.entries.end()) {
+    if (node.op != Op::cluster || entry->second.buffer_count < 0 ||
+        entry->second.symbols.size() < node.defines.size()) {
+      fail_invalid("{} has an entry function that does not fit it", describe(node));
+    }
+  }
+}
+
 /// Mirrors Writer. The members of a braced list are evaluated in order.
 class Reader {
  public:
@@ -178,6 +201,7 @@ class Reader {
     for_each_node(executable.graph->body, [&](const Node& node) {
       if (in_.flag()) executable.calls[&node] = {small(), shape(), size(), size(), size()};
       if (in_.flag()) executable.entries[&node] = {image(), names(), small()};
+      verify_code(executable, node);
     });
     executable.failure = in_.text();
     executable.compiled = in_.flag();
@@ -212,7 +236,11 @@ class Reader {
   AtomRef atom() {
     const Atom::Kind kind = up_to(Atom::Kind::broadcast);
     std::string symbol(name());
-    const Size made = make_atom(kind, shape(), std::move(symbol));
+    if (++size_depth_ > kMaxSizeDepth + 1) fail_invalid("a size is nested too deeply");
+    Shape operands = shape();
+    --size_depth_;
+    if (!fits_kind(kind, operands.size())) fail_invalid("a size has the wrong count of operands");
+    const Size made = make_atom(kind, std::move(operands), std::move(symbol));
     if (made.as_atom() == nullptr) fail_invalid("a size is not in its simplest form");
     return made.terms().front().factors.front();
   }
@@ -224,6 +252,8 @@ class Reader {
     if (tag == kConstantSize) return offset;
     std::vector<Term> terms =
         in_.list([&] { return Term{in_.integer(), in_.list([&] { return atom(); })}; });
+    if (std::ranges::any_of(terms, [](const Term& term) { return term.factors.empty(); }))
+      fail_invalid("a size is not in its simplest form");
     return sizes_.emplace_back(Size::from_terms(std::move(terms), offset));
   }
 
@@ -275,7 +305,10 @@ class Reader {
   }
 
   Region region() {
-    return {in_.list([&] { return node(); }), in_.list([&] { return node(); }), values()};
+    if (++region_depth_ > kMaxRegionDepth) fail_invalid("regions are nested too deeply");
+    Region region{in_.list([&] { return node(); }), in_.list([&] { return node(); }), values()};
+    --region_depth_;
+    return region;
   }
 
   std::unique_ptr<Graph> graph() {
@@ -288,8 +321,10 @@ class Reader {
     }
     graph->colocations = in_.list([&] {
       const std::vector<std::string> pair = names();
-      return std::pair(pair.at(0), pair.at(1));
+      if (pair.size() != 2) fail_invalid("a colocation is not of two groups");
+      return std::pair(pair[0], pair[1]);
     });
+    verify(*graph);
     return graph;
   }
 
@@ -298,6 +333,8 @@ class Reader {
     const auto bytes = std::as_bytes(std::span<const char>(in_.view()));
     image.bytes.assign(bytes.begin(), bytes.end());
     image.entry_offset = in_.integer();
+    if (!bytes.empty() && (image.entry_offset < 0 || image.entry_offset >= std::ssize(bytes)))
+      fail_invalid("the function '{}' starts outside its code", image.name);
     image.failure = in_.text();
     return image;
   }
@@ -308,6 +345,8 @@ class Reader {
   std::vector<std::string_view> names_;
   std::vector<Size> sizes_;
   std::vector<Node*> nodes_;
+  int region_depth_ = 0;
+  int size_depth_ = 0;
 };
 
 }  // namespace
