@@ -9,7 +9,11 @@ cmake_dependent_option(BRAZE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVE
   BRAZE_BUILD_COMPILER OFF)
 option(BRAZE_INSTALL "Make the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(BRAZE_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+option(BRAZE_SANITIZE "Build with ASan and UBSan, and build the fuzzers (needs clang)" OFF)
 
+if(BRAZE_SANITIZE)
+  include(cmake/Sanitizers.cmake)
+endif()
 include(cmake/ParsedHeaders.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Dependencies.cmake)

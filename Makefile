@@ -21,6 +21,7 @@ FORMATTED_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-st
 .PHONY: run build test test-models test-ptxas bench gpu-check operators lint format clean
 .PHONY: test-threads test-memory test-tensorflow bench-tensorflow
 .PHONY: test-page
+.PHONY: sanitize fuzz configure-sanitize
 .PHONY: deb wheel test-emulated test-packaging
 .PHONY: build-packages test-packages lint-packages configure-dev build-dev build-python
 .NOTPARALLEL:
@@ -85,6 +86,21 @@ test-threads: build-packages test-packages
 	cmake --build build-threads --target stress_tests
 	CUDA_VISIBLE_DEVICES= build-threads/tests/stress_tests
 
+# For example: make sanitize GUARD=before
+GUARD ?= after
+sanitize: configure-sanitize
+	cmake --build build-sanitize
+	tools/sanitized $(GUARD) ctest --test-dir build-sanitize --output-on-failure --parallel 2
+	tools/sanitized $(GUARD) $(IN_VENV) pytest --numprocesses 2
+
+# For example: make fuzz FUZZERS="onnx text" FUZZ_SECONDS=600
+FUZZERS ?= onnx graph_def text artifact numpy
+FUZZ_SECONDS ?= 60
+fuzz: build-python configure-sanitize
+	cmake --build build-sanitize --target fuzzers
+	PYTHONPATH=build/python:tests/python $(VENV)/bin/python tests/fuzz/seeds.py build-sanitize/fuzz/seeds
+	for name in $(FUZZERS); do tests/fuzz/run build-sanitize/fuzz $$name $(FUZZ_SECONDS) || exit; done
+
 # Checks that many calls and many sessions leave memory flat.
 test-memory: build-packages test-packages
 	cmake --preset default
@@ -129,6 +145,10 @@ clean:
 
 configure-dev: build-packages $(VENV)/dev.installed
 	cmake --preset dev
+
+configure-sanitize: build-packages $(VENV)/dev.installed
+	@tools/install_packages libclang-rt-22-dev llvm-22
+	cmake --preset sanitize
 
 build-dev: configure-dev
 	cmake --build --preset default

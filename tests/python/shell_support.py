@@ -10,6 +10,7 @@ import onnx.parser
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BRAZE_BUILD_DIR", ROOT / "build"))
 BRAZE = BUILD / "bin" / "braze"
+SANITIZED = "libclang_rt.asan" in os.environ.get("LD_PRELOAD", "")
 
 
 def onnx_model(graph):
