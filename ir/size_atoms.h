@@ -30,6 +30,10 @@ std::optional<LinearSplit> split_on(const Size& size, const Atom& atom);
 /// Turns `d * (x / d) + x % d` back into `x`, which undoes a reshape's index arithmetic.
 Size recombine_remainders(Size size);
 
+inline uint64_t magnitude(int64_t value) {
+  return value < 0 ? -static_cast<uint64_t>(value) : static_cast<uint64_t>(value);
+}
+
 /// Both give 0 for a divisor that is not positive.
 int64_t floor_div_values(int64_t a, int64_t divisor);
 int64_t mod_values(int64_t a, int64_t divisor);

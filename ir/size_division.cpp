@@ -32,7 +32,9 @@ std::optional<Term> divide_exactly(Term term, const Term& divisor) {
 }
 
 Term common_factor(Term a, const Term& b) {
-  Term common{std::gcd(a.coefficient % b.coefficient, b.coefficient), {}};
+  // Only 2^63 is too large, and its half divides it.
+  const uint64_t divisor = std::gcd(magnitude(a.coefficient), magnitude(b.coefficient));
+  Term common{static_cast<int64_t>(divisor > INT64_MAX ? divisor / 2 : divisor), {}};
   for (const AtomRef& atom : b.factors) {
     if (remove_factor(a.factors, *atom)) common.factors.push_back(atom);
   }
@@ -160,10 +162,11 @@ Size recombine_remainders(Size size) {
       const Size whole = scale * divisor * floor_div(dividend, divisor);
       if (whole.is_constant() || !has_terms(size, whole)) continue;
       std::vector<Term> terms(size.terms().begin(), size.terms().end());
-      terms.push_back({-term.coefficient, term.factors});
-      for (const Term& part : whole.terms()) terms.push_back({-part.coefficient, part.factors});
+      terms.push_back({checked_mul(term.coefficient, -1), term.factors});
+      for (const Term& part : whole.terms())
+        terms.push_back({checked_mul(part.coefficient, -1), part.factors});
       return recombine_remainders(
-          Size::from_terms(std::move(terms), checked_add(size.offset(), -whole.offset())) +
+          Size::from_terms(std::move(terms), (Size(size.offset()) - whole.offset()).offset()) +
           scale * dividend);
     }
   }

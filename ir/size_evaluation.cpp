@@ -64,10 +64,6 @@ std::string atom_text(const Atom& atom, bool alone) {
   }
 }
 
-uint64_t magnitude(int64_t value) {
-  return value < 0 ? -static_cast<uint64_t>(value) : static_cast<uint64_t>(value);
-}
-
 }  // namespace
 
 int64_t estimate(const Size& size) {
@@ -175,7 +171,13 @@ std::vector<int64_t> Bindings::evaluate(std::span<const Size> sizes) const {
 
 std::string to_string(const Size& size) {
   // The text form reads a minus and then a number, and this number's magnitude does not fit.
-  if (size.offset() == std::numeric_limits<int64_t>::min()) return to_string(size + 1) + " - 1";
+  constexpr int64_t kLowest = std::numeric_limits<int64_t>::min();
+  if (size.offset() == kLowest) return to_string(size + 1) + " - 1";
+  if (const auto term = std::ranges::find(size.terms(), kLowest, &Term::coefficient);
+      term != size.terms().end()) {
+    const Size unit = from_term({1, term->factors});
+    return fmt::format("{} - {}", size + unit, unit);
+  }
   if (size.is_constant()) return std::to_string(size.offset());
   std::string text;
   for (const Term& term : size.terms()) {

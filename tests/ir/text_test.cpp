@@ -117,7 +117,7 @@ TEST_CASE("the extremes of sizes survive") {
   Graph graph;
   const Size n = Size::symbol("n");
   graph.add_input("x", {DType::f32, {n}});
-  const Shape values = {INT64_MIN, INT64_MAX, n + INT64_MIN, floor_div(-n, 3) - 7};
+  const Shape values = {INT64_MIN, INT64_MAX, n + INT64_MIN, n * INT64_MIN, floor_div(-n, 3) - 7};
   graph.add_output("y", shape_value(graph, values));
   CHECK(round_trip(graph)->body.nodes.front()->sizes("values") == values);
 }
