@@ -1,6 +1,5 @@
 #include "tests/support/random_graph.h"
 
-#include <cstdlib>
 #include <set>
 
 #include "ir/analysis.h"
@@ -12,14 +11,8 @@
 namespace brz::testing {
 namespace {
 
-/// BRAZE_TEST_SEEDS asks for a longer search.
-uint64_t seed_count(uint64_t usual) {
-  const char* wanted = std::getenv("BRAZE_TEST_SEEDS");
-  return wanted != nullptr ? std::stoull(wanted) : usual;
-}
-
 TEST_CASE("random graphs verify and round-trip through text", "[random]") {
-  for (uint64_t seed = 0; seed < seed_count(100); ++seed) {
+  for (auto [seed, end] = seed_range(100); seed < end; ++seed) {
     CAPTURE(seed);
     const RandomGraph sample = random_graph(seed);
     verify(*sample.graph);
@@ -30,7 +23,7 @@ TEST_CASE("random graphs verify and round-trip through text", "[random]") {
 }
 
 TEST_CASE("two correct implementations agree on random graphs", "[random]") {
-  for (uint64_t seed = 0; seed < seed_count(100); ++seed) {
+  for (auto [seed, end] = seed_range(100); seed < end; ++seed) {
     CAPTURE(seed);
     const RandomGraph sample = random_graph(seed);
     for (uint64_t draw = 0; draw < 4; ++draw) {
@@ -43,7 +36,7 @@ TEST_CASE("two correct implementations agree on random graphs", "[random]") {
 }
 
 TEST_CASE("a random graph gives the same results with its inputs as constants", "[random]") {
-  for (uint64_t seed = 0; seed < seed_count(100); ++seed) {
+  for (auto [seed, end] = seed_range(100); seed < end; ++seed) {
     CAPTURE(seed);
     const RandomGraph sample = random_graph(seed);
     const std::vector<Tensor> inputs = sample.draw_inputs(seed % 5);
