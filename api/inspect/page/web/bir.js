@@ -74,7 +74,6 @@ function splitNode(line) {
 
 const deviceIn = (text) => text.find(/ on\(([^)]*)\)/d)?.text;
 
-// Equal literals are merged, so each carries the names of nodes from all over the model.
 const LITERAL_OPS = ["constant", "sizes", "iota", "broadcast", "reshape"];
 const isLiteral = (value) => originOf(value, () => false).node.isLiteral;
 
@@ -160,6 +159,8 @@ class GraphReader {
     const isConstant =
       op === "constant" || node.runsOnce || (op === "transfer" && node.operands[0].isConstant);
     node.isLiteral = LITERAL_OPS.includes(op) && node.operands.every(isLiteral);
+    // Equal ones are merged, so each of these carries the names of nodes from all over the model.
+    node.isShared = node.isLiteral || (op === "broadcast" && sources.length > 1);
     const types = tail.all(/\w+\[[^\]]*\]/g);
     parts.results.forEach((name, i) => this.define(node, name, types[i], { isConstant }));
     if (tail.masked.endsWith(" {") || parts.parameters.length > 0)
@@ -219,7 +220,7 @@ const kernelAround = (node) => [node, ...ancestorsOf(node)].findLast(({ op }) =>
 
 /** The model's nodes behind a node and those inside it. */
 function sourcesIn(node) {
-  const work = nodesIn(node).filter((part) => !part.isLiteral && part.op !== "fusion");
+  const work = nodesIn(node).filter((part) => !part.isShared && part.op !== "fusion");
   const parts = node.op === "fusion" && work.length > 0 ? work : [node, ...work];
   return [...new Set(parts.flatMap(({ sources }) => sources))];
 }

@@ -31,7 +31,7 @@ function kernelsFor(node, graph, lastGraph) {
   if (node.op === "cluster" || isControlFlow(node)) return [];
   const sources = new Set(sourcesIn(node));
   const parts = lastGraph.nodes.filter(
-    (part) => !part.body && !part.isLiteral && part.sources.some((name) => sources.has(name)),
+    (part) => !part.body && !part.isShared && part.sources.some((name) => sources.has(name)),
   );
   const isPacking = (kernel) => ancestorsOf(kernel).some(({ runsOnce }) => runsOnce);
   const hasOp = (kernel) => nodesIn(kernel).some(({ op }) => op === node.op);

@@ -4,8 +4,8 @@
 function findNodes(graph, query) {
   const wanted = query.toLowerCase();
   const matches = new Map();
-  // A literal counts only for a name that nothing else has.
-  for (const node of graph.nodes.toSorted((a, b) => !!a.isLiteral - !!b.isLiteral)) {
+  // A shared node counts only for a name that nothing else has.
+  for (const node of graph.nodes.toSorted((a, b) => !!a.isShared - !!b.isShared)) {
     const holder = kernelAround(node) ?? node;
     const sources = ["cluster", "fusion", "transfer"].includes(node.op) ? [] : node.sources;
     const names = sources.filter((name) => name.toLowerCase().includes(wanted));
@@ -14,7 +14,7 @@ function findNodes(graph, query) {
     if (isNamed ? title.toLowerCase().includes(wanted) : title === wanted) names.push(title);
     for (const name of names) {
       if (!matches.has(name)) matches.set(name, new Set());
-      if (!node.isLiteral || matches.get(name).size === 0) matches.get(name).add(holder);
+      if (!node.isShared || matches.get(name).size === 0) matches.get(name).add(holder);
     }
   }
   const isWhole = ({ name }) => name.toLowerCase() === wanted;
