@@ -73,17 +73,20 @@ std::vector<Tap> all_taps(const Shape& shape, const Values& planes, const Values
   return taps;
 }
 
-Value weighted(Value x, const Tap& tap) {
-  const Value term = x * unsqueeze(tap.weight, {-1});
-  return tap.is_inside ? select(unsqueeze(tap.is_inside, {-1}), term, 0) : term;
+Value weighted(Value x, const Tap& tap, Value fill = {}) {
+  const Value weight = unsqueeze(tap.weight, {-1});
+  const Value term = x * weight;
+  if (!tap.is_inside) return term;
+  return select(unsqueeze(tap.is_inside, {-1}), term, fill ? Operand(fill * weight) : Operand(0));
 }
 
 }  // namespace
 
-Value sample(Value x, const Values& planes, const Values& positions, const Sampler& sampler) {
+Value sample(Value x, const Values& planes, const Values& positions, const Sampler& sampler,
+             Value fill) {
   Value result;
   for (const Tap& tap : all_taps(x.shape(), planes, positions, sampler)) {
-    const Value term = weighted(gather(x, tap.indices, 0, false), tap);
+    const Value term = weighted(gather(x, tap.indices, 0, false), tap, fill);
     result = result ? apply(sampler.combine, result, term) : term;
   }
   return result;

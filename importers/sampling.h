@@ -20,7 +20,9 @@ struct Sampler {
 
 /// Samples `x[planes..., space..., c]`. `planes` are i64 indices, and `positions` has one tensor of
 /// x's type for each spatial axis. All broadcast to one shape S, and the result is `[S..., c]`.
-Value sample(Value x, const Values& planes, const Values& positions, const Sampler& sampler);
+/// A scalar `fill` takes the place of the border's zeros.
+Value sample(Value x, const Values& planes, const Values& positions, const Sampler& sampler,
+             Value fill = {});
 
 /// The gradient of an `x` of this shape, from the gradient of its samples.
 Value sample_gradient(const Shape& shape, Value gradient, const Values& planes,

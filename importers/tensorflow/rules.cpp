@@ -15,7 +15,7 @@ std::unordered_map<std::string_view, Rule> collect_rules() {
            loss_rules,           normalization_rules, optimizer_rules,    pooling_rules,
            product_rules,        random_rules,        reduction_rules,    segment_rules,
            selection_rules,      slicing_rules,       state_rules,        tensor_array_rules,
-           transcendental_rules, variable_rules,      diagonal_rules,
+           transcendental_rules, variable_rules,      warp_rules,         diagonal_rules,
        }) {
     for (const Rule& rule : family()) rules.emplace(rule.op(), rule);
   }

@@ -63,6 +63,7 @@ Rules state_rules();
 Rules tensor_array_rules();
 Rules transcendental_rules();
 Rules variable_rules();
+Rules warp_rules();
 
 /// Null if Braze has none for this op.
 const Rule* find_rule(std::string_view op);

@@ -62,6 +62,33 @@ def nearest_crops(x, corners, images):
     return tf.image.crop_and_resize(x, corners, images, [5, 3], "nearest")
 
 
+def warps(x, transforms):
+    given = {"images": x, "output_shape": [6, 9]}
+    return [
+        tf.raw_ops.ImageProjectiveTransformV2(
+            **given, transforms=transforms[:1], interpolation="NEAREST"
+        ),
+        *(
+            tf.raw_ops.ImageProjectiveTransformV3(
+                **given, transforms=transforms, fill_value=3, interpolation=how, fill_mode=mode
+            )
+            for how in ("NEAREST", "BILINEAR")
+            for mode in ("CONSTANT", "REFLECT", "WRAP", "NEAREST")
+        ),
+    ]
+
+
+# A shift by half a pixel, a zoom far out, a rotation, and one that sends a column to infinity.
+TRANSFORMS = np.float32(
+    [
+        [1, 0, -0.5, 0, 1, 0.5, 0, 0],
+        [4.3, 0, -17, 0, -3.7, 6, 0, 0],
+        [0.8, -0.6, 1.3, 0.6, 0.8, -2.1, 0, 0],
+        [1, 0.1, 0, 0.2, 1, 0, -0.25, 0],
+    ]
+)
+
+
 def candidates(count, most):
     """The first two boxes overlap by exactly a half, and scores are tied."""
     corners = boxes(count)
@@ -114,13 +141,21 @@ CASES = {
     ),
     "crops": case(
         with_gradients(crops),
-        *crop_inputs(2, 12),
+        *crop_inputs(2, 200),
         also=[crop_inputs(1, 0), crop_inputs(0, 0)],
         empty=False,
         atol=1e-3,
     ),
     "nearest_crops": case(
         lambda *inputs: with_gradients(nearest_crops)(*inputs)[:2], *crop_inputs(2, 12), empty=False
+    ),
+    "warps": case(
+        warps, floats(4, 5, 7, 2), TRANSFORMS, also=[(floats(4, 1, 2, 2), TRANSFORMS)], atol=1e-4
+    ),
+    "integer_warps": case(
+        lambda *inputs: warps(*inputs)[:5],
+        integers(4, 5, 7, 1, low=0, high=256, dtype=np.uint8),
+        TRANSFORMS,
     ),
     "suppressions": case(suppressions, *candidates(30, 40), also=[candidates(20, 3)]),
     "suppressions_by_class": case(

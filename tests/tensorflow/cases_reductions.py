@@ -76,6 +76,22 @@ def bins(numbers, weights):
     )
 
 
+def histograms(x):
+    low, high = tf.cast(-1, x.dtype), tf.cast(2, x.dtype)
+    return (
+        raw.HistogramFixedWidth(values=x, value_range=[low, high], nbins=6),
+        raw.HistogramFixedWidth(values=x, value_range=[low, high], nbins=1, dtype=tf.int64),
+    )
+
+
+def sparse_products(values, indices, dense):
+    matrix = tf.SparseTensor(indices, values, [5, 4])
+    return (
+        tf.sparse.sparse_dense_matmul(matrix, dense[:4]),
+        tf.sparse.sparse_dense_matmul(matrix, tf.transpose(dense), adjoint_a=True, adjoint_b=True),
+    )
+
+
 SORTED_IDS = np.int32([1, 1, 1, 3, 4, 4])
 IDS = np.int64([3, -1, 0, 3, 1, 0])
 SPARSE = (np.int32([4, 0, 4, 2, 1, 0]), SORTED_IDS, floats(5, 2))
@@ -118,4 +134,9 @@ CASES = {
     # With no indices, TensorFlow leaves the gradient's memory as it finds it.
     "sparse_segment_gradients": case(with_gradients(sparse_segments), *SPARSE, empty=False),
     "bins": case(bins, integers(6, 4, low=0, high=7), floats(6, 4)),
+    "histograms": case(histograms, np.r_[floats(40), np.float32([-1, 0, 0.5, 2, 1e9, -np.inf])]),
+    "integer_histograms": case(histograms, integers(6, 4, low=-3, high=4)),
+    "sparse_products": case(
+        with_gradients(sparse_products), floats(3), np.int64([[0, 3], [4, 1], [4, 3]]), floats(5, 2)
+    ),
 }

@@ -39,10 +39,12 @@ struct Crops {
       const Value last = size_as(graph, image[i + 1] - 1, DType::f32);
       const Value steps = size_as(graph, size[i] - 1, DType::f32);
       const Value at = along_axis(iota(graph, {DType::f32, {size[i]}}, 0), i + 1, 3);
-      // A box often ends at the image's edge, where the last bit decides what is inside.
+      // A box often ends at the image's edge, where the last bit decides what is inside. One of
+      // TensorFlow's kernels rounds in another order.
+      const Value step = node.op() == "CropAndResizeGradBoxes" ? (end - start) * (last / steps)
+                                                               : (end - start) * last / steps;
       const Value position =
-          select(steps > 0, unfused_sum(start * last, at * ((end - start) * last / steps)),
-                 (start + end) * 0.5 * last);
+          select(steps > 0, unfused_sum(start * last, at * step), (start + end) * 0.5 * last);
       is_inside = is_inside & unsqueeze((position >= 0) & (position <= last), {-1});
       positions.push_back(rounds ? round_half_up(position) : position);
       progress.push_back(select(steps > 0, at / steps, 0.5));

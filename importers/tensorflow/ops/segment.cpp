@@ -154,6 +154,41 @@ Value count_bins_by_row(const TfNode& node) {
   return numbers.rank() < 2 ? count_all_bins(node) : count_bins(node, node.input_of_rank(0, 2));
 }
 
+/// Values beyond the range count for the bin at that end.
+Value histogram(const TfNode& node) {
+  Graph& graph = node.graph();
+  const Value values = reshape(node.input(0), {element_count(node.input(0).shape())});
+  const Value range = with_shape(node.input(1), {2});
+  const Value low = take(range, 0, 0);
+  const Value high = take(range, 0, 1);
+  const Size size = node.integer_input(2).size();
+  check(low < high, "the range must start below its end");
+  require_nonnegative(graph, size - 1, "there must be at least one bin");
+  check_all(~is_nan(values), "the values to count must not be NaN");
+  const Value count = size_as(graph, size, DType::f64);
+  const Value width = (cast(high, DType::f64) - cast(low, DType::f64)) / count;
+  const Value place = (cast(maximum(values, low), DType::f64) - cast(low, DType::f64)) / width;
+  const Segments bins = {cast(minimum(place, count - 1), DType::i64), size};
+  return bins.combined(full(graph, {node.dtype("dtype", DType::i32), values.shape()}, 1), Op::add);
+}
+
+/// Each entry of the sparse matrix adds a multiple of one row of the dense one to a row of the
+/// result.
+Value sparse_product(const TfNode& node) {
+  const Value values = node.input_of_rank(1, 1);
+  const Value indices = with_shape(node.input(0), {values.dim(0), 2});
+  const Shape shape = node.shape_input(2);
+  if (shape.size() != 2) fail_invalid("{} must be 2 sizes", node.input_role(2));
+  const int64_t inner = node.flag("adjoint_a") ? 0 : 1;
+  Value dense = node.input_of_rank(3, 2);
+  if (node.flag("adjoint_b")) dense = transpose(dense, {1, 0});
+  dense = with_shape(dense, {shape[inner], dense.dim(1)});
+  const Value terms = widen(pick(dense, 0, cast(take(indices, 1, inner), DType::i64))) *
+                      unsqueeze(widen(values), {1});
+  const Segments rows = {cast(take(indices, 1, 1 - inner), DType::i64), shape[1 - inner]};
+  return cast(rows.combined(terms, Op::add), values.dtype());
+}
+
 }  // namespace
 
 Rules segment_rules() {
@@ -162,6 +197,7 @@ Rules segment_rules() {
   return {
       {"Bincount", count_all_bins},
       {"DenseBincount", count_bins_by_row},
+      {"HistogramFixedWidth", histogram},
       {"SegmentMax", sorted<Op::max>},
       {"SegmentMean", sorted_mean},
       {"SegmentMin", sorted<Op::min>},
@@ -179,6 +215,7 @@ Rules segment_rules() {
       {"SparseSegmentSumGrad", dense_gradient<none>},
       {"SparseSegmentSumGradV2", sparse_gradient<none>, kRows},
       {"SparseSegmentSumWithNumSegments", sparse<none>},
+      {"SparseTensorDenseMatMul", sparse_product},
       {"UnsortedSegmentMax", unsorted<Op::max>},
       {"UnsortedSegmentMin", unsorted<Op::min>},
       {"UnsortedSegmentProd", unsorted<Op::mul>},
