@@ -14,7 +14,9 @@ from shell_support import BRAZE, BUILD, ROOT, with_gpus
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 BLOCK = re.compile(r"^(<!-- not run: [^\n]+ -->\n+)?```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-INSTALLS_OR_BUILDS = re.compile(r"^(\$ )?(\w+=\S* )*(apt|cmake|ctest|make|perf|pip) ", re.MULTILINE)
+INSTALLS_BUILDS_OR_TESTS = re.compile(
+    r"^(\$ )?(\w+=\S* )*\S*\b(apt|cmake|ctest|make|perf|pip|pytest) ", re.MULTILINE
+)
 IMPORTS_TENSORFLOW = re.compile(r"^import (keras|tensorflow)\b", re.MULTILINE)
 FILE_NAME = re.compile(r"(?://|/\*|#) ([\w-]+\.\w+)\b")
 # Any change to a kernel renumbers its values, registers and labels.
@@ -40,7 +42,7 @@ def blocks(page, has_tensorflow):
     for excuse, language, text in BLOCK.findall(page.read_text()):
         if IMPORTS_TENSORFLOW.search(text) and not has_tensorflow:
             return
-        if not excuse and not INSTALLS_OR_BUILDS.search(text):
+        if not excuse and not INSTALLS_BUILDS_OR_TESTS.search(text):
             yield Block(language, text)
 
 
