@@ -81,7 +81,7 @@ def converted_by(line):
 )
 def test_the_advice_works(folder, name, kind, tmp_path, monkeypatch):
     refused = subprocess.run([BRAZE, "run", folder / name], capture_output=True, text=True)
-    assert refused.returncode != 0
+    assert refused.returncode == 1
     first, _, line = refused.stderr.splitlines()
     assert kind in first
 

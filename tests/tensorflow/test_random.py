@@ -56,6 +56,7 @@ def test_only_a_seed_repeats_in_another_session():
     def seeded_and_not(x):
         return tf.random.uniform(tf.shape(x), seed=1), tf.random.uniform(tf.shape(x))
 
+    tf.random.set_seed(None)  # The tests of Keras leave one, which would seed every op.
     x = floats(8)
     both = case(seeded_and_not, x)
     first, second = (runner(both, "interpret")(x) for _ in range(2))

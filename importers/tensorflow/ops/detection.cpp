@@ -156,9 +156,9 @@ Values suppress_with_scores(const TfNode& node) {
 Values suppress_by_class(const TfNode& node) {
   Graph& graph = node.graph();
   const Value scores = move_axis(node.input_of_rank(1, 3), 2, 1);
-  const Size batch = scores.dim(0);
-  const Size classes = scores.dim(1);
-  const Size count = scores.dim(2);
+  const Size& batch = scores.dim(0);
+  const Size& classes = scores.dim(1);
+  const Size& count = scores.dim(2);
   const Value given = node.input_of_rank(0, 4);
   const Value boxes =
       broadcast_to(move_axis(with_shape(given, {batch, count, given.dim(2), 4}), 2, 1),
