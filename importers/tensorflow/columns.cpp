@@ -187,7 +187,7 @@ Datum write_item(const Datum& column, const Size& count, Value position, Value i
   if (column.kind != Kind::ragged && (adds || item_shape(column) == shape)) {
     return write_rows(to_dense(column, count), position, item, adds);
   }
-  const Datum before = to_ragged(column, count);
+  Datum before = to_ragged(column, count);
   if (layout_of(before).dim(0) == 0) return before;
   if (adds) {
     item = branch(
