@@ -86,11 +86,12 @@ std::vector<std::string> used_symbols(const Node& node) {
 std::vector<std::string> sources_in(const Node& node) {
   std::vector<std::string> names;
   std::unordered_set<std::string_view> seen;
-  // One broadcast of a number may serve many layers, so it counts only where nothing else does.
-  for (const bool counts_splats : {false, true}) {
+  // One broadcast may serve many layers. Such a one counts only where nothing else does.
+  for (const bool counts_shared : {false, true}) {
     const auto add = [&](const Node& part) {
       if (part.op == Op::constant) return;
-      if (!counts_splats && has_trait(part.op, Trait::view) && splat_value(part.results().front()))
+      if (!counts_shared && part.op == Op::broadcast &&
+          (part.origin.sources.size() > 1 || splat_value(part.results().front())))
         return;
       for (const std::string& name : part.origin.sources) {
         if (seen.insert(name).second) names.push_back(name);

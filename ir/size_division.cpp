@@ -145,7 +145,12 @@ Size mod(const Size& a, const Size& divisor) {
   return make_atom(Atom::Kind::mod, {rest, divisor});
 }
 
-Size ceil_div(const Size& a, const Size& divisor) { return floor_div(a + divisor - 1, divisor); }
+Size ceil_div(const Size& a, const Size& divisor) {
+  // The sum below may overflow where the quotient does not.
+  if (a.is_constant() && divisor.is_constant())
+    return floor_div(a, divisor) + (mod(a, divisor) != 0 ? 1 : 0);
+  return floor_div(a + divisor - 1, divisor);
+}
 
 Size round_up(const Size& a, const Size& multiple) { return ceil_div(a, multiple) * multiple; }
 

@@ -72,10 +72,6 @@ void DumpFolder::write(std::string_view name, std::string_view text) {
   if (enabled()) put(files_.emplace_back(claim(name)), "wb", text);
 }
 
-void DumpFolder::write_unnumbered(std::string_view name, std::string_view text) const {
-  if (enabled()) put(path_ / name, "wb", text);
-}
-
 int64_t DumpFolder::store(const Tensor& constant) {
   const auto [known, is_new] =
       offsets_.try_emplace({constant.data(), constant.bytes()}, weights_end_);

@@ -28,8 +28,6 @@ class DumpFolder {
   void write(std::string_view name, std::string_view text);
   /// Writes `NNN-step.bir`. The graphs of one compile share a file for their large constants.
   void write_graph(std::string_view step, const Graph& graph);
-  /// Replaces the file.
-  void write_unnumbered(std::string_view name, std::string_view text) const;
 
  private:
   std::filesystem::path claim(std::string_view name);

@@ -44,8 +44,8 @@ class Teller {
 
   std::vector<std::string> lines;
   std::vector<std::string> devices;
-  /// The kernels that use only a number of this node.
-  std::vector<const Node*> filled_in;
+  /// The kernels that have only a shared broadcast of this node.
+  std::vector<const Node*> broadcasting;
 
  private:
   bool has_name(const Node& node) const {
@@ -75,7 +75,7 @@ class Teller {
     if (ops.empty()) return;
     std::vector<std::string> others = sources_in(fusion);
     if (std::erase(others, name_) == 0) {
-      filled_in.push_back(&fusion);
+      broadcasting.push_back(&fusion);
       return;
     }
     add(fusion, fmt::format("kernel {} has its {}{}, {}", kernel_name(executable_, fusion),
@@ -107,10 +107,10 @@ std::string describe_source(const Story& story, const std::string& name) {
   }
   Teller teller(story.executable, name);
   teller.visit(story.executable.graph->body, nullptr);
-  if (teller.lines.empty() && !teller.filled_in.empty()) {
+  if (teller.lines.empty() && !teller.broadcasting.empty()) {
     return fmt::format(
-        "node '{}' does not run\n  it repeats one number, which kernel {} has built in\n", name,
-        kernel_name(story.executable, *teller.filled_in.front()));
+        "node '{}' does not run\n  it is only a broadcast, which kernel {} does as it reads\n",
+        name, kernel_name(story.executable, *teller.broadcasting.front()));
   }
   std::string why = source.why_there;
   if (why.empty())

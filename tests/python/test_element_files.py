@@ -23,7 +23,8 @@ def test_numpy_texts(x, tmp_path):
     np.save(tmp_path / "x.npy", x)
     printed = run_copy(tmp_path, object, "x.npy").stdout
     assert np.load(tmp_path / "y.npz")["y"].tolist() == x.astype(str).tolist()
-    assert all(f'"{text}"' in printed for text in x.astype(str).flat)
+    shown = (text.replace("\udcff", r"\xff") for text in x.astype(str).flat)
+    assert all(f'"{text}"' in printed for text in shown)
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_a_shared_number_does_not_mix_the_names_of_two_kernels():
     }""")
     )
     assert "second" not in explain("two.onnx", "--node", "first")
-    assert "repeats one number" in explain("two.onnx", "--node", "ones")
+    assert "only a broadcast" in explain("two.onnx", "--node", "ones")
 
 
 def test_a_misspelt_node_gets_a_suggestion():

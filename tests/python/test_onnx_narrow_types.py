@@ -193,8 +193,8 @@ def test_large_weights_stay_packed(tmp_path):
     session = open_session(graph_model(nodes, inputs, {"w": weights}), "jit", dump_dir=tmp_path)
     assert_same_numbers(run_session(session, "jit", inputs)[0], weights[[3, 1000]])
     graphs = "".join(path.read_text() for path in tmp_path.rglob("*.bir"))
-    assert "constant(elided) : u8[524288]" in graphs
-    assert "constant(elided) : i4" not in graphs
+    assert "constant(stored 0) : u8[524288]" in graphs
+    assert sum(path.stat().st_size for path in tmp_path.rglob("*.bin")) == weights.size // 2
 
 
 @EACH_MODE
