@@ -88,10 +88,12 @@ test-threads: build-packages test-packages
 
 # For example: make sanitize GUARD=before
 GUARD ?= after
+# The others link, measure or cap the libraries, which the sanitizers change.
+SANITIZED_PYTHON_TESTS := $(wildcard $(addprefix tests/python/test_,onnx_* tensorflow_* damaged_* arrays.py))
 sanitize: configure-sanitize
 	cmake --build build-sanitize
 	tools/sanitized $(GUARD) ctest --test-dir build-sanitize --output-on-failure --parallel 2
-	tools/sanitized $(GUARD) $(IN_VENV) pytest --numprocesses 2
+	tools/sanitized $(GUARD) $(IN_VENV) pytest --numprocesses 2 $(SANITIZED_PYTHON_TESTS)
 
 # For example: make fuzz FUZZERS="onnx text" FUZZ_SECONDS=600
 FUZZERS ?= onnx graph_def text artifact numpy

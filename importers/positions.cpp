@@ -6,6 +6,7 @@
 #include "importers/formulas.h"
 #include "importers/rule_inputs.h"
 #include "ir/contents.h"
+#include "ir/size_atoms.h"
 
 namespace brz {
 namespace {
@@ -26,6 +27,16 @@ Size slice_bound(const Integer& bound, const Size& dim, int64_t low, const Size&
   if (provably_lt(given, 0)) return min(dim - min(-given, dim - low), high);
   const Size is_negative = min(max(-given, 0), 1);
   return min(max(given + dim * is_negative, low), high);
+}
+
+/// A slice's length names its axis's several times, so a chain of slices grows exponentially
+/// unless a symbol now and then stands for the formula.
+Size kept_short(Graph& graph, const Size& dim) {
+  constexpr int64_t kLongest = 128;
+  if (!is_longer_than(dim, kLongest)) return dim;
+  const std::string symbol = graph.fresh_symbol("n");
+  graph.add({.op = Op::bind_size, .operands = {size_value(graph, dim)}, .defines = {symbol}});
+  return Size::symbol(symbol);
 }
 
 Selection range_with_computed_step(Value dim, Value first, Value last, Value step,
@@ -82,9 +93,10 @@ Selection select_range(Graph& graph, const Size& dim, const Integer& first, cons
   }
   const int64_t stride = std::clamp(step.known->constant(), -kMaxSymbolValue, kMaxSymbolValue);
   if (stride == 0) fail_invalid("a step cannot be 0");
-  const Size high = stride > 0 ? dim : dim - 1;
-  const Size start = slice_bound(first, dim, stride > 0 ? 0 : lowest_start, high);
-  const Size end = slice_bound(last, dim, stride > 0 ? 0 : -1, high);
+  const Size length = kept_short(graph, dim);
+  const Size high = stride > 0 ? length : length - 1;
+  const Size start = slice_bound(first, length, stride > 0 ? 0 : lowest_start, high);
+  const Size end = slice_bound(last, length, stride > 0 ? 0 : -1, high);
   const Size span = max(stride > 0 ? end - start : start - end, 0);
   return {start, ceil_div(span, std::abs(stride)), stride, {}};
 }

@@ -10,6 +10,8 @@
 namespace brz {
 namespace {
 
+constexpr int kMaxFactors = 1 << 16;
+
 uint64_t mix(uint64_t hash, uint64_t value) {
   hash = (hash ^ value) * 0x9E3779B97F4A7C15;
   return hash ^ (hash >> 29U);
@@ -82,17 +84,31 @@ Size add_scaled(const Size& a, const Size& b, int64_t scale) {
   return a.is_constant() || b.is_constant() ? sum : recombine_remainders(std::move(sum));
 }
 
+[[noreturn]] void fail_too_long() {
+  fail_unsupported("a size is a formula of more than {} factors\n  fix its symbols with --dim",
+                   kMaxFactors);
+}
+
+/// What is left of `budget` after the atoms of `size`. It stops counting below 0.
+int64_t count_down(const Size& size, int64_t budget) {
+  for (const Term& term : size.terms()) {
+    for (const AtomRef& atom : term.factors) {
+      if (--budget < 0) return budget;
+      for (const Size& operand : atom->operands) budget = count_down(operand, budget);
+    }
+  }
+  return budget;
+}
+
 /// Each product may square a polynomial's length, so a few lines of a model could fill the memory.
 void check_product_length(const Size& a, const Size& b) {
-  constexpr size_t kMaxFactors = 1 << 16;
   const auto factors = [](const Size& size) {
     size_t count = 0;
     for (const Term& term : size.terms()) count += term.factors.size();
     return count;
   };
-  if ((factors(a) * b.terms().size()) + (factors(b) * a.terms().size()) <= kMaxFactors) return;
-  fail_unsupported("a size is a formula of more than {} factors\n  fix its symbols with --dim",
-                   kMaxFactors);
+  if ((factors(a) * b.terms().size()) + (factors(b) * a.terms().size()) > kMaxFactors)
+    fail_too_long();
 }
 
 }  // namespace
@@ -123,6 +139,8 @@ Interval interval_of(const Size& size) {
   return {saturate(lowest), saturate(highest)};
 }
 
+bool is_longer_than(const Size& size, int64_t atoms) { return count_down(size, atoms) < 0; }
+
 Size make_atom(Atom::Kind kind, std::vector<Size> operands, std::string name) {
   const Interval interval = interval_of_atom(kind, operands);
   if (interval.lowest == interval.highest && kind != Atom::Kind::symbol) return interval.lowest;
@@ -130,6 +148,7 @@ Size make_atom(Atom::Kind kind, std::vector<Size> operands, std::string name) {
   for (const char letter : name) hash = mix(hash, static_cast<unsigned char>(letter));
   int depth = operands.empty() ? 0 : 1;
   for (const Size& operand : operands) {
+    if (is_longer_than(operand, kMaxFactors)) fail_too_long();
     hash = mix(hash, operand.hash());
     for (const Term& term : operand.terms()) {
       for (const AtomRef& atom : term.factors) depth = std::max(depth, atom->depth + 1);

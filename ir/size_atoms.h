@@ -12,6 +12,10 @@ struct Interval {
 
 Interval interval_of(const Size& size);
 
+/// Whether it has more atoms than that when it is written out. Atoms are shared, so a size may be
+/// exponentially longer than the work that made it.
+bool is_longer_than(const Size& size, int64_t atoms);
+
 /// The atom as given, without simplifying.
 Size make_atom(Atom::Kind kind, std::vector<Size> operands, std::string name = {});
 

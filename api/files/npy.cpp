@@ -214,7 +214,7 @@ braze::Tensor parse_npy(std::string_view contents, std::string_view source) {
   const int64_t width = header.format.width();
   auto* const begin = static_cast<char*>(tensor.data());
   char* const end = begin + tensor.byte_count();
-  if (header.fortran_order) {
+  if (header.fortran_order && begin != end) {
     copy_from_fortran_order(contents.data(), tensor, header);
   } else {
     std::memcpy(begin, contents.data(), tensor.byte_count());

@@ -171,5 +171,14 @@ TEST_CASE("size arithmetic that overflows is an error") {
   CHECK_THROWS_WITH(Size(int64_t{1} << 40) * (int64_t{1} << 40), mentions("too large"));
 }
 
+TEST_CASE("a size that doubles its length with each step is refused") {
+  const auto grow = [] {
+    Size size = Size::symbol("n");
+    for (int step = 0; step < 60; ++step)
+      size = floor_div(size, Size::symbol("a")) + mod(size, Size::symbol("b"));
+  };
+  CHECK_THROWS_WITH(grow(), mentions("more than 65536 factors"));
+}
+
 }  // namespace
 }  // namespace brz

@@ -114,6 +114,17 @@ def test_symbolic_sizes(name, mode):
     assert_like_onnx_runtime(parse(MATRIX, body, constants=constants), mode, SIZES)
 
 
+def test_a_chain_of_slices_whose_sizes_do_not_simplify(mode):
+    body = " ".join(
+        f"a{i} = Slice(x{i}, three, end) b{i} = Slice(x{i}, zero, two)"
+        f" x{i + 1} = Concat<axis=0>(a{i}, b{i})"
+        for i in range(20)
+    )
+    constants = ints(zero=[0], two=[2], three=[3], end=[2**63 - 1])
+    model = parse("float[n] x0", f"{body} out = Neg(x20)", constants=constants)
+    assert_like_onnx_runtime(model, mode, [{"n": n} for n in (0, 1, 3, 10, 50)])
+
+
 def test_two_symbols_broadcast_when_either_is_one(mode):
     model = parse("float[n] x, float[m] y", "out = Sub(x, y)")
     pairs = [(3, 3), (1, 4), (4, 1), (0, 1), (1, 0)]

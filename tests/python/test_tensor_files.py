@@ -78,6 +78,13 @@ def test_format_versions(version):
     assert_copied(CUBE)
 
 
+def test_no_texts_of_endless_length():
+    header = {"descr": f"<U{2**62}", "fortran_order": True, "shape": (0,)}
+    with Path("x.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+    assert "y: string[0]" in copy("--input", "x=x.npy", dtype=object).stdout
+
+
 def test_an_onnx_tensor():
     onnx.save_tensor(onnx.numpy_helper.from_array(CUBE), "x.pb")
     copy("--input", "x=x.pb")
