@@ -1,5 +1,6 @@
 #include "ir/verifier.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "ir/arena_map.h"
@@ -9,6 +10,12 @@
 
 namespace brz {
 namespace {
+
+bool gives_size(const Node& parameter, const std::string& symbol) {
+  return std::ranges::any_of(parameter.types, [&](const Type& type) {
+    return std::ranges::count(type.shape, Size::symbol(symbol)) > 0;
+  });
+}
 
 class Verifier {
  public:
@@ -22,7 +29,11 @@ class Verifier {
     if (closed) floor_ = depth_;
     for (const auto& parameter : region.parameters) {
       if (parameter->op != Op::parameter) fail_invalid("{} is no parameter", describe(*parameter));
-      for (const std::string& symbol : parameter->defines) define(symbol);
+      for (const std::string& symbol : parameter->defines) {
+        define(symbol);
+        if (!gives_size(*parameter, symbol))
+          fail_invalid("a parameter defines the size '{}', but does not have it", symbol);
+      }
     }
     for (const auto& parameter : region.parameters) verify_node(*parameter);
     for (const auto& node : region.nodes) {

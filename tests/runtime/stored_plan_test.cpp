@@ -36,6 +36,8 @@ TEST_CASE("a stored plan is checked as it is read") {
       {"does not fit", [](Executable& plan) { plan.entries.begin()->second.buffer_count = -1; }},
       {"parameters", [](Executable& plan) { only_cluster(plan).operands.clear(); }},
       {"do not match", [](Executable& plan) { plan.graph->input_names.clear(); }},
+      {"does not have it",
+       [](Executable& plan) { plan.graph->body.parameters[0]->defines.emplace_back("m"); }},
       {"count of operands",
        [](Executable& plan) { only_call(plan).work_items = make_atom(Atom::Kind::min, {}); }},
       {"nested too deeply", nest_regions},
