@@ -1,6 +1,7 @@
 #include "api/inspect/reduction.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <unordered_set>
 
@@ -120,17 +121,17 @@ class Cut {
     std::set<std::string> open;
     Values needed;
     const auto& nodes = graph_->body.nodes;
-    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    for (const auto& node : std::views::reverse(nodes)) {
       const auto is_open = [&](const std::string& name) { return open.contains(name); };
       const bool is_wanted =
-          std::ranges::any_of((*node)->results(), [&](Value x) { return wanted.contains(x); });
-      if (!kept_.contains(node->get()) ||
-          !(is_wanted || std::ranges::any_of((*node)->defines, is_open)))
+          std::ranges::any_of(node->results(), [&](Value x) { return wanted.contains(x); });
+      if (!kept_.contains(node.get()) ||
+          !(is_wanted || std::ranges::any_of(node->defines, is_open)))
         continue;
-      live_.insert(node->get());
-      for (const std::string& name : (*node)->defines) open.erase(name);
-      for (const std::string& name : used_symbols(**node)) open.insert(name);
-      for (const Value value : used_values(**node)) {
+      live_.insert(node.get());
+      for (const std::string& name : node->defines) open.erase(name);
+      for (const std::string& name : used_symbols(*node)) open.insert(name);
+      for (const Value value : used_values(*node)) {
         if (wanted.insert(value).second && !kept_.contains(value.node)) needed.push_back(value);
       }
     }
