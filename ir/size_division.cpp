@@ -104,6 +104,33 @@ bool has_terms(const Size& size, const Size& part) {
   });
 }
 
+/// For a dividend that the divisor cannot be taken out of, such as that of a remainder's atom.
+Size divide_rest(const Size& rest, const Size& divisor) {
+  const Size shifted = rest - rest.offset();
+  const Atom* inner = shifted.as_atom();
+  if (inner == nullptr || inner->kind != Atom::Kind::floor_div)
+    return make_atom(Atom::Kind::floor_div, {rest, divisor});
+  const Size& inner_divisor = inner->operands[1];
+  return floor_div(inner->operands[0] + inner_divisor * rest.offset(), inner_divisor * divisor);
+}
+
+/// Finding a remainder's quotient makes sums, which hold deeper remainders. To recombine those too
+/// would take a time that is exponential in the depth.
+class QuotientSearch {
+ public:
+  QuotientSearch() { is_running = true; }
+  QuotientSearch(const QuotientSearch&) = delete;
+  QuotientSearch& operator=(const QuotientSearch&) = delete;
+  ~QuotientSearch() { is_running = false; }
+
+  static inline thread_local bool is_running = false;
+};
+
+Size quotient_of(const Atom& remainder) {
+  const QuotientSearch search;
+  return divide_rest(remainder.operands[0], remainder.operands[1]);
+}
+
 }  // namespace
 
 int64_t floor_div_values(int64_t a, int64_t divisor) {
@@ -124,14 +151,7 @@ Size floor_div(const Size& a, const Size& divisor) {
   if (const auto parts = coarsen(rest, divisor)) {
     return quotient + floor_div(parts->coarse, parts->divisor);
   }
-  const Size shifted = rest - rest.offset();
-  if (const Atom* inner = shifted.as_atom();
-      inner != nullptr && inner->kind == Atom::Kind::floor_div) {
-    const Size& inner_divisor = inner->operands[1];
-    return quotient +
-           floor_div(inner->operands[0] + inner_divisor * rest.offset(), inner_divisor * divisor);
-  }
-  return quotient + make_atom(Atom::Kind::floor_div, {rest, divisor});
+  return quotient + divide_rest(rest, divisor);
 }
 
 Size mod(const Size& a, const Size& divisor) {
@@ -155,7 +175,7 @@ Size ceil_div(const Size& a, const Size& divisor) {
 Size round_up(const Size& a, const Size& multiple) { return ceil_div(a, multiple) * multiple; }
 
 Size recombine_remainders(Size size) {
-  if (size.terms().size() < 2) return size;
+  if (size.terms().size() < 2 || QuotientSearch::is_running) return size;
   for (const Term& term : size.terms()) {
     for (const AtomRef& atom : term.factors) {
       if (atom->kind != Atom::Kind::mod) continue;
@@ -164,7 +184,7 @@ Size recombine_remainders(Size size) {
       const Size scale = from_term(std::move(others));
       const Size& dividend = atom->operands[0];
       const Size& divisor = atom->operands[1];
-      const Size whole = scale * divisor * floor_div(dividend, divisor);
+      const Size whole = scale * divisor * quotient_of(*atom);
       if (whole.is_constant() || !has_terms(size, whole)) continue;
       std::vector<Term> terms(size.terms().begin(), size.terms().end());
       terms.push_back({checked_mul(term.coefficient, -1), term.factors});

@@ -180,5 +180,19 @@ TEST_CASE("a size that doubles its length with each step is refused") {
   CHECK_THROWS_WITH(grow(), mentions("more than 65536 factors"));
 }
 
+TEST_CASE("remainders of quotients may nest deeply") {
+  Size size = Size::symbol("n");
+  int64_t value = 1000003;
+  for (int step = 0; step < 40; ++step) {
+    size = mod(floor_div(size, Size::symbol("a")), Size::symbol("b")) + Size::symbol("n");
+    value = ((value / 3) % 1009) + 1000003;
+  }
+  Bindings bindings;
+  bindings.set("n", 1000003);
+  bindings.set("a", 3);
+  bindings.set("b", 1009);
+  CHECK(bindings.evaluate(size) == value);
+}
+
 }  // namespace
 }  // namespace brz
