@@ -40,6 +40,15 @@ std::string signature(const Node& node, const std::vector<Type>& results, const 
   return fmt::format("{}{}to {}", from, from.empty() ? "" : " ", join(results, ", ", text));
 }
 
+/// The sizes that the node defines keep their names, since it has not run.
+std::string type_so_far(const Node& node, Type type, const Bindings& sizes) {
+  for (Size& size : type.shape) {
+    const auto is_used = [&](const std::string& symbol) { return uses_symbol(size, symbol); };
+    if (std::ranges::none_of(node.defines, is_used)) size = sizes.evaluate(size);
+  }
+  return to_string(type);
+}
+
 }  // namespace
 
 std::vector<Type> infer_types(const Node& node) {
@@ -85,9 +94,8 @@ void enforce(const Node& node, const std::vector<Requirement>& requirements,
   for (const Requirement& requirement : requirements) {
     if (requirement.holds(sizes.evaluate(requirement.slack))) continue;
     fail_invalid("{}: {}: {}", describe(node), requirement.violation,
-                 signature(node, node.types, [&](const Type& type) {
-                   return to_string(Type{type.dtype, to_shape(sizes.evaluate(type.shape))});
-                 }));
+                 signature(node, node.types,
+                           [&](const Type& type) { return type_so_far(node, type, sizes); }));
   }
 }
 

@@ -99,6 +99,15 @@ def test_suppression_without_its_optional_inputs(limits, mode):
     assert_like_onnx_runtime(model, mode, [call])
 
 
+def test_suppression_names_scores_that_do_not_fit_the_boxes(mode):
+    model = parse(
+        "float[1, n, 4] boxes, float[1, 1, 6] scores", "out = NonMaxSuppression(boxes, scores)"
+    )
+    inputs = {"boxes": np.ones((1, 5, 4), np.float32), "scores": np.ones((1, 1, 6), np.float32)}
+    with pytest.raises(braze.InvalidError, match=r"f32\[1, 5, 4\], f32\[1, 1, 6\].*kept"):
+        open_session(model, mode).run(None, inputs)
+
+
 def test_det(mode):
     calls = [{"b": b, "n": n} for b, n in [(3, 4), (1, 1), (0, 2), (2, 9)]]
     assert_like_onnx_runtime(parse("float[b, n, n] x", "out = Det(x)"), mode, calls, rtol=1e-3)
