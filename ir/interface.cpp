@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/limits.h"
+
 namespace brz {
 namespace {
 
@@ -12,7 +14,8 @@ bool fits(Role role, const Type& type) {
     case Role::elements: return type.rank() == 1;
     case Role::layout:
       return type.dtype == DType::i64 && type.rank() == 2 && type.shape[1].is_constant() &&
-             type.shape[1].constant() >= kFirstSizeColumn;
+             type.shape[1].constant() >= kFirstSizeColumn &&
+             type.shape[1].constant() <= kFirstSizeColumn + kMaxRank;
     case Role::entropy: return type == Type{DType::i64, {2}};
     case Role::variable:
     case Role::tensor: break;

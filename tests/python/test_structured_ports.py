@@ -151,6 +151,7 @@ def test_a_layout_that_leaves_its_elements_is_an_error(row):
         ('%a: i64[n, 2] layout_of("s")', "follows no elements"),
         ('%a: bool[] presence_of("s")', "has no contents"),
         ('%a: f32[] presence_of("s"), %s: f32[]', r"cannot have f32\[\] in the role presence_of"),
+        ('%a: f32[n] elements_of("s"), %b: i64[k, 99] layout_of("s")', "in the role layout_of"),
         ("%a: i64[3] entropy", "in the role entropy"),
         ('%s: f32[], %a: f32[n] elements_of("s"), %b: i64[k, 2] layout_of("s")', "two inputs"),
     ],
