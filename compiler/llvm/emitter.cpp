@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/MDBuilder.h>
@@ -284,6 +285,39 @@ class Emitter {
     return load;
   }
 
+  void emit_store(llvm::Value* address, llvm::Value* value, llvm::Align alignment,
+                  llvm::Value* mask) {
+    const auto* known = llvm::dyn_cast_if_present<llvm::Constant>(mask);
+    if (mask == nullptr) {
+      ir_.CreateAlignedStore(value, address, alignment);
+    } else if (known != nullptr && value->getType()->isIntOrIntVectorTy()) {
+      store_in_pieces(address, value, alignment, *known);
+    } else {
+      ir_.CreateMaskedStore(value, address, alignment, mask);
+    }
+  }
+
+  /// With AVX-512, LLVM 22 writes too many bytes where a mask leaves a register one lane of
+  /// narrowed integers. Plain stores are also faster where there are no masks for bytes.
+  void store_in_pieces(llvm::Value* address, llvm::Value* value, llvm::Align alignment,
+                       const llvm::Constant& mask) {
+    const auto* type = llvm::cast<llvm::FixedVectorType>(value->getType());
+    const unsigned lanes = type->getNumElements();
+    for (unsigned first = 0; first < lanes;) {
+      unsigned end = first;
+      while (end < lanes && mask.getAggregateElement(end)->isOneValue()) ++end;
+      llvm::SmallVector<int> piece(std::bit_floor(end - first));
+      std::iota(piece.begin(), piece.end(), first);
+      if (!piece.empty()) {
+        ir_.CreateAlignedStore(
+            ir_.CreateShuffleVector(value, piece),
+            ir_.CreateConstGEP1_32(type->getElementType(), address, first),
+            llvm::commonAlignment(alignment, first * type->getScalarSizeInBits() / 8));
+      }
+      first += std::max<unsigned>(piece.size(), 1);
+    }
+  }
+
   llvm::Value* emit_shared(int64_t bytes) {
     llvm::Type* type = llvm::ArrayType::get(ir_.getInt8Ty(), bytes);
     auto* memory = new llvm::GlobalVariable(
@@ -306,12 +340,10 @@ class Emitter {
         return ir_.CreateGEP(llvm::ArrayType::get(ir_.getInt8Ty(), instruction.immediates[0]),
                              operands[0], operands[1]);
       case Opcode::load: return emit_load(instruction, operands, type);
-      case Opcode::store: {
-        const llvm::Align alignment = alignment_of(instruction, operands[1]->getType());
-        if (mask_at(2) == nullptr)
-          return ir_.CreateAlignedStore(operands[1], operands[0], alignment);
-        return ir_.CreateMaskedStore(operands[1], operands[0], alignment, operands[2]);
-      }
+      case Opcode::store:
+        emit_store(operands[0], operands[1], alignment_of(instruction, operands[1]->getType()),
+                   mask_at(2));
+        return nullptr;
       case Opcode::gather:
         return ir_.CreateMaskedGather(type, addresses(type), alignment_of(instruction, type));
       case Opcode::scatter:

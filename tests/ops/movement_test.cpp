@@ -22,6 +22,19 @@ TEST_CASE("transposes of whole and ragged blocks") {
   }
 }
 
+TEST_CASE("a row that ends one lane into a vector leaves the next row whole") {
+  for (const std::string& target : op_targets()) {
+    for (const int64_t columns : {9, 17, 33, 65}) {
+      Graph graph;
+      const Value halves = graph.add_input("halves", {DType::bf16, {columns, 16}});
+      const Value words = graph.add_input("words", {DType::i32, {columns, 16}});
+      graph.add_output("turned", transpose(halves, {1, 0}));
+      graph.add_output("bytes", cast(transpose(words, {1, 0}), DType::i8));
+      check_agreement(graph, uniform_sizes({1}), target);
+    }
+  }
+}
+
 TEST_CASE("each column of a narrow table") {
   for (const std::string& target : op_targets()) {
     for (const int64_t columns : {2, 3, 4, 5, 7}) {
