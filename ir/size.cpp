@@ -30,9 +30,10 @@ bool atom_before(const AtomRef& a, const AtomRef& b) { return compare_forms(*a, 
 
 __extension__ using Wide = __int128;
 
+constexpr Wide kUnbounded = std::numeric_limits<int64_t>::max();
+
 int64_t saturate(Wide value) {
-  constexpr Wide kLimit = std::numeric_limits<int64_t>::max();
-  return static_cast<int64_t>(std::clamp(value, -kLimit, kLimit));
+  return static_cast<int64_t>(std::clamp(value, -kUnbounded, kUnbounded));
 }
 
 Interval multiply(Interval a, Interval b) {
@@ -133,8 +134,10 @@ Interval interval_of(const Size& size) {
     for (const AtomRef& atom : term.factors) {
       product = multiply(product, {atom->lowest, atom->highest});
     }
-    lowest += product.lowest;
-    highest += product.highest;
+    // A bound that saturated may lie anywhere beyond, so no other term can make up for it.
+    constexpr Wide kBeyondAnySum = kUnbounded << 32;
+    lowest += product.lowest == -kUnbounded ? -kBeyondAnySum : product.lowest;
+    highest += product.highest == kUnbounded ? kBeyondAnySum : product.highest;
   }
   return {saturate(lowest), saturate(highest)};
 }

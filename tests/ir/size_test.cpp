@@ -171,6 +171,12 @@ TEST_CASE("size arithmetic that overflows is an error") {
   CHECK_THROWS_WITH(Size(int64_t{1} << 40) * (int64_t{1} << 40), mentions("too large"));
 }
 
+TEST_CASE("a bound past the range of sizes proves nothing") {
+  const Size steps = (Size::symbol("n") - 1) * INT64_MAX;
+  CHECK_FALSE(provably_nonnegative(-steps));
+  CHECK(max(steps, 0) != 0);
+}
+
 TEST_CASE("a size that doubles its length with each step is refused") {
   const auto grow = [] {
     Size size = Size::symbol("n");
