@@ -130,6 +130,12 @@ const Type& condition_type() {
   return type;
 }
 
+/// A kernel need not hold a reduction's operand in memory, so no allocation would refuse its size.
+Requirement is_countable(const Shape& shape) {
+  constexpr int64_t kMaxCount = int64_t{1} << 60;
+  return {kMaxCount - element_count(shape), false, "the operand is too large"};
+}
+
 }  // namespace
 
 Types same(const Node& node, Requirements& /*needs*/) {
@@ -281,9 +287,7 @@ Types scatter(const Node& node, Requirements& needs) {
 
 Types reduce(const Node& node, Requirements& needs) {
   Type type = operand(node, 0);
-  // A kernel need not hold the operand in memory, so no allocation would refuse its size.
-  constexpr int64_t kMaxCount = int64_t{1} << 60;
-  needs.push_back({kMaxCount - element_count(type.shape), false, "the operand is too large"});
+  needs.push_back(is_countable(type.shape));
   expect_combiner(node, type.dtype);
   const Ints& axes = node.integers("axes");
   int64_t above = type.rank();
@@ -297,8 +301,9 @@ Types reduce(const Node& node, Requirements& needs) {
   return {type};
 }
 
-Types arg_reduce(const Node& node, Requirements& /*needs*/) {
+Types arg_reduce(const Node& node, Requirements& needs) {
   Shape shape = operand(node, 0).shape;
+  needs.push_back(is_countable(shape));
   if (node.combiner() != Op::min && node.combiner() != Op::max) fail_invalid("needs min or max");
   expect_combiner(node, operand(node, 0).dtype);
   shape.erase(shape.begin() + axis_of(node, std::ssize(shape)));

@@ -12,13 +12,14 @@ namespace {
 Size emit_whole(KernelFrame& frame, const Index& index, Index sequential, const Size& position,
                 const HostTarget& target, const std::function<void(Site&)>& body) {
   constexpr int64_t kTypicalOperations = 4;
-  // Loops that do not merge are never wrong, whatever else the body reads.
+  // The body's reads are unknown here, so loops merge only where each variable stays linear.
   Survey survey{
       .accesses = {{position, true}}, .coordinates = index, .operations = kTypicalOperations};
   const LoopRequest request{index, {}, std::move(sequential)};
   LoopNest nest = merge_loops(request, survey);
   choose_lanes(nest, request, survey, frame.region(), target);
   Site site(frame);
+  nest.define_variables(site);
   emit_loops(site, nest.outer, {}, [&](Site& inner, const kir::Values&) {
     body(inner);
     return kir::Values();

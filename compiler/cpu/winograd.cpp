@@ -131,6 +131,7 @@ class Chooser {
 
   void consider() {
     const int64_t points = plan_.points();
+    if (points == 1) return;  // a window of one tap has no multiplications to save
     if (points > std::min(kMaxPoints, kMaxGrowth * element_count(shape_.taps).constant())) return;
     Size tiles = images_;
     double stages = 1;

@@ -5,6 +5,7 @@
 
 #include "compiler/kernel/float16.h"
 #include "compiler/kernel/math.h"
+#include "ir/narrow.h"
 
 namespace brz::kir {
 namespace {
@@ -222,6 +223,7 @@ Value cast(Value x, DType from, DType to) {
 }
 
 Value reinterpret(Value x, DType from, DType to) {
+  if (significant_bits(to) < significant_bits(from)) return x & ((1 << significant_bits(to)) - 1);
   return from_memory(to, bitcast(to_memory(from, x), memory_scalar(to)));
 }
 

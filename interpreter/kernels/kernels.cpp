@@ -1,14 +1,24 @@
 #include "interpreter/kernels/kernels.h"
 
+#include <algorithm>
+
 #include "interpreter/kernels/cast.h"
 #include "interpreter/kernels/strings.h"
+#include "ir/narrow.h"
 
 namespace brz::kernels {
 namespace {
 
 Tensor bitcast(const Call& call) {
   const Tensor& x = call.operand(0);
-  return Tensor::borrow(call.result_dtype(), x.dims(), x.data(), x.owner());
+  const int bits = significant_bits(call.result_dtype());
+  if (bits >= significant_bits(x.dtype()))
+    return Tensor::borrow(call.result_dtype(), x.dims(), x.data(), x.owner());
+  Tensor result = call.allocate_result();
+  const auto mask = static_cast<std::byte>((1 << bits) - 1);
+  std::transform(x.data(), x.data() + x.count(), result.data(),
+                 [&](std::byte code) { return code & mask; });
+  return result;
 }
 
 Tensor check(const Call& call) {

@@ -65,6 +65,10 @@ TEST_CASE("a convolution that would not gain stays direct") {
   CHECK(is_direct(conv_graph({1, 24, 24, 32}, {3, 3, 32, 32}, {{2, 2}})));
   CHECK(is_direct(conv_graph({1, 3, 3, 64}, {3, 3, 64, 64}, {})));
   CHECK(is_direct(conv_graph({1, 24, 24, 8}, {3, 3, 8, 32}, {})));
+
+  const auto one_tap = conv_graph({Size::symbol("n"), 5, 24}, {1, 24, 33}, {});
+  for (const std::string& target : runnable_targets())
+    CHECK(count_ops(compile_fully(*one_tap, target)->graph(), Op::composite) == 0);
 }
 
 }  // namespace

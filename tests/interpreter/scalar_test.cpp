@@ -232,5 +232,11 @@ TEST_CASE("bitcast keeps the bits") {
              i32({2}, {0x3f80'0000, INT32_MIN}));
 }
 
+TEST_CASE("bitcast to less than a byte clears the other bits") {
+  CHECK_SAME(evaluate(Tensor::from_ints(DType::u8, {3}, {3, 22, 255}),
+                      [](Value v) { return bitcast(bitcast(v, DType::u2), DType::u8); }),
+             Tensor::from_ints(DType::u8, {3}, {3, 2, 3}));
+}
+
 }  // namespace
 }  // namespace brz::testing

@@ -35,6 +35,24 @@ TEST_CASE("a row that ends one lane into a vector leaves the next row whole") {
   }
 }
 
+TEST_CASE("a scatter along rows of which there is at most one") {
+  Graph graph;
+  const Size n = Size::symbol("n");
+  const Value table = graph.add_input("x", {DType::f32, {n, 4, Size::symbol("m")}});
+  const Value rows = slice_axis(table, 0, 0, floor_div(mod(n, 2) + 2, 3));
+  const Value row_ends = pad(rows, 1, {0, 0, 0}, {0, 0, 2});
+  const Value places = iota(graph, {DType::i64, {2}}, 0);
+  graph.add_output("y", scatter(row_ends, -slice_axis(row_ends, 2, 0, 2), {places}, 2, false));
+  check_agreement(graph, uniform_sizes({2, 19}));
+}
+
+TEST_CASE("bytes that pass through a type of fewer bits") {
+  Graph graph;
+  const Value bytes = graph.add_input("x", {DType::u8, {Size::symbol("n")}});
+  graph.add_output("y", bitcast(bitcast(bytes * 37, DType::i4), DType::u8));
+  check_agreement(graph, uniform_sizes({70}));
+}
+
 TEST_CASE("each column of a narrow table") {
   for (const std::string& target : op_targets()) {
     for (const int64_t columns : {2, 3, 4, 5, 7}) {

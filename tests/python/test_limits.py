@@ -136,6 +136,16 @@ def test_deep_nesting_runs(nested, depth, mode):
             "rank 33 is above the limit of 32",
         ),
         (lambda: text([f"%y = broadcast(%x) : f32[{2**40}, {2**40}, n]"], "%y"), "is too large"),
+        (
+            lambda: text(
+                [
+                    f"%wide = broadcast(%x) : f32[{2**30}, {2**30 + 1}]",
+                    "%y = arg_reduce(%wide, axis = 0, combine = max)",
+                ],
+                "%y",
+            ),
+            "the operand is too large: arg_reduce",
+        ),
     ],
 )
 def test_what_is_past_a_limit_is_refused(model, message):
