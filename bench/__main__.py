@@ -68,7 +68,8 @@ def main() -> int:
     workloads = chosen_workloads(arguments)
     # In another process, so that the exporters' threads are gone before anything is timed.
     with ProcessPoolExecutor(1) as process:
-        list(process.map(cost_of, workloads))
+        twins = [WORKLOADS[workload.twin] for workload in workloads if workload.twin]
+        list(process.map(cost_of, workloads + twins))
     if arguments.startup:
         print(startup_table(workloads, most, arguments.rounds), end="")
         return 0

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from bench import worker
-from bench.engines import PEERS, TENSORFLOW_PEERS, Job
+from bench.engines import BRAZE, PEERS, TENSORFLOW_PEERS, Job
 from bench.error import relative_error
-from bench.workloads import Workload
+from bench.workloads import WORKLOADS, Workload
 
 
 @dataclass
@@ -34,12 +34,19 @@ class Comparison:
     results: dict[str, Result]
     failures: dict[str, str]
     """Why an engine has no result."""
+    twin_rounds: list[float] = field(default_factory=list)
+    """Braze's latencies on the workload's twin, in the same rounds."""
 
     def speed(self, engine: str) -> float:
         """The faster peer's latency over the engine's."""
         peers = (*PEERS, *TENSORFLOW_PEERS)
         best = min(result.seconds for name, result in self.results.items() if name in peers)
         return best / self.results[engine].seconds
+
+    def time_over_twin(self) -> float:
+        """Round by round, so that the machine's drift cancels."""
+        pairs = zip(self.results[BRAZE].rounds, self.twin_rounds, strict=True)
+        return statistics.median(own / twin for own, twin in pairs)
 
     def faults(self) -> Iterator[tuple[str, str]]:
         """Each engine that failed or gave wrong outputs, with the cause."""
@@ -61,11 +68,15 @@ def add_timing_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seconds", type=float, default=0.3, help="of timed calls in a round")
 
 
+def _job(workload: Workload, threads: int) -> Job:
+    return Job(workload.name, workload.model(), workload.inputs(), threads)
+
+
 def measure(
     workload: Workload, engines: list[str], threads: int, rounds: int, seconds: float
 ) -> Comparison:
     """`engines` must start with the reference."""
-    job = Job(workload.name, workload.model(), workload.inputs(), threads)
+    job = _job(workload, threads)
     comparison = Comparison(workload, threads, {}, {})
     # Or the first engine's load alone would wait for the disk.
     job.model.read_bytes()
@@ -86,9 +97,15 @@ def measure(
             errors = [relative_error(*pair) for pair in zip(outputs, wanted, strict=True)]
             comparison.results[engine] = Result(load_seconds, max(errors))
             ready.append((process, comparison.results[engine]))
+        turns = [(process, result.rounds) for process, result in ready]
+        if workload.twin and BRAZE in comparison.results:
+            twin = stack.enter_context(closing(worker.Worker(BRAZE)))
+            twin.load(_job(WORKLOADS[workload.twin], threads))
+            twin.ask(worker.outputs)
+            turns.append((twin, comparison.twin_rounds))
         for number in range(rounds):
-            for process, result in ready if number % 2 == 0 else reversed(ready):
-                result.rounds.append(process.ask(partial(worker.latency, seconds=seconds)))
+            for process, latencies in turns if number % 2 == 0 else reversed(turns):
+                latencies.append(process.ask(partial(worker.latency, seconds=seconds)))
         for process, result in ready:
             result.idle_cpu = process.ask(worker.idle_cpu)
             result.peak_private_bytes = process.peak_private_bytes

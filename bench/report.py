@@ -87,9 +87,8 @@ def summary(comparisons: Sequence[Comparison]) -> Iterator[str]:
         f"Others, no gain above {LARGEST_COUNTED_GAIN:.0f}x", OTHERS, LARGEST_COUNTED_GAIN
     )
     for name, one in done.items():
-        if one.workload.twin in done:
-            ratio = one.results[BRAZE].seconds / done[one.workload.twin].results[BRAZE].seconds
-            yield f"{name} takes {ratio:.2f}x as long as {one.workload.twin}"
+        if one.twin_rounds:
+            yield f"{name} takes {one.time_over_twin():.2f}x as long as {one.workload.twin}"
 
 
 def table(heading: list[str], body: Iterable[list[str]]) -> str:
