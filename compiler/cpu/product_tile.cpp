@@ -72,6 +72,11 @@ Tile choose_tile(const Size& rows, const Size& columns, DType dtype, const HostT
     if (last.rows != 0 && last_rows == LastRows::padded) last = tile;
     return (static_cast<double>(whole) * tile.step_cost()) + last.step_cost();
   };
+  const auto panel_count = [&](const Tile& tile) {
+    const double exact = static_cast<double>(column_count) / static_cast<double>(tile.columns());
+    // Columns of unknown number leave half a panel empty on average.
+    return columns.is_constant() ? std::ceil(exact) : exact + 0.5;
+  };
   Tile best{};
   double least = INFINITY;
   for (int vectors = 1; vectors <= kMaxVectors; ++vectors) {
@@ -79,8 +84,7 @@ Tile choose_tile(const Size& rows, const Size& columns, DType dtype, const HostT
     const int fitting = std::max((target.vector_registers - 1 - vectors) / vectors, 1);
     for (int height = 1; height <= std::min<int64_t>({fitting, kMaxRows, row_count}); ++height) {
       const Tile tile{height, vectors, lanes};
-      const double cost = panel_cost(tile) * std::ceil(static_cast<double>(column_count) /
-                                                       static_cast<double>(tile.columns()));
+      const double cost = panel_cost(tile) * panel_count(tile);
       if (cost >= least) continue;
       least = cost;
       best = tile;

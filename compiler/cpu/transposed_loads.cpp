@@ -26,6 +26,23 @@ void transpose(kir::Values& rows) {
   }
 }
 
+/// Copies the lanes from `begin` to `end` of a vector in memory, and clears the others.
+void copy_row(kir::Value to, kir::Value from, kir::Type type, int64_t width, kir::Value begin,
+              kir::Value end) {
+  kir::Builder& builder = *to.builder;
+  const kir::Value is_whole = equal(end - begin, type.lanes);
+  builder.when(is_whole, [&] { builder.store(to, builder.load(type, from)); });
+  builder.when(~is_whole, [&] {
+    const kir::Value zero =
+        is_float(type.scalar) ? builder.real(type.scalar, 0) : builder.integer(type.scalar, 0);
+    builder.store(to, splat(zero, type.lanes));
+    builder.for_each(begin, end, [&](kir::Value lane) {
+      builder.store(offset(to, lane, width),
+                    builder.load({type.scalar}, offset(from, lane, width)));
+    });
+  });
+}
+
 }  // namespace
 
 bool is_transposed_load(const Survey::Access& access, const Loop& vectorized, int lanes,
@@ -58,32 +75,32 @@ void TransposedLoads::stage(const Site& site, const Survey::Access& load, kir::V
   Site corner = Site::inside(site);
   corner.define(variable_, block_ * lanes);
   const Site::Run run = corner.run_of(load.position).value();
-  const Size last = element_count(load.memory.shape()) - 1;
-  const auto by_rows = [&] {
+  const kir::Type type{kir::memory_scalar(dtype), lanes};
+  const Size count = element_count(load.memory.shape());
+  const auto load_rows = [&](const std::function<kir::Value(int)>& address) {
     kir::Values rows;
-    for (int row = 0; row < lanes; ++row) {
-      rows.push_back(builder.load({kir::memory_scalar(dtype), lanes},
-                                  site.address(base, dtype, run.first + run.stride * row)));
-    }
-    transpose(rows);
-    for (int row = 0; row < lanes; ++row)
-      builder.store(offset(memory, row, lanes * width), rows[row]);
-    return kir::Values();
+    for (int row = 0; row < lanes; ++row) rows.push_back(builder.load(type, address(row)));
+    return rows;
   };
-  // A block at the edge reaches past the tensor, with elements that are never used.
-  const auto by_elements = [&] {
-    builder.for_each(
-        builder.index(0), builder.index(int64_t{lanes} * lanes), [&](kir::Value place) {
-          const kir::Value position = site.value(run.first) + (place / lanes) +
-                                      ((place & (lanes - 1)) * site.value(run.stride));
-          builder.store(offset(memory, place, width),
-                        builder.load({kir::memory_scalar(dtype)},
-                                     offset(base, max(min(position, site.value(last)), 0), width)));
-        });
-    return kir::Values();
+  const auto staged_row = [&](kir::Operand row) { return offset(memory, row, lanes * width); };
+  const auto inner_block = [&] {
+    return load_rows(
+        [&](int row) { return site.address(base, dtype, run.first + run.stride * row); });
   };
-  builder.branch(site.holds({run.first, last - run.first - (run.stride + 1) * (lanes - 1)}),
-                 by_rows, by_elements);
+  // It reaches past the tensor, with elements that are never used.
+  const auto edge_block = [&] {
+    builder.for_each(builder.index(0), builder.index(lanes), [&](kir::Value row) {
+      const kir::Value first = site.value(run.first) + (row * site.value(run.stride));
+      copy_row(staged_row(row), offset(base, first, width), type, width, max(-first, 0),
+               min(site.value(count) - first, lanes));
+    });
+    return load_rows(staged_row);
+  };
+  kir::Values rows = builder.branch(
+      site.holds({run.first, count - 1 - run.first - (run.stride + 1) * (lanes - 1)}), inner_block,
+      edge_block);
+  transpose(rows);
+  for (int row = 0; row < lanes; ++row) builder.store(staged_row(row), rows[row]);
 }
 
 void TransposedLoads::emit_block(const Site& site, const std::function<void(Site&)>& body) const {

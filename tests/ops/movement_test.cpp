@@ -16,6 +16,8 @@ TEST_CASE("transposes of whole and ragged blocks") {
       const Value turned = transpose(graph.add_input("x", {dtype, shape}), {0, 2, 1});
       graph.add_output("turned", turned);
       graph.add_output("padded", pad(turned, 1, {0, 3, 5}, {1, 2, 9}));
+      // Whole blocks of it lie before and after the tensor.
+      graph.add_output("framed", pad(turned, 1, {0, 0, 70}, {0, 0, 70}));
       check_agreement(graph, {{{"", 0}}, {{"", 1}}, {{"n", 35}, {"m", 18}}},
                       targets[turn++ % targets.size()]);
     }
