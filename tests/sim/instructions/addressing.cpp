@@ -90,7 +90,8 @@ void locate_one_by_one(const Access& access, const Warp& warp, Mask lanes, const
     }
     const u64 offset = address - region.address;
     places.of_lane[lane] =
-        region.data + offset + (region.space == Space::local ? lane * region.size : 0);
+        region.data + offset +
+        (region.space == Space::local ? lane * warp.block->launch.kernel->local_stride() : 0);
     if (region.space != Space::shared) return;
     shared.lanes |= Mask{1} << lane;
     shared.offsets[lane] = static_cast<u32>(offset);

@@ -87,7 +87,7 @@ class Grid {
     const std::size_t copies = kernel_.has_barrier ? warps_.size() : 1;
     const std::size_t register_lines = kernel_.register_bytes / sizeof(CacheLine) + 1;
     const std::size_t lines =
-        register_lines + kernel_.local_bytes * warp_size / sizeof(CacheLine) + 1;
+        register_lines + kernel_.local_stride() * warp_size / sizeof(CacheLine) + 1;
     storage_ = std::make_unique_for_overwrite<CacheLine[]>(copies * lines);
     poison(storage_[0].bytes, copies * lines * sizeof(CacheLine));
     for (std::size_t i = 0; i < warps_.size(); ++i) {
@@ -156,7 +156,7 @@ class Grid {
       warp.live = lanes >= warp_size ? all_lanes : (Mask{1} << lanes) - 1;
       warp.paths.assign(1, {kernel_.code.data(), warp.live});
       for (const SpecialRegister& special : kernel_.specials) set_special(warp, special);
-      poison(warp.local_memory, std::size_t{kernel_.local_bytes} * warp_size);
+      poison(warp.local_memory, kernel_.local_stride() * warp_size);
       run_warp(warp);
     }
     while (release_barrier()) {

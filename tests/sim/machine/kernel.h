@@ -107,6 +107,8 @@ struct Kernel {
   std::vector<Extent> shared_variables;
   u32 shared_bytes = 0;
   u32 local_bytes = 0;
+  /// From one lane's local memory to the next, so that each is aligned.
+  std::size_t local_stride() const { return (std::size_t{local_bytes} + 7) / 8 * 8; }
 
   Dimensions max_block = {};       // .maxntid, or zeros
   Dimensions required_block = {};  // .reqntid, or zeros
