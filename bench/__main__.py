@@ -66,10 +66,10 @@ def main() -> int:
         return 0
 
     workloads = chosen_workloads(arguments)
+    twins = [WORKLOADS[workload.twin] for workload in workloads if workload.twin]
     # In another process, so that the exporters' threads are gone before anything is timed.
     with ProcessPoolExecutor(1) as process:
-        twins = [WORKLOADS[workload.twin] for workload in workloads if workload.twin]
-        list(process.map(cost_of, workloads + twins))
+        list(process.map(cost_of, dict.fromkeys(workloads + twins)))
     if arguments.startup:
         print(startup_table(workloads, most, arguments.rounds), end="")
         return 0

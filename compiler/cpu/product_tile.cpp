@@ -31,8 +31,7 @@ double Tile::step_cost() const {
 int Tile::free_rows() const { return std::clamp(kPerCycle * kLatency / vectors, 1, rows); }
 
 kir::Values Tile::zeros(kir::Builder& builder, kir::Scalar scalar) const {
-  const kir::Value zero = is_float(scalar) ? builder.real(scalar, 0) : builder.integer(scalar, 0);
-  kir::Values sums(static_cast<size_t>(rows) * vectors, splat(zero, lanes));
+  kir::Values sums(static_cast<size_t>(rows) * vectors, builder.zero({scalar, lanes}));
   return sums;
 }
 

@@ -27,15 +27,13 @@ void transpose(kir::Values& rows) {
 }
 
 /// Copies the lanes from `begin` to `end` of a vector in memory, and clears the others.
-void copy_row(kir::Value to, kir::Value from, kir::Type type, int64_t width, kir::Value begin,
-              kir::Value end) {
+void copy_row(kir::Value to, kir::Value from, kir::Type type, kir::Value begin, kir::Value end) {
   kir::Builder& builder = *to.builder;
+  const int64_t width = bit_width(type.scalar) / 8;
   const kir::Value is_whole = equal(end - begin, type.lanes);
   builder.when(is_whole, [&] { builder.store(to, builder.load(type, from)); });
   builder.when(~is_whole, [&] {
-    const kir::Value zero =
-        is_float(type.scalar) ? builder.real(type.scalar, 0) : builder.integer(type.scalar, 0);
-    builder.store(to, splat(zero, type.lanes));
+    builder.store(to, builder.zero(type));
     builder.for_each(begin, end, [&](kir::Value lane) {
       builder.store(offset(to, lane, width),
                     builder.load({type.scalar}, offset(from, lane, width)));
@@ -87,11 +85,11 @@ void TransposedLoads::stage(const Site& site, const Survey::Access& load, kir::V
     return load_rows(
         [&](int row) { return site.address(base, dtype, run.first + run.stride * row); });
   };
-  // It reaches past the tensor, with elements that are never used.
+  // Such a block reaches past the tensor, with elements that are never used.
   const auto edge_block = [&] {
     builder.for_each(builder.index(0), builder.index(lanes), [&](kir::Value row) {
       const kir::Value first = site.value(run.first) + (row * site.value(run.stride));
-      copy_row(staged_row(row), offset(base, first, width), type, width, max(-first, 0),
+      copy_row(staged_row(row), offset(base, first, width), type, max(-first, 0),
                min(site.value(count) - first, lanes));
     });
     return load_rows(staged_row);

@@ -138,6 +138,10 @@ Value Builder::real(Scalar scalar, double number) {
   return shared_value(Opcode::constant, {scalar}, {}, {std::bit_cast<int64_t>(number)}, 0);
 }
 
+Value Builder::zero(Type type) {
+  return splat(is_float(type.scalar) ? real(type.scalar, 0) : integer(type.scalar, 0), type.lanes);
+}
+
 Value Builder::table(std::vector<int64_t> words) {
   return shared_value(Opcode::table, {Scalar::ptr}, {}, std::move(words), 0);
 }

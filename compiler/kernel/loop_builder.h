@@ -64,6 +64,7 @@ class Builder {
   Value integer(Scalar scalar, int64_t number);
   Value index(int64_t number) { return integer(Scalar::i64, number); }
   Value real(Scalar scalar, double number);
+  Value zero(Type type);
   Value iota(Type type) { return pure(Opcode::iota, type, {}); }
   Value table(std::vector<int64_t> words);
   /// The number that an integer scalar or splat is known to be, sign-extended; a bool is 0 or 1.

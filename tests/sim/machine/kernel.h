@@ -19,6 +19,10 @@ using s16 = std::int16_t;
 using s32 = std::int32_t;
 using s64 = std::int64_t;
 
+inline u32 round_up(u32 value, u32 multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
 inline constexpr int warp_size = 32;
 
 // One bit for each lane.
@@ -108,7 +112,7 @@ struct Kernel {
   u32 shared_bytes = 0;
   u32 local_bytes = 0;
   /// From one lane's local memory to the next, so that each is aligned.
-  std::size_t local_stride() const { return (std::size_t{local_bytes} + 7) / 8 * 8; }
+  std::size_t local_stride() const { return round_up(local_bytes, alignof(u64)); }
 
   Dimensions max_block = {};       // .maxntid, or zeros
   Dimensions required_block = {};  // .reqntid, or zeros

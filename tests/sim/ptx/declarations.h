@@ -38,8 +38,4 @@ struct Variable {
 // Reads what follows the state space, up to any initialiser.
 Variable take_variable(Cursor& cursor);
 
-inline u32 round_up(u32 value, u32 multiple) {
-  return (value + multiple - 1) / multiple * multiple;
-}
-
 }  // namespace sim
