@@ -25,6 +25,7 @@ enum Result : int {
   invalid_ptx = 218,
   unsupported_ptx_version = 222,
   invalid_handle = 400,
+  illegal_state = 401,
   not_found = 500,
   not_ready = 600,
   illegal_address = 700,
@@ -40,6 +41,15 @@ enum Result : int {
   invalid_pc = 718,
   launch_failed = 719,
   not_supported = 801,
+  capture_unsupported = 900,
+  capture_invalidated = 901,
+  capture_merge = 902,
+  capture_unmatched = 903,
+  capture_unjoined = 904,
+  capture_isolation = 905,
+  capture_implicit = 906,
+  captured_event = 907,
+  capture_wrong_thread = 908,
 };
 
 bool is_sticky(int code);

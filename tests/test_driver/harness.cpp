@@ -81,6 +81,11 @@ int launch(CUfunction function, CUdeviceptr argument, unsigned threads, CUstream
                         nullptr);
 }
 
+int launch_grid(CUfunction function, CUdeviceptr argument, unsigned blocks, unsigned threads) {
+  void* parameters[] = {&argument};
+  return cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, nullptr, parameters, nullptr);
+}
+
 Words results_of(Snippet snippet, unsigned threads) {
   snippet.body += "\nst.global.b32 [%own], %r0;";
   const CUdeviceptr results = allocate(4 * threads);

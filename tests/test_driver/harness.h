@@ -57,6 +57,7 @@ CUfunction function_in(CUmodule module, const char* name = "k");
 CUfunction load(const Snippet& snippet);
 int launch(CUfunction function, CUdeviceptr argument, unsigned threads = 1,
            CUstream stream = nullptr, unsigned shared_bytes = 0);
+int launch_grid(CUfunction function, CUdeviceptr argument, unsigned blocks, unsigned threads);
 
 // Runs one block, and gives the word that each thread left in %r0.
 Words results_of(Snippet snippet, unsigned threads);

@@ -14,6 +14,7 @@ int allocate_on_host(const char* function, void** data, std::size_t size) {
     void*& result = required(data);
     const int device = driver.current_device().index;
     require_bytes(size);
+    driver.captures.check_unsafe_call();
     result = driver.memory.allocate_on_host(device, size).data;
   });
 }
@@ -71,6 +72,7 @@ int cuMemHostRegister_v2(void* data, std::size_t size, unsigned /*flags*/) {
     const int device = driver.current_device().index;
     required(static_cast<char*>(data));
     require_bytes(size);
+    driver.captures.check_unsafe_call();
     if (driver.memory.overlaps_pinned(reinterpret_cast<u64>(data), size)) {
       violate(host_memory_already_registered, {"some of the range is pinned already"});
     }
@@ -80,4 +82,26 @@ int cuMemHostRegister_v2(void* data, std::size_t size, unsigned /*flags*/) {
 
 int cuMemHostUnregister(void* data) {
   return release(__func__, reinterpret_cast<u64>(data), Origin::registered);
+}
+
+int cuPointerGetAttribute(void* value, int attribute, CUdeviceptr address) {
+  return call(__func__, Call::query, [&](Driver& driver) {
+    const auto answer = [value]<class T>(T given) { required(static_cast<T*>(value)) = given; };
+    const Allocation* const found = driver.memory.find(address);
+    // This is how a caller learns that memory is not CUDA's, so it is no violation.
+    if (found == nullptr || found->data == nullptr || !found->holds(address, 1)) {
+      decline(invalid_value);
+    }
+    switch (attribute) {
+      case 1: return answer(driver.device(found->device).context);
+      case 2: return answer(found->is_on_host() ? 1U : 2U);  // the type of memory
+      case 3: return answer(address);                        // as kernels see it
+      case 4: return found->is_on_host() ? answer(address) : decline(invalid_value);
+      case 8: return answer(0U);  // is managed
+      case 9: return answer(found->device);
+      case 11: return answer(found->address);
+      case 12: return answer(found->size);
+      default: violate(invalid_value, {"pointer attribute ", attribute, " is not simulated"});
+    }
+  });
 }

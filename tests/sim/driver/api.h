@@ -9,6 +9,8 @@ using CUmodule = struct CUmod_st*;
 using CUfunction = struct CUfunc_st*;
 using CUstream = struct CUstream_st*;
 using CUevent = struct CUevent_st*;
+using CUgraph = struct CUgraph_st*;
+using CUgraphExec = struct CUgraphExec_st*;
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -45,6 +47,7 @@ int cuMemHostAlloc(void** data, std::size_t size, unsigned flags);
 int cuMemFreeHost(void* data);
 int cuMemHostRegister_v2(void* data, std::size_t size, unsigned flags);
 int cuMemHostUnregister(void* data);
+int cuPointerGetAttribute(void* value, int attribute, CUdeviceptr address);
 
 int cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, std::size_t size);
 int cuMemcpyDtoH_v2(void* to, CUdeviceptr from, std::size_t size);
@@ -88,5 +91,13 @@ int cuEventQuery(CUevent event);
 int cuEventSynchronize(CUevent event);
 int cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end);
 int cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end);
+
+int cuStreamBeginCapture_v2(CUstream stream, int mode);
+int cuStreamIsCapturing(CUstream stream, int* status);
+int cuStreamEndCapture(CUstream stream, CUgraph* graph);
+int cuGraphDestroy(CUgraph graph);
+int cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long flags);
+int cuGraphExecDestroy(CUgraphExec executable);
+int cuGraphLaunch(CUgraphExec executable, CUstream stream);
 }
 #pragma GCC visibility pop

@@ -70,7 +70,9 @@ int cuCtxGetDevice(int* device) {
 
 int cuCtxSynchronize() {
   return call(__func__, Call::wait, [&](Driver& driver) {
-    driver.scheduler.finish_all_on(driver.current_device().index);
+    const int device = driver.current_device().index;
+    driver.captures.check_wait_for_device(device);
+    driver.scheduler.finish_all_on(device);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "tests/sim/driver/driver.h"
 #include "tests/sim/driver/environment.h"
+#include "tests/sim/driver/reports.h"
 
 using namespace sim;
 
@@ -28,6 +29,8 @@ void sim_cuda_counters(SimCudaCounters* counters) {
     counters->live_modules = driver.modules.size();
     counters->live_streams = driver.streams.size();
     counters->live_events = driver.events.size();
+    counters->live_graphs =
+        driver.captures.size() + driver.graphs.size() + driver.executable_graphs.size();
     for (const Device& device : driver.devices) counters->retained_contexts += device.retains;
     for (const auto& [thread, stack] : driver.context_stacks)
       counters->pushed_contexts += stack.size();
@@ -42,6 +45,30 @@ std::int64_t sim_cuda_calls_of(const char* function) {
   });
   return count;
 }
+
+void sim_cuda_start_measuring() {
+  inspect([](Driver& driver) {
+    driver.is_measuring = true;
+    driver.measured_launches.clear();
+  });
+}
+
+std::int64_t sim_cuda_measured_launches() {
+  std::int64_t count = 0;
+  inspect([&](Driver& driver) { count = std::ssize(driver.measured_launches); });
+  return count;
+}
+
+bool sim_cuda_measured_launch(std::int64_t index, SimCudaLaunch* launch) {
+  bool exists = false;
+  inspect([&](Driver& driver) {
+    exists = index >= 0 && index < std::ssize(driver.measured_launches);
+    if (exists) *launch = driver.measured_launches[index];
+  });
+  return exists;
+}
+
+void sim_cuda_write_stats(const char* path) { write_stats(path); }
 
 const char* sim_cuda_last_violation() {
   thread_local std::string copy;

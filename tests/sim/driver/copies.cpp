@@ -41,11 +41,25 @@ u64 pinned_around(const Driver& driver, const void* data, u64 size) {
   return found->address;
 }
 
+// A graph holds the host's address and nothing else, so it has nowhere to stage pageable memory.
+void check_captures(const Driver& driver, const Stream& stream, u64 pinned, Form form) {
+  if (form == Form::plain) driver.captures.check_unsafe_call();
+  const std::shared_ptr<Capture> capture = driver.captures.of(stream);
+  if (!capture || pinned != 0) return;
+  capture->invalidate(capture_unsupported, {"a copy with pageable memory cannot be captured"});
+}
+
+Operation counted(Operation copy, std::int64_t SimCudaCounters::* counter, u64 size) {
+  copy.count = [=](SimCudaCounters& totals) { totals.*counter += size; };
+  return copy;
+}
+
 int upload(const char* function, u64 to, const void* from, u64 size, CUstream handle, Form form) {
   return call(function, Call::work, [&](Driver& driver) {
     const auto stream = driver.stream(handle);
     const u64 target = on_device(driver, to, size, "write").address;
     const u64 pinned = pinned_around(driver, from, size);
+    check_captures(driver, *stream, pinned, form);
     std::vector<std::byte> staged;
     if (pinned == 0)
       staged.assign(static_cast<const std::byte*>(from),
@@ -55,9 +69,8 @@ int upload(const char* function, u64 to, const void* from, u64 size, CUstream ha
           pinned == 0 ? staged.data() : bytes_at(driver, reinterpret_cast<u64>(from), size);
       std::memcpy(bytes_at(driver, to, size), source, size);
     };
-    const Point done =
-        driver.scheduler.enqueue(stream, {function, std::move(copy), {target, pinned}});
-    driver.totals.bytes_to_device += size;
+    const Point done = driver.submit(stream, counted({function, std::move(copy), {target, pinned}},
+                                                     &SimCudaCounters::bytes_to_device, size));
     if (pinned != 0 && form == Form::plain) run_until(done);
   });
 }
@@ -67,9 +80,10 @@ int download(const char* function, void* to, u64 from, u64 size, CUstream handle
     const auto stream = driver.stream(handle);
     const u64 source = on_device(driver, from, size, "read").address;
     const u64 pinned = pinned_around(driver, to, size);
+    check_captures(driver, *stream, pinned, form);
     const auto copy = [=, &driver] { std::memcpy(to, bytes_at(driver, from, size), size); };
-    const Point done = driver.scheduler.enqueue(stream, {function, copy, {source, pinned}});
-    driver.totals.bytes_to_host += size;
+    const Point done = driver.submit(
+        stream, counted({function, copy, {source, pinned}}, &SimCudaCounters::bytes_to_host, size));
     if (form == Form::plain) run_until(done);
   });
 }
@@ -78,19 +92,18 @@ Operation device_copy(Driver& driver, const char* function, u64 to, u64 from, u6
   const Allocation target = on_device(driver, to, size, "write");
   const Allocation source = on_device(driver, from, size, "read");
   if (to < from + size && from < to + size) violate(invalid_value, {"the ranges overlap"});
-  SimCudaCounters& totals = driver.totals;
-  (target.device == source.device ? totals.bytes_within_device : totals.bytes_between_devices) +=
-      size;
+  const auto counter = target.device == source.device ? &SimCudaCounters::bytes_within_device
+                                                      : &SimCudaCounters::bytes_between_devices;
   const auto copy = [=, &driver] {
     std::memcpy(bytes_at(driver, to, size), bytes_at(driver, from, size), size);
   };
-  return {function, copy, {target.address, source.address}};
+  return counted({function, copy, {target.address, source.address}}, counter, size);
 }
 
 int copy_on_device(const char* function, u64 to, u64 from, u64 size, CUstream handle) {
   return call(function, Call::work, [&](Driver& driver) {
     const auto stream = driver.stream(handle);
-    driver.scheduler.enqueue(stream, device_copy(driver, function, to, from, size));
+    driver.submit(stream, device_copy(driver, function, to, from, size));
   });
 }
 
@@ -118,7 +131,7 @@ int fill(const char* function, u64 to, T value, u64 count, CUstream handle) {
     const auto set = [=, &driver] {
       std::fill_n(reinterpret_cast<T*>(bytes_at(driver, to, size)), count, value);
     };
-    driver.scheduler.enqueue(stream, {function, set, {target.address}});
+    driver.submit(stream, {function, set, {target.address}});
   });
 }
 
@@ -157,9 +170,9 @@ int cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUconte
     const std::array others = {owner(driver, to, size, to_context).null_stream,
                                owner(driver, from, size, from_context).null_stream};
     Operation copy = device_copy(driver, function, to, from, size);
-    for (const auto& other : others) copy.after.push_back(driver.scheduler.enqueue(other, {}));
-    const Point done = driver.scheduler.enqueue(stream, std::move(copy));
-    for (const auto& other : others) driver.scheduler.enqueue(other, {.after = {done}});
+    for (const auto& other : others) copy.after.push_back(driver.submit(other, {}));
+    const Point done = driver.submit(stream, std::move(copy));
+    for (const auto& other : others) driver.submit(other, {.after = {done}});
   });
 }
 
@@ -170,7 +183,7 @@ int cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
     const auto queue = driver.stream(stream);
     owner(driver, to, size, to_context);
     owner(driver, from, size, from_context);
-    driver.scheduler.enqueue(queue, device_copy(driver, function, to, from, size));
+    driver.submit(queue, device_copy(driver, function, to, from, size));
   });
 }
 

@@ -34,6 +34,9 @@ void Driver::reset(const SimCudaConfig& new_config) {
   totals = {};
   calls_by_name.clear();
   last_violation.clear();
+  is_measuring = are_stats_asked_for();
+  measured_launches.clear();
+  measured_kernels.clear();
 }
 
 Device& Driver::device(int index) {
@@ -77,7 +80,18 @@ std::shared_ptr<Stream> Driver::stream(CUstream handle) {
   return look_up(streams, handle, "stream");
 }
 
+Point Driver::submit(const std::shared_ptr<Stream>& stream, Operation operation) {
+  if (const std::shared_ptr<Capture> capture = captures.of(*stream)) {
+    capture->add(*stream, std::move(operation));
+    return {};
+  }
+  if (stream->kind == StreamKind::null) captures.check_use_of_null_stream(stream->device);
+  if (operation.count) operation.count(totals);
+  return scheduler.enqueue(stream, std::move(operation));
+}
+
 Allocation Driver::allocate(int device, u64 size, Origin origin) {
+  captures.check_unsafe_call();
   if (size > config.memory_per_device - memory.bytes_used_on(device)) decline(out_of_memory);
   return memory.allocate(device, size, origin);
 }
@@ -100,6 +114,8 @@ void Driver::destroy_context(Device& device) {
   }
   totals.reclaimed += memory.free_all_of(device.index);
   totals.reclaimed += std::erase_if(events, is_here);
+  totals.reclaimed += captures.abandon_all_on(device.index);
+  totals.reclaimed += std::erase_if(graphs, is_here) + std::erase_if(executable_graphs, is_here);
   totals.reclaimed += std::erase_if(
       streams, [&](const auto& entry) { return entry.second->device == device.index; });
   device.null_stream = nullptr;
@@ -108,8 +124,12 @@ void Driver::destroy_context(Device& device) {
 }
 
 void Driver::release_unused(u64 resource, const char* kind, const std::function<void()>& release) {
+  captures.check_unsafe_call();
   const Operation* const user = scheduler.pending_user_of(resource);
   release();
+  captures.note_release(resource, kind);
+  for (auto& [handle, graph] : graphs) graph.note_release(resource, kind);
+  for (auto& [handle, graph] : executable_graphs) graph.note_release(resource, kind);
   if (user == nullptr) return;
   violate(illegal_address, {"the ", kind, " is still used by pending work: ", user->description});
 }

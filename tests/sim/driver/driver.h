@@ -3,10 +3,11 @@
 
 #include <chrono>
 #include <optional>
+#include <set>
 
 #include "tests/sim/control.h"
 #include "tests/sim/driver/api.h"
-#include "tests/sim/driver/scheduler.h"
+#include "tests/sim/driver/capture.h"
 #include "tests/sim/error.h"
 #include "tests/sim/ptx/module.h"
 
@@ -41,6 +42,11 @@ struct Event {
   bool is_timed;
   Point point;  // with no stream until it is recorded
   std::shared_ptr<std::chrono::steady_clock::time_point> time;
+  std::optional<CapturedPoint> captured;
+};
+
+struct ExecutableGraph : Graph {
+  Point last_launch;
 };
 
 struct PlannedFailure {
@@ -81,11 +87,15 @@ struct Driver {
   void require_current(int owner, const char* kind);
   std::shared_ptr<Stream> stream(CUstream handle);
 
+  // Queues the operation. If the stream is capturing it becomes a node, and the point is empty.
+  Point submit(const std::shared_ptr<Stream>& stream, Operation operation);
+
   Allocation allocate(int device, u64 size, Origin origin);
   void unload(CUmodule module);
   void destroy_context(Device& device);
 
   // Calls `release`. If pending work uses the resource, that is also a sticky violation.
+  // Graphs that use it can no longer be launched.
   void release_unused(u64 resource, const char* kind, const std::function<void()>& release);
 
   // From here on all work fails with this code, on every device.
@@ -102,11 +112,18 @@ struct Driver {
   std::map<CUfunction, LoadedFunction> functions;
   std::map<CUstream, std::shared_ptr<Stream>> streams;
   std::map<CUevent, Event> events;
+  Captures captures;
+  std::map<CUgraph, Graph> graphs;
+  std::map<CUgraphExec, ExecutableGraph> executable_graphs;
 
   PlannedFailure planned_failure;
   SimCudaCounters totals;
   std::map<std::string_view, std::int64_t> calls_by_name;
   std::string last_violation;
+
+  bool is_measuring = false;
+  std::vector<SimCudaLaunch> measured_launches;
+  std::set<std::string> measured_kernels;  // holds the names in those records
 };
 
 enum class Call : u8 {

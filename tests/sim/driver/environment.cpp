@@ -5,13 +5,10 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "tests/sim/driver/reports.h"
+
 namespace sim {
 namespace {
-
-[[noreturn]] void give_up(Message message) {
-  std::fprintf(stderr, "simulated CUDA driver: %s\n", text(message).c_str());
-  std::_Exit(2);
-}
 
 std::optional<s64> to_number(std::string_view digits) {
   s64 number = 0;
@@ -43,6 +40,11 @@ void read(const char* variable, T& setting) {
 
 }  // namespace
 
+void give_up(Message message) {
+  std::fprintf(stderr, "simulated CUDA driver: %s\n", text(message).c_str());
+  std::_Exit(2);
+}
+
 SimCudaConfig config_from_environment() {
   SimCudaConfig config;
   if (const char* devices = std::getenv("SIM_CUDA_DEVICES")) config.devices = devices;
@@ -52,6 +54,8 @@ SimCudaConfig config_from_environment() {
   read("SIM_CUDA_PEER_ACCESS", config.peer_access);
   read("SIM_CUDA_BRANCH_LIMIT", config.branch_limit);
   read("SIM_CUDA_QUIET", config.quiet);
+  read("SIM_CUDA_PROCESSORS", config.processors);
+  read("SIM_CUDA_GLOBAL_RACES", config.finds_global_races);
   return config;
 }
 
@@ -84,43 +88,11 @@ std::vector<int> visible_devices(const char* list) {
   return visible;
 }
 
-void write_report_if_asked() {
-  const char* const path = std::getenv("SIM_CUDA_REPORT");
-  if (path == nullptr) return;
-  SimCudaCounters c;
-  sim_cuda_counters(&c);
-  const std::pair<const char*, s64> counts[] = {{"calls", c.calls},
-                                                {"launches", c.launches},
-                                                {"allocations", c.allocations},
-                                                {"modules_loaded", c.modules_loaded},
-                                                {"bytes_to_device", c.bytes_to_device},
-                                                {"bytes_to_host", c.bytes_to_host},
-                                                {"bytes_within_device", c.bytes_within_device},
-                                                {"bytes_between_devices", c.bytes_between_devices},
-                                                {"injected_failures", c.injected_failures},
-                                                {"violations", c.violations},
-                                                {"reclaimed", c.reclaimed},
-                                                {"live_allocations", c.live_allocations},
-                                                {"live_bytes", c.live_bytes},
-                                                {"live_host_allocations", c.live_host_allocations},
-                                                {"live_modules", c.live_modules},
-                                                {"live_streams", c.live_streams},
-                                                {"live_events", c.live_events},
-                                                {"retained_contexts", c.retained_contexts},
-                                                {"pushed_contexts", c.pushed_contexts}};
-  std::string json = "{";
-  for (const auto& [name, count] : counts) json += text({"\"", name, "\": ", count, ", "});
-  json += "\"launches_on\": [";
-  inspect([&](Driver& driver) {
-    for (const Device& device : driver.devices) {
-      json += text({device.index == 0 ? "" : ", ", c.launches_on[device.index]});
-    }
-  });
-  json += "]}\n";
-  std::FILE* const file = std::fopen(path, "w");
-  if (file == nullptr) give_up({"SIM_CUDA_REPORT: cannot write '", path, "'"});
-  std::fputs(json.c_str(), file);
-  std::fclose(file);
+bool are_stats_asked_for() { return std::getenv("SIM_CUDA_STATS") != nullptr; }
+
+void write_reports_if_asked() {
+  if (const char* path = std::getenv("SIM_CUDA_REPORT")) write_counters(path);
+  if (const char* path = std::getenv("SIM_CUDA_STATS")) write_stats(path);
 }
 
 }  // namespace sim

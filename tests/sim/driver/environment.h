@@ -5,12 +5,15 @@
 
 namespace sim {
 
+[[noreturn]] void give_up(Message message);
+
 SimCudaConfig config_from_environment();
 PlannedFailure failure_from_environment();
 
 // The compute capabilities in a list such as "80,90", as CUDA_VISIBLE_DEVICES filters them.
 std::vector<int> visible_devices(const char* list);
 
-void write_report_if_asked();
+bool are_stats_asked_for();
+void write_reports_if_asked();
 
 }  // namespace sim

@@ -39,7 +39,7 @@ void watch_fork_and_exit() {
   pthread_atfork(nullptr, nullptr, [] { process().is_forked_child = process().has_initialized; });
   std::atexit([] {
     if (process().is_forked_child) return;
-    write_report_if_asked();
+    write_reports_if_asked();
     inspect([](Driver&) { process().is_exiting = true; });
   });
 }

@@ -101,6 +101,18 @@ std::vector<u64> allocations_in(const std::vector<std::byte>& parameters,
   return addresses;
 }
 
+void run(Driver& driver, Launch& launch, bool in_graph) {
+  if (!driver.is_measuring) return execute(launch, driver.memory, nullptr);
+  SimCudaLaunch record = {
+      .kernel = driver.measured_kernels.insert(launch.kernel->name).first->c_str(),
+      .in_graph = in_graph,
+      .blocks = static_cast<s64>(volume(launch.grid)),
+      .threads_per_block = static_cast<s64>(volume(launch.block)),
+      .shared_bytes = launch.kernel->shared_bytes + launch.dynamic_shared_bytes};
+  execute(launch, driver.memory, &record);
+  driver.measured_launches.push_back(record);
+}
+
 }  // namespace
 
 int cuFuncGetAttribute(int* value, int attribute, CUfunction function) {
@@ -165,16 +177,20 @@ int cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsign
                      gather(*loaded.kernel, parameters, extra),
                      device.index,
                      device.peers,
-                     driver.config.branch_limit};
+                     driver.config.branch_limit,
+                     driver.config.finds_global_races};
     check_limits(loaded, launch);
     Operation operation = {.description = text({"kernel '", loaded.kernel->name, "'"}),
                            .uses = allocations_in(launch.parameters, driver.memory)};
     operation.uses.push_back(reinterpret_cast<u64>(loaded.module));
-    operation.run = [&driver, launch = std::move(launch)]() mutable {
-      execute(launch, driver.memory);
+    const bool in_graph = driver.captures.of(*queue) != nullptr;
+    operation.run = [&driver, in_graph, launch = std::move(launch)]() mutable {
+      run(driver, launch, in_graph);
     };
-    driver.scheduler.enqueue(queue, std::move(operation));
-    ++driver.totals.launches;
-    ++driver.totals.launches_on[device.index];
+    operation.count = [index = device.index](SimCudaCounters& totals) {
+      ++totals.launches;
+      ++totals.launches_on[index];
+    };
+    driver.submit(queue, std::move(operation));
   });
 }

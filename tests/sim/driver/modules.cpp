@@ -36,6 +36,7 @@ int load(const char* function, CUmodule* module, const void* image, unsigned cou
     CUmodule& handle = required(module);
     const char* const source = &required(static_cast<const char*>(image));
     const Device& device = driver.current_device();
+    driver.captures.check_unsafe_call();
     if (count != 0 && (options == nullptr || values == nullptr))
       violate(invalid_value, {"the options are null"});
     const Log errors = find_log(5, count, options, values);

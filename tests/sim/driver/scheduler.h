@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 
+#include "tests/sim/control.h"
 #include "tests/sim/machine/kernel.h"
 
 namespace sim {
@@ -23,6 +24,7 @@ struct Operation {
   std::function<void()> run;
   std::vector<u64> uses;  // addresses of allocations, and handles of modules
   std::vector<Point> after;
+  std::function<void(SimCudaCounters&)> count;  // when it joins a stream, as often as it does
 };
 
 enum class StreamKind : u8 { null, blocking, non_blocking };

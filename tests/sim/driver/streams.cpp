@@ -12,16 +12,32 @@ Event& event_of(Driver& driver, CUevent handle) {
   return look_up(driver.events, handle, "event");
 }
 
+// For calls that ask how far the work before an event has come.
+const Event& observed_event(Driver& driver, CUevent handle) {
+  const Event& event = event_of(driver, handle);
+  if (event.captured) {
+    const char* const reason = "the event was recorded in a capture";
+    if (const auto capture = event.captured->capture.lock())
+      capture->invalidate(captured_event, {reason});
+    violate(invalid_value, {reason});
+  }
+  driver.captures.check_unsafe_call();
+  return event;
+}
+
 // For the NULL stream, that includes the work of the blocking streams.
 Point all_work_of(Driver& driver, CUstream handle) {
   const auto stream = driver.stream(handle);
-  return stream->kind == StreamKind::null ? driver.scheduler.join_blocking(stream) : end_of(stream);
+  driver.captures.check_wait_for(*stream);
+  if (stream->kind != StreamKind::null) return end_of(stream);
+  driver.captures.check_use_of_null_stream(stream->device);
+  return driver.scheduler.join_blocking(stream);
 }
 
 int elapsed_time(const char* function, float* milliseconds, CUevent start, CUevent end) {
   return call(function, Call::work, [&](Driver& driver) {
-    const Event& first = event_of(driver, start);
-    const Event& last = event_of(driver, end);
+    const Event& first = observed_event(driver, start);
+    const Event& last = observed_event(driver, end);
     if (!first.time || !last.time) violate(invalid_handle, {"an event was never recorded"});
     if (!first.is_timed || !last.is_timed)
       violate(invalid_handle, {"an event has timing turned off"});
@@ -48,7 +64,7 @@ int cuStreamCreate(CUstream* stream, unsigned flags) {
 int cuStreamDestroy_v2(CUstream stream) {
   return call(__func__, Call::release, [&](Driver& driver) {
     driver.current_device();
-    look_up(driver.streams, stream, "stream");
+    driver.captures.abandon(*look_up(driver.streams, stream, "stream"));
     driver.streams.erase(stream);
   });
 }
@@ -67,8 +83,15 @@ int cuStreamSynchronize(CUstream stream) {
 int cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   return call(__func__, Call::work, [&](Driver& driver) {
     if (flags != 0) violate(invalid_value, {"the flags must be 0"});
-    const Point point = event_of(driver, event).point;
-    driver.scheduler.enqueue(driver.stream(stream), {.after = {point}});
+    const Event& awaited = event_of(driver, event);
+    const auto queue = driver.stream(stream);
+    if (awaited.captured) return driver.captures.wait(queue, *awaited.captured);
+    const std::shared_ptr<Capture> capture = driver.captures.of(*queue);
+    if (!capture) {
+      driver.submit(queue, {.after = {awaited.point}});
+    } else if (awaited.point.stream != nullptr) {
+      capture->invalidate(capture_isolation, {"the event was recorded outside the capture"});
+    }
   });
 }
 
@@ -97,21 +120,27 @@ int cuEventRecord(CUevent event, CUstream stream) {
       violate(invalid_handle, {"the event is on device ", recorded.device,
                                ", and the stream on device ", queue->device});
     }
+    if (const std::shared_ptr<Capture> capture = driver.captures.of(*queue)) {
+      capture->require_valid();
+      recorded.captured = {capture, capture->frontier_of(*queue)};
+      return;
+    }
+    recorded.captured.reset();
     recorded.time = std::make_shared<Clock::time_point>();
     recorded.point =
-        driver.scheduler.enqueue(queue, {.run = [time = recorded.time] { *time = Clock::now(); }});
+        driver.submit(queue, {.run = [time = recorded.time] { *time = Clock::now(); }});
   });
 }
 
 int cuEventQuery(CUevent event) {
   return call(__func__, Call::work, [&](Driver& driver) {
-    if (!poll(event_of(driver, event).point)) decline(not_ready);
+    if (!poll(observed_event(driver, event).point)) decline(not_ready);
   });
 }
 
 int cuEventSynchronize(CUevent event) {
   return call(__func__, Call::wait,
-              [&](Driver& driver) { run_until(event_of(driver, event).point); });
+              [&](Driver& driver) { run_until(observed_event(driver, event).point); });
 }
 
 int cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {

@@ -1,6 +1,7 @@
 #include "tests/sim/instructions/addressing.h"
 
 #include "tests/sim/machine/device_memory.h"
+#include "tests/sim/machine/meter.h"
 
 namespace sim {
 namespace {
@@ -36,7 +37,7 @@ Region global_region(const Access& access, const Warp& warp, u64 address, int la
   if (access.space != Space::generic && is_constant != (access.space == Space::constant)) {
     violate_in_lane(lane, invalid_address_space, {action, " confuses global and constant memory"});
   }
-  return {Space::global, found.address, found.size, found.data};
+  return {is_constant ? Space::constant : Space::global, found.address, found.size, found.data};
 }
 
 Region region_at(const Access& access, const Warp& warp, u64 address, int lane) {
@@ -77,21 +78,22 @@ Region region_at(const Access& access, const Warp& warp, u64 address, int lane) 
   return region;
 }
 
-void locate_one_by_one(const Access& access, const Warp& warp, Mask lanes, const u64* addresses,
+void locate_one_by_one(const Access& access, const Warp& warp, Mask lanes, u32 alignment,
                        Places& places) {
   SharedAccess& shared = places.shared;
   for_each_lane(lanes, [&](int lane) {
-    const u64 address = addresses[lane];
+    const u64 address = places.global.addresses[lane];
     const Region region = region_at(access, warp, address, lane);
-    if (address % access.size != 0) {
+    if (address % alignment != 0) {
       violate_in_lane(lane, misaligned_address,
-                      {"misaligned ", name_of(access.use), " of ", access.size, " bytes at ",
+                      {"misaligned ", name_of(access.use), " of ", alignment, " bytes at ",
                        Piece::hex(address)});
     }
     const u64 offset = address - region.address;
     places.of_lane[lane] =
         region.data + offset +
         (region.space == Space::local ? lane * warp.block->launch.kernel->local_stride() : 0);
+    if (region.space == Space::global) places.global.lanes |= Mask{1} << lane;
     if (region.space != Space::shared) return;
     shared.lanes |= Mask{1} << lane;
     shared.offsets[lane] = static_cast<u32>(offset);
@@ -102,6 +104,47 @@ void locate_one_by_one(const Access& access, const Warp& warp, Mask lanes, const
   for_each_lane(~shared.lanes, [&](int lane) {
     shared.offsets[lane] = shared.offsets[std::countr_zero(shared.lanes)];
   });
+}
+
+void find_places(const Access& access, Warp& warp, Mask lanes, u32 alignment, Places& places) {
+  u64(&addresses)[warp_size] = places.global.addresses;
+  const u64 offset = access.offset;
+  if (access.has_wide_base) {
+    const Row<u64> base = warp.row<u64>(access.base);
+    for (int lane = 0; lane < warp_size; ++lane) addresses[lane] = base[lane] + offset;
+  } else {
+    const Row<u32> base = warp.row<u32>(access.base);
+    for (int lane = 0; lane < warp_size; ++lane)
+      addresses[lane] = static_cast<u32>(base[lane] + offset);
+  }
+  const int first = std::countr_zero(lanes);
+  for_each_lane(~lanes, [&](int lane) { addresses[lane] = addresses[first]; });
+  places.shared.lanes = places.global.lanes = 0;
+  places.shared.size = places.global.size = access.size;
+  places.shared.warp = places.global.warp = warp.index;
+  places.global.order = access.order;
+
+  // Nearly always, all lanes are in the first one's region.
+  const Region region = region_at(access, warp, addresses[first], first);
+  const u64 last_offset = region.size - access.size;
+  u64 all_bits = 0;
+  u64 overflows = 0;  // in its top bit
+  for (const u64 address : addresses) {
+    all_bits |= address;
+    overflows |= (address - region.address) | (last_offset - (address - region.address));
+  }
+  if ((all_bits & (alignment - 1)) != 0 || overflows >> 63 != 0 || region.space == Space::local) {
+    return locate_one_by_one(access, warp, lanes, alignment, places);
+  }
+  for (int lane = 0; lane < warp_size; ++lane) {
+    places.of_lane[lane] = region.data + (addresses[lane] - region.address);
+  }
+  if (region.space == Space::global) places.global.lanes = lanes;
+  if (region.space != Space::shared) return;
+  places.shared.lanes = lanes;
+  for (int lane = 0; lane < warp_size; ++lane) {
+    places.shared.offsets[lane] = static_cast<u32>(addresses[lane]);
+  }
 }
 
 }  // namespace
@@ -132,53 +175,39 @@ Access decode_access(Statement& s, std::size_t operand, Space space, Use use, in
           use,     static_cast<u8>(size)};
 }
 
-void accept_memory_hints(Statement& s) {
-  s.accept_any({".weak", ".volatile"});
-  if (s.accept_any({".relaxed", ".acquire", ".release", ".acq_rel"}) >= 0) s.require(70, 60);
+Order take_order(Statement& s, Use use) {
+  const bool is_volatile = s.accept_any({".weak", ".volatile"}) == 1;
+  Order order = is_volatile || use == Use::atomic ? Order::relaxed : Order::weak;
+  const int named = s.accept_any({".relaxed", ".acquire", ".release", ".acq_rel"});
+  if (named >= 0) {
+    s.require(70, 60);
+    order = static_cast<Order>(static_cast<int>(Order::relaxed) + named);
+  }
   s.accept_any({".cta", ".gpu", ".sys"});
   s.accept_any({".ca", ".cg", ".cs", ".lu", ".cv", ".wb", ".wt"});
   s.ignore_starting_with(".L1::");
   s.ignore_starting_with(".L2::");
+  return order;
 }
 
 void locate(const Access& access, Warp& warp, Mask lanes, Places& places) {
-  u64 addresses[warp_size];
-  const u64 offset = access.offset;
-  if (access.has_wide_base) {
-    const Row<u64> base = warp.row<u64>(access.base);
-    for (int lane = 0; lane < warp_size; ++lane) addresses[lane] = base[lane] + offset;
-  } else {
-    const Row<u32> base = warp.row<u32>(access.base);
-    for (int lane = 0; lane < warp_size; ++lane)
-      addresses[lane] = static_cast<u32>(base[lane] + offset);
-  }
-  const int first = std::countr_zero(lanes);
-  for_each_lane(~lanes, [&](int lane) { addresses[lane] = addresses[first]; });
-  places.shared.lanes = 0;
-  places.shared.size = access.size;
-  places.shared.warp = warp.index;
+  locate_part(access, access.size, warp, lanes, places);
+}
 
-  // Nearly always, all lanes are in the first one's region.
-  const Region region = region_at(access, warp, addresses[first], first);
-  const u64 last_offset = region.size - access.size;
-  u64 all_bits = 0;
-  u64 overflows = 0;  // in its top bit
-  for (const u64 address : addresses) {
-    all_bits |= address;
-    overflows |= (address - region.address) | (last_offset - (address - region.address));
-  }
-  if ((all_bits & (access.size - 1U)) != 0 || overflows >> 63 != 0 ||
-      region.space == Space::local) {
-    return locate_one_by_one(access, warp, lanes, addresses, places);
-  }
-  for (int lane = 0; lane < warp_size; ++lane) {
-    places.of_lane[lane] = region.data + (addresses[lane] - region.address);
-  }
-  if (region.space != Space::shared) return;
-  places.shared.lanes = lanes;
-  for (int lane = 0; lane < warp_size; ++lane) {
-    places.shared.offsets[lane] = static_cast<u32>(addresses[lane]);
-  }
+void locate_part(const Access& access, u32 size, Warp& warp, Mask lanes, Places& places) {
+  Access part = access;
+  part.size = static_cast<u8>(size);
+  find_places(part, warp, lanes, access.size, places);
+  Meter* const meter = warp.block->meter;
+  if (meter == nullptr) return;
+  if (places.shared.lanes != 0) meter->count_request(places.shared);
+  if (places.global.lanes != 0) meter->count_request(places.global);
+}
+
+void check_read(Warp& warp, const Places& places) {
+  const Block& block = *warp.block;
+  if (places.shared.lanes != 0) block.shared.check_read(places.shared);
+  if (places.global.lanes != 0 && block.races != nullptr) block.races->check_read(places.global);
 }
 
 }  // namespace sim

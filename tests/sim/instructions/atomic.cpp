@@ -70,9 +70,10 @@ bool decode_atomic(Statement& s) {
   if (type.bits == 16) s.require(70, 63);
   if (type.kind == Kind::bfloat) s.require(90, 78);
   if (type == f64_type) s.require(60, 50);
-  accept_memory_hints(s);
   s.expect_operands(update == Update::swap_if ? 4 : 3);
-  const Access access = decode_access(s, 1, s.take_space(), Use::atomic, type.bits / 8);
+  Access access = decode_access(s, 1, s.take_space(), Use::atomic, type.bits / 8);
+  access.order = take_order(s, Use::atomic);
+  const bool returns_old_value = s.is("atom");
   const Slot b = s.source(2, type.bits);
   const Slot c = update == Update::swap_if ? s.source(3, type.bits) : b;
   const Slot result = s.destination(0, type.bits);
@@ -82,6 +83,9 @@ bool decode_atomic(Statement& s) {
       Places places;
       locate(access, warp, lanes, places);
       if (places.shared.lanes != 0) warp.block->shared.check_atomic(places.shared);
+      if (places.global.lanes != 0 && warp.block->races != nullptr) {
+        warp.block->races->check_atomic(places.global, returns_old_value);
+      }
       Cell<T> olds[warp_size] = {};
       for_each_lane(lanes, [&](int lane) {
         T& held = *reinterpret_cast<T*>(places.of_lane[lane]);

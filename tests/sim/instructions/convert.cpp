@@ -134,6 +134,16 @@ bool emit_frequent_form(Statement& s, const Conversion& c, Slot to, Slot from) {
     });
   } else if (c.to == f32_type && c.from.is_half()) {
     s.copy(to, widened_half(s, from, c.from), 32);
+  } else if (c.to.is_half() && c.from == f32_type && is_nearest) {
+    c.to.kind == Kind::bfloat ? s.map([](float value) { return nearest_bf16(value); }, {to, from})
+                              : s.map([](float value) { return nearest_f16(value); }, {to, from});
+  } else if (c.to.kind == Kind::tf32 && c.rounding == Rounding::nearest_away) {
+    s.map(
+        [](float value) {
+          const u32 rounded = std::bit_cast<u32>(value) + (1U << (tf32_padding - 1));
+          return (std::isnan(value) ? 0x7FFFFFFF : rounded) >> tf32_padding << tf32_padding;
+        },
+        {to, from});
   } else if (c.to == f32_type && c.from == Type{Kind::signed_integer, 32} && is_nearest) {
     s.map([](s32 value) { return static_cast<float>(value); }, {to, from});
   } else if (c.to == f32_type && c.from == f32_type && c.rounds_to_integral && is_nearest) {

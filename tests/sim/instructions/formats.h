@@ -29,15 +29,18 @@ u64 round_to(Format format, double value, Rounding rounding = Rounding::nearest_
 // Rounds magnitude * 2^exponent.
 u64 round_to(Format format, bool is_negative, u64 magnitude, int exponent, Rounding rounding);
 
-inline float f16_value(u16 bits) {
-  const u32 magnitude = u32{bits & 0x7FFFU} << 13;
-  // Scaling corrects the bias, and makes subnormals normal.
-  const u32 finite = std::bit_cast<u32>(std::bit_cast<float>(magnitude) * 0x1p112F);
-  const u32 widened = (bits & 0x7C00) == 0x7C00 ? magnitude | 0x7F800000 : finite;
-  return std::bit_cast<float>(widened | u32{bits & 0x8000U} << 16);
+inline float f16_value(u16 bits) { return static_cast<float>(std::bit_cast<_Float16>(bits)); }
+inline float bf16_value(u16 bits) { return std::bit_cast<float>(u32{bits} << 16); }
+
+// What round_to gives for the nearest value, in a form that vectorizes.
+inline u32 nearest_f16(float value) {
+  return std::isnan(value) ? 0x7FFF : std::bit_cast<u16>(static_cast<_Float16>(value));
 }
 
-inline float bf16_value(u16 bits) { return std::bit_cast<float>(u32{bits} << 16); }
+inline u32 nearest_bf16(float value) {
+  const auto bits = std::bit_cast<u32>(value);
+  return std::isnan(value) ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
 
 inline float flushed(float value) {
   return std::fabs(value) < 0x1p-126F ? std::copysign(0.0F, value) : value;

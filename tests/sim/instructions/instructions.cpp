@@ -17,7 +17,7 @@ bool decode_arithmetic(Statement& s) {
 void decode(Statement& s) {
   const bool is_known = decode_load_or_store(s) || decode_move(s) || decode_comparison(s) ||
                         decode_conversion(s) || decode_atomic(s) || decode_synchronization(s) ||
-                        decode_matrix(s) || decode_arithmetic(s);
+                        decode_matrix(s) || decode_async_copy(s) || decode_arithmetic(s);
   if (!is_known) s.reject_as_unknown();
 }
 

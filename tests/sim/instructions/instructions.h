@@ -10,6 +10,7 @@ void decode(Statement& s);
 
 // Each is false for an opcode that is not of its family.
 bool decode_approximation(Statement& s);
+bool decode_async_copy(Statement& s);
 bool decode_atomic(Statement& s);
 bool decode_bits(Statement& s);
 bool decode_comparison(Statement& s);

@@ -1,6 +1,7 @@
 // ld and st.
 #include "tests/sim/instructions/addressing.h"
 #include "tests/sim/instructions/instructions.h"
+#include "tests/sim/machine/meter.h"
 
 namespace sim {
 namespace {
@@ -19,7 +20,10 @@ void emit_load(Statement& s, const Transfer& load) {
   s.emit([load](Warp& warp, Mask lanes) {
     Places places;
     locate(load.access, warp, lanes, places);
-    if (places.shared.lanes != 0) warp.block->shared.check_read(places.shared);
+    check_read(warp, places);
+    if (warp.block->meter != nullptr && places.global.lanes != 0) {
+      warp.block->meter->count_load(warp.index);
+    }
     for (int i = 0; i < load.count; ++i) {
       warp.compute<T>(load.slots[i], lanes, [&](int lane) {
         return reinterpret_cast<const T*>(places.of_lane[lane])[i];
@@ -35,13 +39,19 @@ void emit_store(Statement& s, const Transfer& store) {
     locate(store.access, warp, lanes, places);
     const int count = store.count;
     T by_lane[warp_size * most_elements];
+    Mask changing = 0;
     for (int i = 0; i < count; ++i) {
       const Row<T> values = warp.row<T>(store.slots[i]);
       for_each_lane(lanes & ~places.shared.lanes, [&](int lane) {
-        reinterpret_cast<T*>(places.of_lane[lane])[i] = values[lane];
+        T& held = reinterpret_cast<T*>(places.of_lane[lane])[i];
+        changing |= Mask{held != values[lane]} << lane;
+        held = values[lane];
       });
       for_each_lane(places.shared.lanes,
                     [&](int lane) { by_lane[lane * count + i] = values[lane]; });
+    }
+    if (places.global.lanes != 0 && warp.block->races != nullptr) {
+      warp.block->races->check_write(places.global, ~changing);
     }
     if (places.shared.lanes != 0) {
       warp.block->shared.write(places.shared, reinterpret_cast<const std::byte*>(by_lane));
@@ -59,9 +69,13 @@ Transfer take_transfer(Statement& s, Type type, Use use) {
     s.require(100, 88);
     if (space != Space::global && space != Space::generic) s.reject({"is too wide for its space"});
   }
-  accept_memory_hints(s);
-  if (use == Use::read && space == Space::global) s.accept(".nc");
-  return {decode_access(s, use == Use::read ? 1 : 0, space, use, size), count};
+  Access access = decode_access(s, use == Use::read ? 1 : 0, space, use, size);
+  access.order = take_order(s, use);
+  const bool may_be_read_only = use == Use::read && space == Space::global;
+  if (may_be_read_only && access.order == Order::weak && s.accept(".nc")) {
+    access.order = Order::read_only;
+  }
+  return {access, count};
 }
 
 void load(Statement& s) {

@@ -13,56 +13,101 @@ void require_whole_warp(Mask lanes) {
                    " have exited or do not exist"});
 }
 
+using Halves = u16 __attribute__((vector_size(16)));
+using Floats = float __attribute__((vector_size(32)));
+
+// Eight rows of eight halves. That is how a register of 16-bit pairs lies in a warp.
+using Tile = std::array<Halves, 8>;
+
+Tile transposed(Tile tile) {
+  for (int round = 0; round < 3; ++round) {
+    const Tile old = tile;
+    for (int i = 0; i < 4; ++i) {
+      tile[2 * i] = __builtin_shufflevector(old[i], old[i + 4], 0, 8, 1, 9, 2, 10, 3, 11);
+      tile[2 * i + 1] = __builtin_shufflevector(old[i], old[i + 4], 4, 12, 5, 13, 6, 14, 7, 15);
+    }
+  }
+  return tile;
+}
+
+void add_product(Floats& sums, float factor, const Floats& row) {
+  for (int i = 0; i < 8; ++i) sums[i] = std::fma(factor, float{row[i]}, float{sums[i]});
+}
+
+// Writes the values of a register's cells, or of a tile, in their order.
+template <Kind Element>
+void widen(const void* cells, float* __restrict values) {
+  if constexpr (Element == Kind::tf32) {
+    for (int i = 0; i < warp_size; ++i) {
+      const u32 bits = static_cast<const u32*>(cells)[i];
+      values[i] = std::bit_cast<float>(bits >> tf32_padding << tf32_padding);
+    }
+  } else {
+    for (int i = 0; i < 2 * warp_size; ++i) {
+      const u16 bits = static_cast<const u16*>(cells)[i];
+      values[i] = Element == Kind::bfloat ? bf16_value(bits) : f16_value(bits);
+    }
+  }
+}
+
 // D = A B + C with 16 rows and 8 columns. Lane 4 g + t holds parts of rows g and g + 8 of A, C and
 // D, and of column g of B.
-struct MatrixProduct {
+struct Fragments {
   std::array<Slot, 4> d;
   std::array<Slot, 4> a;
   std::array<Slot, 2> b;
   std::array<Slot, 4> c;
-  Kind kind;
-  u8 b_registers;
+  int b_registers;
+};
 
-  // Writes the one or two elements of a register, `stride` apart.
-  void unpack(u32 bits, float* to, int stride) const {
-    if (kind == Kind::tf32) {
-      *to = std::bit_cast<float>(bits >> tf32_padding << tf32_padding);
-      return;
-    }
-    for (int half = 0; half < 2; ++half) {
-      const auto element = static_cast<u16>(bits >> 16 * half);
-      to[half * stride] = kind == Kind::bfloat ? bf16_value(element) : f16_value(element);
+template <Kind Element>
+struct MatrixProduct : Fragments {
+  static constexpr int depth = Element == Kind::tf32 ? 4 : 8;  // of one register
+
+  // One register of C holds the even columns and the next one the odd, so rows are kept that way.
+  static int column_at(int place) { return place % 4 * 2 + place / 4; }
+
+  static void read_rows_of_b(const u32* cells, Floats* rows) {
+    if constexpr (Element == Kind::tf32) {
+      u32 by_row[warp_size];
+      for (int i = 0; i < warp_size; ++i) by_row[i] = cells[column_at(i % 8) * depth + i / 8];
+      widen<Element>(by_row, reinterpret_cast<float*>(rows));
+    } else {
+      Tile columns;
+      for (int i = 0; i < 8; ++i)
+        std::memcpy(&columns[i], cells + 4 * column_at(i), sizeof(Halves));
+      widen<Element>(transposed(columns).data(), reinterpret_cast<float*>(rows));
     }
   }
 
   void operator()(Warp& warp, Mask lanes) const {
     require_whole_warp(lanes);
-    const int per_register = kind == Kind::tf32 ? 1 : 2;
-    float left[16][16];
-    float right[16][8];
-    float sums[16][8];
-    for (int lane = 0; lane < warp_size; ++lane) {
-      const int g = lane / 4;
-      const int t = lane % 4;
+    Floats right[2][depth];
+    for (int i = 0; i < b_registers; ++i) read_rows_of_b(warp.row<u32>(b[i]).cells, right[i]);
+    u32 results[4][warp_size];
+    for (int half = 0; half < 2; ++half) {
+      Floats sums[8];
+      for (int g = 0; g < 8; ++g) {
+        for (int place = 0; place < 8; ++place) {
+          sums[g][place] = warp.row<float>(c[2 * half + place / 4])[4 * g + place % 4];
+        }
+      }
       for (int i = 0; i < b_registers; ++i) {
-        const int k = (t + 4 * i) * per_register;
-        unpack(warp.row<u32>(a[2 * i])[lane], &left[g][k], 1);
-        unpack(warp.row<u32>(a[2 * i + 1])[lane], &left[g + 8][k], 1);
-        unpack(warp.row<u32>(b[i])[lane], &right[k][g], 8);
+        float left[8 * depth];
+        widen<Element>(warp.row<u32>(a[2 * i + half]).cells, left);
+#pragma GCC unroll 1  // so that the elements of A are broadcast from memory, not shuffled
+        for (int k = 0; k < depth; ++k) {
+          for (int g = 0; g < 8; ++g) add_product(sums[g], left[g * depth + k], right[i][k]);
+        }
       }
-      for (int i = 0; i < 4; ++i)
-        sums[g + 8 * (i / 2)][2 * t + i % 2] = warp.row<float>(c[i])[lane];
-    }
-    for (int k = 0; k < 4 * b_registers * per_register; ++k) {
-      for (int m = 0; m < 16; ++m) {
-        for (int n = 0; n < 8; ++n) sums[m][n] += left[m][k] * right[k][n];
+      for (int g = 0; g < 8; ++g) {
+        for (int place = 0; place < 8; ++place) {
+          results[2 * half + place / 4][4 * g + place % 4] =
+              to_cell(canonical(float{sums[g][place]}));
+        }
       }
     }
-    for (int i = 0; i < 4; ++i) {
-      warp.compute<float>(d[i], lanes, [&](int lane) {
-        return canonical(sums[lane / 4 + 8 * (i / 2)][2 * (lane % 4) + i % 2]);
-      });
-    }
+    for (int i = 0; i < 4; ++i) warp.set(d[i], results[i], all_lanes);
   }
 };
 
@@ -79,14 +124,19 @@ void multiply(Statement& s) {
   }
   element.kind == Kind::ieee&& depth == 8 ? s.require(75, 65) : s.require(80, 70);
   s.expect_operands(4);
-  MatrixProduct product = {.kind = element.kind, .b_registers = static_cast<u8>(b_registers)};
+  Fragments product = {.b_registers = b_registers};
   for (int i = 0; i < 4; ++i) {
     product.d[i] = s.destination(s.elements(0, 4)[i], 32);
     product.c[i] = s.source(s.elements(3, 4)[i], 32);
     if (i < 2 * b_registers) product.a[i] = s.source(s.elements(1, 2 * b_registers)[i], 32);
     if (i < b_registers) product.b[i] = s.source(s.elements(2, b_registers)[i], 32);
   }
-  s.emit(product, Flow::collective, s.constant(32, all_lanes));
+  const auto emit = [&](auto action) {
+    s.emit(action, Flow::collective, s.constant(32, all_lanes));
+  };
+  if (element.kind == Kind::ieee) emit(MatrixProduct<Kind::ieee>{product});
+  if (element.kind == Kind::bfloat) emit(MatrixProduct<Kind::bfloat>{product});
+  if (element.kind == Kind::tf32) emit(MatrixProduct<Kind::tf32>{product});
 }
 
 // Lanes 8 i to 8 i + 7 give the addresses of the rows of matrix i, which has 8 by 8 halves.
@@ -110,13 +160,12 @@ void load_matrices(Statement& s) {
           violate(invalid_address_space, {"a row is not in shared memory"});
         warp.block->shared.check_read(places.shared);
         for (int i = 0; i < count; ++i) {
-          const auto element = [&](int row, int column) -> u32 {
-            if (transposes) std::swap(row, column);
-            return reinterpret_cast<const u16*>(places.of_lane[8 * i + row])[column];
-          };
-          warp.compute<u32>(results[i], lanes, [&](int lane) {
-            return element(lane / 4, lane % 4 * 2) | element(lane / 4, lane % 4 * 2 + 1) << 16;
-          });
+          Tile tile;
+          for (int row = 0; row < 8; ++row) {
+            std::memcpy(&tile[row], places.of_lane[8 * i + row], sizeof(Halves));
+          }
+          if (transposes) tile = transposed(tile);
+          std::memcpy(warp.registers + results[i], tile.data(), sizeof tile);
         }
       },
       Flow::collective, s.constant(32, all_lanes));

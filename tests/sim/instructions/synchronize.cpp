@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "tests/sim/instructions/instructions.h"
+#include "tests/sim/machine/global_races.h"
 #include "tests/sim/machine/shared_memory.h"
 
 namespace sim {
@@ -44,8 +45,12 @@ void barrier(Statement& s) {
   s.expect(".sync");
   s.expect_operands(1);
   if (!s.accept(".warp")) return wait_for_block(s, 0);
-  s.emit([](Warp& warp, Mask) { warp.block->shared.pass_warp_barrier(warp.index); },
-         Flow::collective, s.source(0, 32));
+  s.emit(
+      [](Warp& warp, Mask) {
+        warp.block->shared.pass_warp_barrier(warp.index);
+        if (warp.block->races != nullptr) warp.block->races->pass_warp_barrier(warp.index);
+      },
+      Flow::collective, s.source(0, 32));
 }
 
 enum class Shuffle : u8 { up, down, butterfly, index };
@@ -118,6 +123,34 @@ void vote(Statement& s) {
       Flow::collective, members);
 }
 
+void match(Statement& s) {
+  s.require(70, 60);
+  s.expect(".sync");
+  const bool needs_all = s.expect_any({".any", ".all"}) == 1;
+  const int bits = 32 << s.expect_any({".b32", ".b64"});
+  s.expect_operands(3);
+  const Operand& results = s.operand(0);
+  const bool has_flag = needs_all && results.kind == Operand::pair;
+  const Slot result = s.destination(has_flag ? results.parts[0] : results, 32);
+  const Slot flag = has_flag ? s.destination(results.parts[1], 1) : s.temporary();
+  const Slot members = s.source(2, 32);
+  s.emit(
+      [=, value = s.source(1, bits)](Warp& warp, Mask lanes) {
+        const auto read = [&](int lane) {
+          return bits == 64 ? warp.row<u64>(value)[lane] : warp.row<u32>(value)[lane];
+        };
+        warp.compute<u32>(result, lanes, [&](int lane) {
+          const Mask others = partners(warp, members, lanes, lane);
+          Mask equal = 0;
+          for_each_lane(others,
+                        [&](int other) { equal |= Mask{read(other) == read(lane)} << other; });
+          return needs_all && equal != others ? 0 : equal;
+        });
+        warp.compute<bool>(flag, lanes, [&](int lane) { return warp.row<u32>(result)[lane] != 0; });
+      },
+      Flow::collective, members);
+}
+
 void reduce_over_warp(Statement& s) {
   s.require(80, 70);
   s.expect(".sync");
@@ -150,7 +183,27 @@ void active_mask(Statement& s) {
   });
 }
 
-// Memory is always consistent, since one warp runs at a time.
+// Memory is always consistent, since one warp runs at a time. Only the search for races cares.
+void fence(Statement& s) {
+  s.expect_operands(0);
+  if (s.is("fence")) {
+    s.require(70, 60);
+    s.accept_any({".sc", ".acq_rel"});
+  }
+  const bool is_within_block = s.expect_any({".cta", s.is("fence") ? ".gpu" : ".gl", ".sys"}) == 0;
+  if (is_within_block) return;
+  s.emit([](Warp& warp, Mask) {
+    if (warp.block->races != nullptr) warp.block->races->pass_fence(warp.index);
+  });
+}
+
+// Kernels never overlap here, so there is nothing to wait for.
+void control_dependent_grids(Statement& s) {
+  s.require(90, 78);
+  s.expect_any({".wait", ".launch_dependents"});
+  s.expect_operands(0);
+}
+
 void do_nothing(Statement& s) { s.ignore_starting_with("."); }
 
 void end_thread(Statement& s) { s.emit_flow(Flow::exit); }
@@ -171,8 +224,10 @@ bool decode_synchronization(Statement& s) {
       {"vote", vote},
       {"redux", reduce_over_warp},
       {"activemask", active_mask},
-      {"membar", do_nothing},
-      {"fence", do_nothing},
+      {"match", match},
+      {"membar", fence},
+      {"fence", fence},
+      {"griddepcontrol", control_dependent_grids},
       {"nanosleep", do_nothing},
       {"exit", end_thread},
       {"trap", trap}};

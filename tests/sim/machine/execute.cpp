@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <optional>
 
 #include "tests/sim/error.h"
 #include "tests/sim/machine/device_memory.h"
+#include "tests/sim/machine/meter.h"
 #include "tests/sim/machine/shared_memory.h"
 
 namespace sim {
@@ -76,13 +78,16 @@ Mask members_of(const Instruction& collective, const Warp& warp, Mask lanes) {
 
 class Grid {
  public:
-  Grid(Launch& launch, DeviceMemory& memory)
+  Grid(Launch& launch, DeviceMemory& memory, SimCudaLaunch* record)
       : launch_(launch),
         kernel_(*launch.kernel),
         shared_(kernel_, launch.dynamic_shared_bytes),
         block_{launch, memory, shared_},
         threads_(static_cast<int>(volume(launch.block))),
         warps_((threads_ + warp_size - 1) / warp_size) {
+    const auto warp_count = static_cast<int>(warps_.size());
+    if (launch.finds_global_races) block_.races = &races_.emplace(warp_count);
+    if (record != nullptr) block_.meter = &meter_.emplace(*record, warp_count);
     // With no barrier each warp runs to its end, and the next can take over its storage.
     const std::size_t copies = kernel_.has_barrier ? warps_.size() : 1;
     const std::size_t register_lines = kernel_.register_bytes / sizeof(CacheLine) + 1;
@@ -150,6 +155,7 @@ class Grid {
 
   void run_block() {
     shared_.start_block();
+    if (races_) races_->start_block();
     branches_ = 0;
     for (ScheduledWarp& warp : warps_) {
       const int lanes = threads_ - warp.index * warp_size;
@@ -162,6 +168,7 @@ class Grid {
     while (release_barrier()) {
       for (ScheduledWarp& warp : warps_) run_warp(warp);
     }
+    if (meter_) meter_->end_block();
   }
 
   // Called when no thread can run. False if all have exited.
@@ -190,10 +197,12 @@ class Grid {
         path = {path.at + 1, path.lanes};
       }
     }
+    if (barrier == nullptr) return false;
     shared_.pass_barrier();
+    if (races_) races_->pass_barrier();
     block_.closed_ballot = block_.open_ballot;
     block_.open_ballot = {};
-    return barrier != nullptr;
+    return true;
   }
 
   // The path that is furthest behind runs first, so paths meet again where their code joins.
@@ -219,17 +228,20 @@ class Grid {
   // Runs until the lanes split, wait or exit, or might meet others.
   void run_path(ScheduledWarp& warp, const Instruction* at, Mask lanes, const Instruction* join) {
     const Instruction* const code = kernel_.code.data();
+    Meter* const meter = block_.meter;
     while (at != join) {
       at_ = at;
       const Mask active = lanes & (warp.predicate(at->guard) ^ at->guard_flip);
+      const bool must_wait =
+          at->flow == Flow::collective && (members_of(*at, warp, active) & ~active) != 0;
+      if (meter != nullptr && !must_wait) meter->count_instruction(*at, warp.index, lanes);
       if (active == 0) {
         ++at;
-      } else if (at->flow == Flow::next ||
-                 (at->flow == Flow::collective && (members_of(*at, warp, active) & ~active) == 0)) {
+      } else if (at->flow == Flow::next || (at->flow == Flow::collective && !must_wait)) {
         at->run(*at, warp, active);
         ++at;
       } else if (at->flow == Flow::branch && active == lanes && warp.paths.empty()) {
-        count_branch();
+        count_branch(*at);
         at = code + at->target;
       } else {
         if (active != lanes) warp.paths.push_back({at + 1, lanes & ~active});
@@ -241,7 +253,7 @@ class Grid {
 
   void divert(ScheduledWarp& warp, const Instruction* at, Mask lanes) {
     if (at->flow == Flow::branch) {
-      count_branch();
+      count_branch(*at);
       warp.paths.push_back({&kernel_.code[at->target], lanes});
     } else if (at->flow == Flow::indexed_branch) {
       const Row<u32> index = warp.row<u32>(at->target);
@@ -256,7 +268,8 @@ class Grid {
     }
   }
 
-  void count_branch() {
+  void count_branch(const Instruction& branch) {
+    if (meter_ && &kernel_.code[branch.target] <= &branch) meter_->count_repeat(warp_);
     if (++branches_ > launch_.branch_limit) {
       violate(launch_timeout,
               {"the block has not ended after ", launch_.branch_limit, " branches"});
@@ -266,6 +279,8 @@ class Grid {
   Launch& launch_;
   const Kernel& kernel_;
   SharedMemory shared_;
+  std::optional<GlobalRaces> races_;
+  std::optional<Meter> meter_;
   Block block_;
   int threads_;
   std::vector<ScheduledWarp> warps_;
@@ -285,9 +300,9 @@ std::string to_string(const Dimensions& sizes) {
   return text({"(", sizes[0], ", ", sizes[1], ", ", sizes[2], ")"});
 }
 
-void execute(Launch& launch, DeviceMemory& memory) {
+void execute(Launch& launch, DeviceMemory& memory, SimCudaLaunch* record) {
   const DefaultFloatingPoint modes;
-  Grid(launch, memory).run();
+  Grid(launch, memory, record).run();
 }
 
 }  // namespace sim

@@ -45,6 +45,9 @@ enum class Flow : u8 {
   collective,       // runs once the lanes named in slot `target` are all here
 };
 
+// What an instruction counts as. Only the first of a statement's instructions counts.
+enum class Work : u8 { continued, other, fma, mma };
+
 // One step for a whole warp. A PTX statement becomes one or a few.
 struct Instruction {
   void (*run)(const Instruction&, Warp&, Mask) = nullptr;
@@ -52,6 +55,7 @@ struct Instruction {
   Mask guard_flip = 0;
   u32 target = 0;
   Flow flow = Flow::next;
+  Work work = Work::continued;
   alignas(8) std::byte closure[64] = {};  // what `run` needs: slots and modifiers
   int line = 0;
 };

@@ -10,8 +10,9 @@ namespace {
 
 // A tag is one of these, or a warp's number plus one followed by six bits that name a lane.
 constexpr u16 nobody = 0;
-constexpr u16 several_warps = 0xFFFC;
-constexpr u16 atomics = 0xFFFD;
+constexpr u16 several_warps = 0xFFFB;
+constexpr u16 atomics = 0xFFFC;
+constexpr u16 being_copied = 0xFFFD;
 constexpr u16 never_written = 0xFFFE;
 constexpr u16 gap = 0xFFFF;
 
@@ -42,6 +43,10 @@ u16 joined(u16 earlier, u16 thread) {
   }
   if (tag == never_written) {
     violate_in_lane(lane, launch_failed, {access, ", which is uninitialised"});
+  }
+  if (tag == being_copied) {
+    violate_in_lane(lane, launch_failed,
+                    {access, ", which a cp.async is filling that was not waited for"});
   }
   std::string who = "other threads";
   if (tag == atomics) {
@@ -84,15 +89,19 @@ bool is_untouched(const u16* tags, const SharedAccess& access) {
 
 }  // namespace
 
-void SharedMemory::Range::include(const SharedAccess& access) {
-  u32 lowest = begin;
+SharedMemory::Range SharedMemory::Range::of(const SharedAccess& access) {
+  u32 lowest = ~u32{0};
   u32 highest = 0;
   for (const u32 offset : access.offsets) {
     lowest = std::min(lowest, offset);
     highest = std::max(highest, offset);
   }
-  begin = lowest;
-  end = std::max(end, highest + access.size);
+  return {lowest, highest + access.size};
+}
+
+void SharedMemory::Range::include(Range other) {
+  begin = std::min(begin, other.begin);
+  end = std::max(end, other.end);
 }
 
 SharedMemory::SharedMemory(const Kernel& kernel, u32 dynamic_bytes)
@@ -106,6 +115,7 @@ SharedMemory::SharedMemory(const Kernel& kernel, u32 dynamic_bytes)
 
 void SharedMemory::start_block() {
   pass_barrier();
+  for (CopiesOfWarp& copies : copies_) copies.in_flight.clear();
   for (const Extent& variable : variables_) {
     std::fill_n(writers_.data() + variable.offset, variable.size, never_written);
   }
@@ -114,11 +124,12 @@ void SharedMemory::start_block() {
 void SharedMemory::pass_barrier() {
   u16* const writers = writers_.data();
   for (std::size_t i = written_.begin, end = written_.end; i < end; ++i) {
-    writers[i] = writers[i] >= never_written ? writers[i] : nobody;
+    writers[i] = writers[i] >= being_copied ? writers[i] : nobody;
   }
   if (read_.begin < read_.end) std::fill_n(&readers_[read_.begin], read_.end - read_.begin, nobody);
   written_ = read_ = {};
   pending_reads_.clear();
+  pending_ranges_.clear();
 }
 
 void SharedMemory::pass_warp_barrier(int warp) {
@@ -136,7 +147,7 @@ void SharedMemory::pass_warp_barrier(int warp) {
 void SharedMemory::mark_pending_reads() {
   u16* const readers = readers_.data();
   for (const SharedAccess& access : pending_reads_) {
-    read_.include(access);
+    read_.include(Range::of(access));
     with_size(access.size, [&](auto size) {
       for_each_lane(access.lanes, [&](int lane) {
         const u16 thread = tag_of(access.warp, lane);
@@ -150,6 +161,17 @@ void SharedMemory::mark_pending_reads() {
     });
   }
   pending_reads_.clear();
+  pending_ranges_.clear();
+}
+
+void SharedMemory::prepare_write(const SharedAccess& access) {
+  const Range range = Range::of(access);
+  written_.include(range);
+  u32 overlaps = 0;
+  for (const Range& read : pending_ranges_) {
+    overlaps += std::max(read.begin, range.begin) < std::min(read.end, range.end) ? 1 : 0;
+  }
+  if (overlaps != 0) mark_pending_reads();
 }
 
 void SharedMemory::check_each_read(const SharedAccess& access) const {
@@ -166,11 +188,11 @@ void SharedMemory::check_read(const SharedAccess& access) {
   if (!is_untouched(writers_.data(), access)) check_each_read(access);
   if (pending_reads_.size() == most_pending_reads) mark_pending_reads();
   pending_reads_.push_back(access);
+  pending_ranges_.push_back(Range::of(access));
 }
 
 void SharedMemory::check_atomic(const SharedAccess& access) {
-  mark_pending_reads();
-  written_.include(access);
+  prepare_write(access);
   for_each_lane(access.lanes, [&](int lane) {
     const u16 thread = tag_of(access.warp, lane);
     for (u32 i = access.offsets[lane]; i < access.offsets[lane] + access.size; ++i) {
@@ -199,8 +221,7 @@ void SharedMemory::check_written_byte(u32 offset, int warp, int lane, bool is_sa
 }
 
 void SharedMemory::write(const SharedAccess& access, const std::byte* values_by_lane) {
-  mark_pending_reads();
-  written_.include(access);
+  prepare_write(access);
   with_size(access.size, [&](auto size) {
     for_each_lane(access.lanes, [&](int lane) {
       const u32 offset = access.offsets[lane];
@@ -224,6 +245,44 @@ void SharedMemory::write(const SharedAccess& access, const std::byte* values_by_
       std::memcpy(&data_[offset], value, size);
     });
   });
+}
+
+// The values are stored at once, which no one can tell until the copy has been waited for.
+void SharedMemory::start_copy(const SharedAccess& access, const std::byte* values_by_lane) {
+  write(access, values_by_lane);
+  with_size(access.size, [&](auto size) {
+    for_each_lane(access.lanes, [&](int lane) {
+      std::fill_n(&writers_[access.offsets[lane]], size(), being_copied);
+    });
+  });
+  if (std::ssize(copies_) <= access.warp) copies_.resize(access.warp + 1);
+  copies_[access.warp].in_flight.push_back({access, copies_[access.warp].open_group});
+}
+
+void SharedMemory::commit_copies(int warp, Mask lanes) {
+  if (std::ssize(copies_) <= warp) return;
+  for (int lane = 0; lane < warp_size; ++lane) copies_[warp].open_group[lane] += lanes >> lane & 1;
+}
+
+void SharedMemory::await_copies(int warp, Mask lanes, u32 groups_left) {
+  if (std::ssize(copies_) <= warp) return;
+  CopiesOfWarp& copies = copies_[warp];
+  for (Copy& copy : copies.in_flight) {
+    Mask old_enough = 0;
+    for (int lane = 0; lane < warp_size; ++lane) {
+      old_enough |= Mask{copies.open_group[lane] - copy.group[lane] > groups_left} << lane;
+    }
+    const Mask landing = old_enough & lanes & copy.access.lanes;
+    if (landing == 0) continue;
+    written_.include(Range::of(copy.access));
+    with_size(copy.access.size, [&](auto size) {
+      for_each_lane(landing, [&](int lane) {
+        std::fill_n(&writers_[copy.access.offsets[lane]], size(), tag_of(warp, lane));
+      });
+    });
+    copy.access.lanes &= ~landing;
+  }
+  std::erase_if(copies.in_flight, [](const Copy& copy) { return copy.access.lanes == 0; });
 }
 
 }  // namespace sim

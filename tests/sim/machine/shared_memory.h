@@ -29,14 +29,33 @@ class SharedMemory {
   void check_atomic(const SharedAccess& access);
   void write(const SharedAccess& access, const std::byte* values_by_lane);
 
+  // cp.async. Nothing may touch a copy's destination until its thread has waited for its group.
+  void start_copy(const SharedAccess& access, const std::byte* values_by_lane);
+  void commit_copies(int warp, Mask lanes);
+  void await_copies(int warp, Mask lanes, u32 groups_left);
+
  private:
   struct Range {
     u32 begin = ~u32{0};
     u32 end = 0;
-    void include(const SharedAccess& access);
+    static Range of(const SharedAccess& access);
+    void include(Range other);
+  };
+
+  using GroupNumbers = std::array<u32, warp_size>;  // each lane counts its own
+
+  struct Copy {
+    SharedAccess access;
+    GroupNumbers group;
+  };
+
+  struct CopiesOfWarp {
+    GroupNumbers open_group = {};
+    std::vector<Copy> in_flight;
   };
 
   void mark_pending_reads();
+  void prepare_write(const SharedAccess& access);
   void check_each_read(const SharedAccess& access) const;
   void check_written_byte(u32 offset, int warp, int lane, bool is_same_value) const;
 
@@ -46,8 +65,10 @@ class SharedMemory {
   std::vector<u16> readers_;
   Range written_;
   Range read_;
-  // Between two barriers there are mostly only reads, and these then never need marking.
+  // Between two barriers few reads are near a write, and the others never need marking.
   std::vector<SharedAccess> pending_reads_;
+  std::vector<Range> pending_ranges_;
+  std::vector<CopiesOfWarp> copies_;
 };
 
 }  // namespace sim

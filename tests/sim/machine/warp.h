@@ -10,6 +10,8 @@
 namespace sim {
 
 class DeviceMemory;
+class GlobalRaces;
+class Meter;
 class SharedMemory;
 
 struct Launch {
@@ -21,6 +23,7 @@ struct Launch {
   int device;
   u32 peers;  // a bit for each device whose memory it may touch
   u64 branch_limit;
+  bool finds_global_races;
 };
 
 // The predicates that threads brought to a bar.red.
@@ -33,6 +36,8 @@ struct Block {
   Launch& launch;
   DeviceMemory& global;
   SharedMemory& shared;
+  GlobalRaces* races;  // each is null if it is not wanted
+  Meter* meter;
   Ballot open_ballot;
   Ballot closed_ballot;
 };

@@ -176,8 +176,14 @@ void Statement::widen(const Operand& operand, Slot written, Type type) {
 
 Instruction& Statement::emit_flow(Flow flow, u32 target) {
   kernel_.has_barrier |= flow == Flow::barrier || flow == Flow::aligned_barrier;
-  return kernel_.code.emplace_back(Instruction{
-      .guard = guard_, .guard_flip = guard_flip_, .target = target, .flow = flow, .line = line_});
+  const Work work = is("mma") ? Work::mma : (is("fma") ? Work::fma : Work::other);
+  const bool is_first = !std::exchange(has_emitted_, true);
+  return kernel_.code.emplace_back(Instruction{.guard = guard_,
+                                               .guard_flip = guard_flip_,
+                                               .target = target,
+                                               .flow = flow,
+                                               .work = is_first ? work : Work::continued,
+                                               .line = line_});
 }
 
 void Statement::copy(Slot to, Slot from, int bits) {

@@ -148,6 +148,7 @@ class Statement {
   Mask guard_flip_ = 0;
   std::vector<Modifier> modifiers_;
   std::size_t temporaries_ = 0;
+  bool has_emitted_ = false;
 };
 
 }  // namespace sim
