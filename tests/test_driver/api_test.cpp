@@ -49,6 +49,14 @@ TEST_CASE("cuInit comes first, and tells what is wrong with the machine") {
   CHECK(name == nullptr);
 }
 
+TEST_CASE("a device has the processors of a typical card, or as many as are asked for") {
+  start({.devices = "80,90"});
+  CHECK(attribute(16, 0) == 108);
+  CHECK(attribute(16, 1) == 132);
+  start({.processors = 3});
+  CHECK(attribute(16, 0) == 3);
+}
+
 TEST_CASE("devices have the configured capabilities") {
   start({.devices = "75,120"});
   int count = 0;

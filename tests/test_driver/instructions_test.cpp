@@ -110,6 +110,8 @@ TEST_CASE("conversions at their edges") {
       {"cvt.rz.f16x2.f32 %r0, 1e9, 0f337FFFFF;", 0x7BFF0000},
       {"cvt.rn.relu.satfinite.f16x2.f32 %r0, 1e9, -1.0;", 0x7BFF0000},
       {"cvt.rn.bf16x2.f32 %r0, 0f3F808000, 0f3F818000;", 0x3F803F82},
+      {"cvt.rn.f16x2.f32 %r0, 0fFFC00001, 65519.0;", 0x7FFF7BFF},
+      {"cvt.rn.bf16x2.f32 %r0, 0fFF800001, 0f7F7FFFFF;", 0x7FFF7F80},
       {"cvt.f32.f16 %r0, 0x8001;", 0xB3800000},
       {"cvt.rna.tf32.f32 %r0, 0f3F801000;", 0x3F802000},
       {"cvt.rn.tf32.f32 %r0, 0f3F801000;", 0x3F800000},
@@ -175,6 +177,12 @@ TEST_CASE("lanes exchange values") {
               [](unsigned t) { return t < 32 ? 0 : ~15U; });
   check_lanes("setp.lt.u32 %p0, %t, 36; vote.sync.all.pred %p0, %p0, -1; selp.b32 %r0, 1, 0, %p0;",
               [](unsigned t) { return t < 32 ? 1 : 0; });
+  check_lanes("and.b32 %r1, %t, 1; match.any.sync.b32 %r0, %r1, -1;",
+              [](unsigned t) { return 0x55555555U << t % 2; });
+  check_lanes(
+      "div.u32 %r1, %t, 40; cvt.u64.u32 %d0, %r1; match.all.sync.b64 %r0|%p0, %d0, -1;"
+      "@!%p0 add.u32 %r0, %r0, 7; griddepcontrol.wait;",
+      [](unsigned t) { return t < 32 ? ~0U : 7; });
   check_lanes("redux.sync.add.u32 %r0, %t, -1;", [](unsigned t) { return t < 32 ? 496 : 1520; });
   check_lanes("setp.lt.u32 %p0, %t, 36; bar.red.popc.u32 %r0, 0, %p0;",
               [](unsigned) { return 36; });

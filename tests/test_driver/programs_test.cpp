@@ -18,14 +18,20 @@ using Floats = std::vector<float>;
 void start_new_driver() { start({.driver_version = 20000}); }
 
 template <class... Arguments>
-void run(const char* name, unsigned blocks, unsigned threads, Arguments... arguments) {
+int outcome_of(const char* name, unsigned blocks, unsigned threads, Arguments... arguments) {
   std::ostringstream ptx;
   ptx << std::ifstream(PROGRAMS_PTX).rdbuf();
   void* parameters[] = {&arguments...};
   CUfunction function = function_in(load(ptx.str()), name);
-  REQUIRE(cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 128, nullptr, parameters,
+  const unsigned shared_bytes = name == std::string("pipelined_product") ? 48 * 1024 : 128;
+  REQUIRE(cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, shared_bytes, nullptr, parameters,
                          nullptr) == 0);
-  const int status = cuCtxSynchronize();
+  return cuCtxSynchronize();
+}
+
+template <class... Arguments>
+void run(const char* name, unsigned blocks, unsigned threads, Arguments... arguments) {
+  const int status = outcome_of(name, blocks, threads, arguments...);
   INFO(last_violation());
   REQUIRE(status == 0);
 }
@@ -137,6 +143,65 @@ TEST_CASE("nvcc: products on tensor cores") {
   const CUdeviceptr sums = upload(c);
   run("tensor_product", 1, 32, upload(a), upload(b), sums, GENERATE(0, 1, 2, 3));
   CHECK(download<float>(sums, c.size()) == plus_product(c, a, b, 8));
+}
+
+TEST_CASE("nvcc: a pipelined product, and what it costs") {
+  start_new_driver();
+  sim_cuda_start_measuring();
+  constexpr int n = 256;
+  constexpr int depth = 144;
+  const Floats a = small_integers(n * depth, 1);
+  const Floats b = small_integers(depth * n, 2);
+  const CUdeviceptr c = allocate(4 * n * n);
+  run("pipelined_product", 4, 256, upload(small_integers<_Float16>(n * depth, 1)),
+      upload(small_integers<_Float16>(depth * n, 2)), c, n, depth);
+  CHECK(download<float>(c, n * n) == plus_product(Floats(n * n), a, b, n));
+
+  SimCudaLaunch record;
+  REQUIRE(sim_cuda_measured_launch(0, &record));
+  constexpr int operand_bytes = 2 * n * depth * 2;
+  CHECK(record.distinct_global_bytes == operand_bytes + 4 * n * n);
+  CHECK(record.global_bytes == 2 * operand_bytes + 4 * n * n);
+  CHECK(record.bank_conflicts == 0);
+  CHECK(record.mma_instructions == n / 16 * (n / 8) * (160 / 16));
+}
+
+TEST_CASE("nvcc: a sum over blocks needs its fences") {
+  start_new_driver();
+  const Floats values = small_integers(5 * 96, 5);
+  const CUdeviceptr sums = allocate(4 * 16);
+  const CUdeviceptr arrivals = upload(Words{0});
+  run("sum_over_blocks", 5, 96, upload(values), sums, arrivals, true);
+  CHECK(download<float>(sums, 1)[0] == std::accumulate(values.begin(), values.end(), 0.0F));
+  CHECK(download(arrivals, 1) == Words{0});
+  CHECK(outcome_of("sum_over_blocks", 5, 96, upload(values), sums, arrivals, false) == 719);
+  CHECK_THAT(last_violation(), mentions("global-memory race"));
+}
+
+TEST_CASE("nvcc: lanes find their equals") {
+  start_new_driver();
+  const auto values = small_integers<int>(32, 6);
+  Words expected(32);
+  for (int i = 0; i < 32 * 32; ++i) {
+    if (((values[i / 32] ^ values[i % 32]) & 7) == 0) expected[i / 32] |= 1U << i % 32;
+  }
+  const CUdeviceptr masks = allocate(4 * 32);
+  run("equal_lanes", 1, 32, upload(values), masks);
+  CHECK(download(masks, 32) == expected);
+}
+
+TEST_CASE("nvcc: arithmetic on pairs of halves") {
+  start_new_driver();
+  const Floats values = small_integers(256, 7);
+  Floats expected;
+  for (int i = 0; i < 512; ++i) {
+    const float x = values[i / 4 * 2 + i % 2];
+    const float y = values[i / 4 * 2 + 1 - i % 2];
+    expected.push_back(rounded(std::max(x * y + x, x - y), i % 4 < 2 ? 11 : 8, -14));
+  }
+  const CUdeviceptr results = allocate(4 * 512);
+  run("paired_arithmetic", 1, 128, upload(values), results);
+  CHECK(download<float>(results, 512) == expected);
 }
 
 #endif

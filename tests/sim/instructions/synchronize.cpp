@@ -186,14 +186,16 @@ void active_mask(Statement& s) {
 // Memory is always consistent, since one warp runs at a time. Only the search for races cares.
 void fence(Statement& s) {
   s.expect_operands(0);
+  Order order = Order::acquire_release;
   if (s.is("fence")) {
-    s.require(70, 60);
-    s.accept_any({".sc", ".acq_rel"});
+    const int named = s.accept_any({".acquire", ".release", ".acq_rel", ".sc"});
+    if (named == 0 || named == 1) order = named == 0 ? Order::acquire : Order::release;
+    order == Order::acquire_release ? s.require(70, 60) : s.require(90, 86);
   }
   const bool is_within_block = s.expect_any({".cta", s.is("fence") ? ".gpu" : ".gl", ".sys"}) == 0;
   if (is_within_block) return;
-  s.emit([](Warp& warp, Mask) {
-    if (warp.block->races != nullptr) warp.block->races->pass_fence(warp.index);
+  s.emit([order](Warp& warp, Mask) {
+    if (warp.block->races != nullptr) warp.block->races->pass_fence(warp.index, order);
   });
 }
 
@@ -202,6 +204,7 @@ void control_dependent_grids(Statement& s) {
   s.require(90, 78);
   s.expect_any({".wait", ".launch_dependents"});
   s.expect_operands(0);
+  s.emit([](Warp&, Mask) {});
 }
 
 void do_nothing(Statement& s) { s.ignore_starting_with("."); }

@@ -81,9 +81,9 @@ void GlobalRaces::pass_warp_barrier(int warp) {
   warps_[warp].last_warp_barrier = now_;
 }
 
-void GlobalRaces::pass_fence(int warp) {
-  release(warp);
-  acquire(warp);
+void GlobalRaces::pass_fence(int warp, Order order) {
+  if (releases(order)) release(warp);
+  if (acquires(order)) acquire(warp);
 }
 
 void GlobalRaces::release(int warp) {

@@ -28,7 +28,7 @@ class GlobalRaces {
   void start_block();
   void pass_barrier();
   void pass_warp_barrier(int warp);
-  void pass_fence(int warp);
+  void pass_fence(int warp, Order order);
 
   // These fault on a race. Lanes that store what the memory holds do not race with other stores.
   void check_read(const GlobalAccess& access);
