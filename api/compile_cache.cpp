@@ -43,8 +43,9 @@ void encode_options(const CompileOptions& options, Encoder& out) {
     out.flag(flag);
   }
   out.text(placement.why_no_gpu);
-  out.list(options.gpus,
-           [&](const GpuTarget& gpu) { out.integers({gpu.capability, gpu.driver_version}); });
+  out.list(options.gpus, [&](const GpuTarget& gpu) {
+    out.integers({gpu.capability, gpu.driver_version, gpu.processors});
+  });
 }
 
 /// The entry for one graph and set of options. It refers to the graph's own large constants by

@@ -53,7 +53,8 @@ void add_present_gpus(CompileOptions& options) {
   // The GPUs after a lost one are left out too, so that no GPU changes its number.
   int index = 0;
   for (; driver->is_usable(index); ++index) {
-    options.gpus.push_back({driver->gpus()[index].capability, driver->version()});
+    const cuda::GpuInfo& gpu = driver->gpus()[index];
+    options.gpus.push_back({gpu.capability, driver->version(), gpu.processors});
   }
   options.placement.why_no_gpu = driver->why_unusable(index);
 }

@@ -11,6 +11,7 @@
 #include "compiler/planted_faults.h"
 #include "ir/analysis.h"
 #include "passes/cloning.h"
+#include "passes/updates.h"
 #include "runtime/cpu/available_threads.h"
 
 namespace brz {
@@ -48,7 +49,7 @@ class CodeGenerator {
     });
     const Progress progress(options_.progress);
     progress.tell("writing kernels");
-    for_each_kernel(executable_.graph->body, [&](const Node& fusion) { add_kernel(fusion); });
+    for_each_kernel(executable_.graph->body, [&](const Node& fusion) { add_fusion(fusion); });
     for (const Node* cluster : host_clusters) add_entry(*cluster);
     dumps_.write_loop_ir(executable_);
     const auto poll = [&](size_t started) {
@@ -72,48 +73,82 @@ class CodeGenerator {
     queue_.submit(std::move(job));
   }
 
-  /// Fills in the job's function and target.
-  KernelCall schedule(const Node& fusion, CodegenJob& job) const {
-    const Device device = device_of(fusion);
-    if (device.is_gpu()) job.gpu = choose_ptx_target(options_.gpus.at(device.index));
-    Kernel kernel = job.gpu ? gpu::schedule_kernel(fusion, *job.gpu, options_.allow_tf32)
-                            : schedule_kernel(fusion, host_);
-    job.function = std::move(kernel.function);
-    return std::move(kernel.call);
-  }
-
-  void add_kernel(const Node& fusion) {
+  void add_fusion(const Node& fusion) {
     if (options_.poll) options_.poll();
     if (const Node* first = alike_.find_or_add(fusion)) {
       executable_.calls.emplace(&fusion, executable_.calls.at(first));
       return;
     }
     const bool on_gpu = device_of(fusion).is_gpu();
-    const auto number =
-        static_cast<int>(on_gpu ? executable_.device_kernels.size() : executable_.kernels.size());
-    CodegenJob job{fmt::format("{}{}_{}", on_gpu ? 'g' : 'k', number, main_op(fusion))};
     KernelCall& call = executable_.calls[&fusion];
-    std::string failure;
     try {
-      call = schedule(fusion, job);
-      const std::string key =
-          std::to_string(job.gpu ? job.gpu->sm : 0) + kir::to_text(job.function);
-      call.kernel = numbers_.try_emplace(key, number).first->second;
-      if (call.kernel != number) return;
+      call = on_gpu ? schedule_on_gpu(fusion) : schedule_on_host(fusion);
     } catch (const std::exception& error) {
-      failure = error.what();
-      call.kernel = number;
+      call = {.kernel = kernel_count(on_gpu),
+              .variants = std::vector<DeviceVariant>(on_gpu ? 1 : 0)};
+      add_image({next_name(fusion)}, on_gpu, error.what());
     }
-    if (options_.fault.hits(InjectedFault::Stage::compile, number)) failure = "injected fault";
-    if (options_.fault.hits(InjectedFault::Stage::llvm, number))
-      plant_fatal_error(job.function, host_);
-    if (options_.fault.hits(InjectedFault::Stage::kernel, number)) plant_wrong_kernel(job.function);
+  }
+
+  KernelCall schedule_on_host(const Node& fusion) {
+    Kernel kernel = schedule_kernel(fusion, host_);
+    kernel.call.kernel = add_kernel({next_name(fusion), std::move(kernel.function)});
+    return std::move(kernel.call);
+  }
+
+  KernelCall schedule_on_gpu(const Node& fusion) {
+    const gpu::Target target(options_.gpus.at(device_of(fusion).index), options_.allow_tf32);
+    gpu::Variants variants = gpu::schedule_fusion(fusion, target);
+    KernelCall call;
+    for (gpu::Variant& variant : variants.list()) {
+      DeviceVariant& stored = call.variants.emplace_back(
+          DeviceVariant{std::move(variant.conditions), std::move(variant.scratch_bytes)});
+      for (auto& [kernel, only_copies] : variant.steps) {
+        const int number = add_kernel(
+            {.name = next_name(fusion), .function = std::move(kernel.function), .gpu = target.ptx});
+        stored.launches.push_back(
+            {number, std::move(kernel.call.numbers), kernel.call.work_items, only_copies});
+        if (only_copies) call.updated_operand = static_cast<int>(*updated_operand(fusion));
+      }
+    }
+    call.kernel = call.variants.front().launches.back().kernel;
+    return call;
+  }
+
+  int kernel_count(bool on_gpu) const {
+    return static_cast<int>(on_gpu ? executable_.device_kernels.size()
+                                   : executable_.kernels.size());
+  }
+
+  std::string next_name(const Node& fusion) const {
+    const bool on_gpu = device_of(fusion).is_gpu();
+    return fmt::format("{}{}_{}", on_gpu ? 'g' : 'k', kernel_count(on_gpu), main_op(fusion));
+  }
+
+  void add_image(const CodegenJob& job, bool on_gpu, const std::string& failure) {
     if (on_gpu) {
-      executable_.device_kernels.push_back({job.name, {}, job.function.block_threads, failure});
+      executable_.device_kernels.push_back(
+          {job.name, {}, job.function.block_threads, failure, job.function.dynamic_shared_bytes});
     } else {
       executable_.kernels.push_back({.name = job.name, .failure = failure});
     }
-    if (!failure.empty()) return;
+  }
+
+  /// Gives the kernel's number, which is that of an earlier one if they are equal.
+  int add_kernel(CodegenJob job) {
+    const bool on_gpu = job.gpu.has_value();
+    const int number = kernel_count(on_gpu);
+    const std::string key = std::to_string(on_gpu ? job.gpu->sm : 0) + kir::to_text(job.function);
+    if (const auto [known, is_new] = numbers_.try_emplace(key, number); !is_new)
+      return known->second;
+    if (options_.fault.hits(InjectedFault::Stage::compile, number)) {
+      add_image(job, on_gpu, "injected fault");
+      return number;
+    }
+    if (options_.fault.hits(InjectedFault::Stage::llvm, number))
+      plant_fatal_error(job.function, host_);
+    if (options_.fault.hits(InjectedFault::Stage::kernel, number)) plant_wrong_kernel(job.function);
+    add_image(job, on_gpu, {});
     submit(std::move(job), [this, on_gpu, number](CodegenResult& result) {
       if (on_gpu) {
         executable_.device_kernels[number].ptx = std::move(result.assembly);
@@ -122,6 +157,7 @@ class CodeGenerator {
         executable_.kernels[number] = std::move(result.image);
       }
     });
+    return number;
   }
 
   void add_entry(const Node& cluster) {

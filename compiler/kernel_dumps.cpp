@@ -1,5 +1,7 @@
 #include "compiler/kernel_dumps.h"
 
+#include <set>
+
 #include "ir/analysis.h"
 #include "ir/names.h"
 
@@ -19,8 +21,15 @@ void KernelDumps::write_loop_ir(const Executable& executable) {
     if (!is_entry && !executable.calls.contains(&node)) return;
     const std::vector<std::string> sources = sources_in(node);
     if (sources.empty()) return;
-    uses_[is_entry ? entry->second.image.name : kernel_name(executable, node)].push_back(
-        join(sources, ", ", quote));
+    std::set<std::string> names = {is_entry ? entry->second.image.name
+                                            : kernel_name(executable, node)};
+    if (!is_entry) {
+      for (const DeviceVariant& variant : executable.calls.at(&node).variants) {
+        for (const DeviceLaunch& launch : variant.launches)
+          names.insert(executable.device_kernels[launch.kernel].name);
+      }
+    }
+    for (const std::string& name : names) uses_[name].push_back(join(sources, ", ", quote));
   });
   for (Job& job : jobs_) write(job, ".kir", "#", std::exchange(job.loop_ir, {}));
 }

@@ -31,6 +31,7 @@ HostTarget find_target(std::string_view name);
 struct GpuTarget {
   int capability = 0;      // 80 for compute capability 8.0
   int driver_version = 0;  // as cuDriverGetVersion gives it; 0 if any driver must do
+  int processors = 0;      // 0 if kernels must be chosen for any number
 
   friend bool operator==(const GpuTarget&, const GpuTarget&) = default;
 };

@@ -27,32 +27,80 @@ struct HostImage {
 /// Braze uses no GPU that is older.
 inline constexpr int kOldestCapability = 75;
 
-/// One kernel as a PTX module. Its parameters, 8 bytes each, are the address of a DeviceStatus, a
-/// number for the launch, and then the arguments of its KernelCall. Each work item is one block of
-/// a one-dimensional grid, and it uses no dynamic shared memory. Tensors must start on a multiple
-/// of 16 bytes, and the address of an empty one is never read.
+/// One kernel as a PTX module, for a one-dimensional grid. Its parameters, 8 bytes each, are those
+/// of DeviceParameter, the addresses of its fusion's operands and results, and then the numbers of
+/// its DeviceLaunch. Tensors must start on a multiple of 16 bytes, and the address of an empty one
+/// is never read.
 struct DeviceImage {
   std::string name;
   std::string ptx;
   int block_threads = 0;
   std::string failure;  // why there is no PTX
+  int dynamic_shared_bytes = 0;
 };
+
+/// The parameters that all of a GPU's kernels begin with.
+enum class DeviceParameter : uint8_t {
+  status,         // the address of a DeviceStatus
+  launch_number,  // what the kernel stores there as it starts; 0 for nothing
+  scratch,        // the address of the variant's scratch memory
+  /// The address of kDeviceCounters 32-bit counters, if there is scratch memory. They are 0 before
+  /// and after each kernel.
+  counters,
+  count,
+};
+
+inline constexpr int kDeviceCounters = 1024;
 
 /// What kernels tell the host, in memory that it can read even after a fault.
 struct DeviceStatus {
-  int32_t last_launch;  // each kernel stores its launch's number as it starts
-  int32_t bad_index;    // set to 1 by a kernel that meets an index out of range
+  int32_t last_launch;
+  int32_t bad_index;  // set to 1 by a kernel that meets an index out of range
+};
+
+/// Whether a GPU's kernels also take an operand of this type as `2 * value + 1` in place of its
+/// address, which spares the upload of a loop's counter.
+inline bool may_be_immediate(const Type& type) {
+  return (is_integer(type.dtype) || type.dtype == DType::boolean) && element_count(type.shape) == 1;
+}
+
+/// In the sizes of a DeviceVariant, this symbol is the GPU's count of multiprocessors.
+inline constexpr std::string_view kProcessorsSymbol = "\x02processors";
+
+struct DeviceLaunch {
+  int kernel = 0;
+  Shape numbers;
+  Size blocks;  // with none, there is no launch
+  /// It copies the updated operand to the start of the result, and is left out if it lies there.
+  bool only_copies = false;
+};
+
+/// One way to compute a fusion on a GPU, for the sizes that it suits.
+struct DeviceVariant {
+  Shape conditions;    // it suits the sizes if none of these is negative
+  Size scratch_bytes;  // which its launches share
+  std::vector<DeviceLaunch> launches;
 };
 
 /// How a `fusion` node calls its kernel.
 struct KernelCall {
-  int kernel = 0;  // among the host's kernels or the device kernels, as the node's device says
+  /// Among the host's kernels or the device kernels, as the node's device says. On a GPU, it is the
+  /// one that the fusion is named by.
+  int kernel = 0;
+
+  // On a CPU.
   /// The kernel's arguments are the node's operands, its results, and then these: symbols, and
   /// the bits of constants.
   Shape numbers;
   Size work_items;
   Size item_cost;      // in cycles, roughly
   Size scratch_bytes;  // for each thread
+
+  // On a GPU.
+  /// The first that suits the sizes runs. The last suits all.
+  std::vector<DeviceVariant> variants;
+  /// The operand whose memory the result may take over, if it is large enough; or -1.
+  int updated_operand = -1;
 };
 
 /// How a `cluster` node calls its entry function.

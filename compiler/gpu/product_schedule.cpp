@@ -132,8 +132,12 @@ class ProductSchedule {
                                  at.holds(conditions),
                                  [&] {
                                    return kir::Values{
-                                       at.load(frame_.operand(errand.source.parameter), dtype,
-                                               errand.source.position, kir::Motion::reuse)};
+                                       may_be_immediate(errand.source.parameter.type())
+                                           ? Elements(frame_.region())
+                                                 .compute(at, errand.source.parameter,
+                                                          Index(errand.source.parameter.rank(), 0))
+                                           : at.load(frame_.operand(errand.source.parameter), dtype,
+                                                     errand.source.position, kir::Motion::reuse)};
                                  },
                                  [&] { return kir::Values{zero}; })
                              .front());

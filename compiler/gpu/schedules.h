@@ -1,13 +1,23 @@
-// The ways of writing a `fusion` node as a kernel for a GPU. A work item is a block of threads.
+// The ways of writing a `fusion` node as kernels for a GPU.
 #pragma once
 
 #include "compiler/gpu/ptx_target.h"
-#include "compiler/kernel/frame.h"
+#include "compiler/gpu/variants.h"
 
 namespace brz::gpu {
 
+/// What schedules know of the GPU.
+struct Target {
+  Target(const GpuTarget& gpu, bool may_round_to_tf32);
+
+  PtxTarget ptx;
+  bool allow_tf32;
+  /// Its multiprocessors: a constant, or an expression over kProcessorsSymbol.
+  Size processors;
+};
+
 /// Picks the schedule that suits the fusion.
-Kernel schedule_kernel(const Node& fusion, const PtxTarget& target, bool allow_tf32);
+Variants schedule_fusion(const Node& fusion, const Target& target);
 
 /// Maps take a thread per vector of elements. Reductions take a team of threads per row, which
 /// joins its totals through shuffles and shared memory.

@@ -56,6 +56,18 @@ kir::Value constant_element(KernelFrame& frame, const Tensor& tensor) {
   return kir::constant(frame.builder(), tensor);
 }
 
+/// Reads an operand that `may_be_immediate`.
+kir::Value address_or_immediate(kir::Value argument, DType dtype) {
+  kir::Builder& builder = *argument.builder;
+  const kir::Value bits = bitcast(argument, Scalar::i64);
+  const Scalar scalar = kir::memory_scalar(dtype);
+  const kir::Values stored = builder.branch(
+      equal(bits & 1, 0),
+      [&] { return kir::Values{builder.load({scalar}, argument, kir::Motion::reuse)}; },
+      [&] { return kir::Values{convert(signed_shr(bits, 1), scalar)}; });
+  return kir::from_memory(dtype, stored.front());
+}
+
 Index middle(const Index& list) { return {list.begin() + 1, list.end() - 1}; }
 
 }  // namespace
@@ -139,6 +151,8 @@ kir::Value Elements::compute_anew(Site& site, const Node& node, const Index& ind
 kir::Value Elements::load(Site& site, Value parameter, const Index& index) {
   const Size position = linearize(index, parameter.shape());
   if (survey_ != nullptr) survey_->accesses.push_back({position, false, parameter, index});
+  if (site.frame().on_gpu() && may_be_immediate(parameter.type()))
+    return address_or_immediate(site.frame().operand(parameter), parameter.dtype());
   const bool always_valid = position == 0 || provably_le(1, element_count(parameter.shape()));
   return site.load(site.frame().operand(parameter), parameter.dtype(), position,
                    always_valid ? kir::Motion::out_of_loops : kir::Motion::reuse);

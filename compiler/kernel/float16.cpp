@@ -16,9 +16,14 @@ constexpr double kSubnormalStep = 0x1p-24;
 Value bits_of(Value x) { return bitcast(x, Scalar::i32); }
 Value float_of(Value bits) { return bitcast(bits, Scalar::f32); }
 
+Value natively(Opcode opcode, Scalar result, DType dtype, Value x) {
+  return x.builder->pure(opcode, {result, x.lanes()}, {x}, {dtype == DType::bf16 ? 1 : 0});
+}
+
 }  // namespace
 
 Value float16_from_bits(DType dtype, Value bits) {
+  if (bits.builder->is_for_gpu()) return natively(Opcode::from_float16, Scalar::f32, dtype, bits);
   const Value wide = unsigned_convert(bits, Scalar::i32);
   if (dtype == DType::bf16) return float_of(wide << 16);
   const Value magnitude = wide & 0x7FFF;
@@ -29,6 +34,7 @@ Value float16_from_bits(DType dtype, Value bits) {
 }
 
 Value float16_to_bits(DType dtype, Value x) {
+  if (x.builder->is_for_gpu()) return natively(Opcode::to_float16, Scalar::i16, dtype, x);
   const Value bits = bits_of(x);
   if (dtype == DType::bf16) return convert(bits >> 16, Scalar::i16);
   const Value magnitude = bits_of(abs(x));
@@ -40,6 +46,7 @@ Value float16_to_bits(DType dtype, Value x) {
 }
 
 Value round_to_float16(DType dtype, Value x) {
+  if (x.builder->is_for_gpu()) return float16_from_bits(dtype, float16_to_bits(dtype, x));
   const Value bits = bits_of(x);
   if (dtype == DType::bf16) {
     const Value nearest = bits + 0x7FFF + ((bits >> 16) & 1);

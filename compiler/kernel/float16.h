@@ -1,5 +1,5 @@
 // f16 and bf16 in the loop IR. In registers they are f32 values that the 16-bit type can hold.
-// These routines use no instruction that some target lacks.
+// A GPU converts them itself. For a CPU, these routines use no instruction that some lack.
 #pragma once
 
 #include "compiler/kernel/loop_builder.h"

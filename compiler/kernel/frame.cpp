@@ -12,8 +12,7 @@ using kir::Scalar;
 
 namespace {
 
-/// On a GPU, the status and the launch's number come before the call's arguments.
-constexpr size_t kLeadingGpuParameters = 2;
+constexpr auto kLeadingGpuParameters = static_cast<size_t>(DeviceParameter::count);
 
 std::vector<Scalar> parameters_of(const Node& fusion, Processor processor) {
   if (processor == Processor::cpu) return {Scalar::ptr, Scalar::i64, Scalar::i64, Scalar::ptr};
@@ -26,7 +25,7 @@ std::vector<Scalar> parameters_of(const Node& fusion, Processor processor) {
 }  // namespace
 
 KernelFrame::KernelFrame(const Node& fusion, Processor processor)
-    : fusion_(fusion), processor_(processor), builder_(parameters_of(fusion, processor)) {
+    : fusion_(fusion), processor_(processor), builder_(parameters_of(fusion, processor), on_gpu()) {
   if (on_gpu()) {
     start_on_gpu();
     return;
@@ -46,10 +45,11 @@ void KernelFrame::start_on_gpu() {
   };
   block_ = read("llvm.nvvm.read.ptx.sreg.ctaid.x");
   thread_ = read("llvm.nvvm.read.ptx.sreg.tid.x");
-  status_ = offset(builder_.argument(0), offsetof(DeviceStatus, bad_index), 1);
-  builder_.when(equal(block_ | thread_, 0), [&] {
-    builder_.store(offset(builder_.argument(0), offsetof(DeviceStatus, last_launch), 1),
-                   convert(builder_.argument(1), Scalar::i32));
+  const kir::Value status = parameter(DeviceParameter::status);
+  const kir::Value number = convert(parameter(DeviceParameter::launch_number), Scalar::i32);
+  status_ = offset(status, offsetof(DeviceStatus, bad_index), 1);
+  builder_.when(equal(convert(block_ | thread_, Scalar::i32), 0) & not_equal(number, 0), [&] {
+    builder_.store(offset(status, offsetof(DeviceStatus, last_launch), 1), number);
   });
 }
 

@@ -37,6 +37,9 @@ class KernelFrame {
   // On a GPU: the block's number in the grid, and the thread's in the block.
   kir::Value block() const { return block_; }
   kir::Value thread() const { return thread_; }
+  kir::Value parameter(DeviceParameter which) {
+    return builder_.argument(static_cast<size_t>(which));
+  }
 
   /// The memory of one of the region's parameters.
   kir::Value operand(Value parameter);

@@ -102,7 +102,8 @@ size_t Builder::KeyHash::operator()(const std::vector<int64_t>& key) const {
   return hash;
 }
 
-Builder::Builder(const std::vector<Scalar>& arguments) : scopes_(1) {
+Builder::Builder(const std::vector<Scalar>& arguments, bool is_for_gpu)
+    : is_for_gpu_(is_for_gpu), scopes_(1) {
   for (const Scalar scalar : arguments) add_argument(scalar);
 }
 
@@ -199,7 +200,14 @@ Value Builder::shared_value(Opcode opcode, Type type, const Values& operands,
 Value Builder::pure(Opcode opcode, Type type, const Values& operands,
                     std::vector<int64_t> immediates) {
   if (const Value simpler = folded(opcode, type, operands)) return simpler;
+  if (opcode == Opcode::to_float16) {
+    const auto found = widened_.find(operands[0].id);
+    if (found != widened_.end() && found->second.second == immediates[0])
+      return found->second.first;
+  }
+  const int64_t format = opcode == Opcode::from_float16 ? immediates[0] : -1;
   const Value value = shared_value(opcode, type, operands, std::move(immediates), 0);
+  if (format >= 0) widened_[value.id] = {operands[0], format};
   if (opcode == Opcode::splat) {
     if (const std::optional<int64_t> number = known(operands[0])) known_[value.id] = *number;
   }
@@ -265,6 +273,11 @@ Value Builder::call(Scalar result, Value function, const Values& arguments) {
 Values Builder::intrinsic(std::string name, const std::vector<Type>& results,
                           const Values& arguments) {
   return append({.opcode = Opcode::intrinsic, .name = std::move(name)}, arguments, results);
+}
+
+Values Builder::ptx(std::string instruction, const std::vector<Type>& results,
+                    const Values& arguments) {
+  return append({.opcode = Opcode::ptx, .name = std::move(instruction)}, arguments, results);
 }
 
 Values Builder::include(const Function& function, const Values& arguments) {

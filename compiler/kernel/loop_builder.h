@@ -53,10 +53,11 @@ enum class Motion : uint8_t {
 
 class Builder {
  public:
-  explicit Builder(const std::vector<Scalar>& arguments);
+  explicit Builder(const std::vector<Scalar>& arguments, bool is_for_gpu = false);
   Builder(const Builder&) = delete;  // values point at their builder
   Builder& operator=(const Builder&) = delete;
 
+  bool is_for_gpu() const { return is_for_gpu_; }
   Value argument(size_t index);
   void add_argument(Scalar scalar);
   Function finish(Value status);
@@ -84,6 +85,7 @@ class Builder {
   Value shared(int64_t bytes);
   Value call(Scalar result, Value function, const Values& arguments);
   Values intrinsic(std::string name, const std::vector<Type>& results, const Values& arguments);
+  Values ptx(std::string instruction, const std::vector<Type>& results, const Values& arguments);
   /// Copies the body of another function here, and gives what it yields.
   Values include(const Function& function, const Values& arguments);
 
@@ -128,10 +130,12 @@ class Builder {
                     const std::function<Values(const Values&)>& body);
   Value folded(Opcode opcode, Type type, const Values& operands);
 
+  bool is_for_gpu_;
   std::vector<Scope> scopes_;
   std::vector<Type> types_;
   std::vector<int> depths_;
   std::unordered_map<Id, int64_t> known_;
+  std::unordered_map<Id, std::pair<Value, int64_t>> widened_;  // the operands of `from_float16`
   int64_t work_count_ = 0;
 };
 

@@ -13,12 +13,14 @@ constexpr std::array kScalarNames = {"i1", "i8", "i16", "i32", "i64", "f32", "f6
 constexpr std::array kScalarBits = {1, 8, 16, 32, 64, 32, 64, 64};
 
 constexpr std::array kOpcodeNames = {
-    "constant",  "table", "iota",  "splat",  "add",      "sub",      "mul",     "div",     "eq",
-    "ne",        "lt",    "le",    "select", "rem",      "udiv",     "urem",    "ult",     "ule",
-    "and",       "or",    "xor",   "shl",    "shr",      "sshr",     "mul_add", "neg",     "abs",
-    "sqrt",      "floor", "ceil",  "round",  "convert",  "uconvert", "bitcast", "shuffle", "any",
-    "offset",    "load",  "store", "gather", "scatter",  "prefetch", "stack",   "shared",  "call",
-    "intrinsic", "for",   "while", "if",     "return_if"};
+    "constant",   "table",    "iota",  "splat",    "add",      "sub",       "mul",
+    "div",        "eq",       "ne",    "lt",       "le",       "select",    "rem",
+    "udiv",       "urem",     "ult",   "ule",      "and",      "or",        "xor",
+    "shl",        "shr",      "sshr",  "mul_add",  "neg",      "abs",       "sqrt",
+    "floor",      "ceil",     "round", "convert",  "uconvert", "bitcast",   "from_float16",
+    "to_float16", "shuffle",  "any",   "offset",   "load",     "store",     "gather",
+    "scatter",    "prefetch", "stack", "shared",   "call",     "intrinsic", "ptx",
+    "for",        "while",    "if",    "return_if"};
 static_assert(kOpcodeNames.size() == static_cast<size_t>(Opcode::return_if) + 1);
 
 class Printer {
@@ -29,6 +31,8 @@ class Printer {
     text_ = function_.block_threads > 0
                 ? fmt::format("kernel [{} threads]", function_.block_threads)
                 : "function";
+    if (function_.dynamic_shared_bytes > 0)
+      text_ += fmt::format(" [{} shared bytes]", function_.dynamic_shared_bytes);
     print_block(function_.body, "");
     return text_ + '\n';
   }

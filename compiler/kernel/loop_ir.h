@@ -65,6 +65,10 @@ enum class Opcode : uint8_t {
   unsigned_convert,
   bitcast,  // also between i64 and ptr
 
+  // Only on a GPU. Between an f32 and the i16 bits of an f16, or with the immediate 1 of a bf16.
+  from_float16,
+  to_float16,  // rounds to nearest
+
   shuffle,  // immediates: a lane of the one or two operands for each lane of the result
   any,      // whether any lane is true
 
@@ -77,9 +81,11 @@ enum class Opcode : uint8_t {
   scatter,    // (address, positions, value[, mask])
   prefetch,   // (address), which need not be valid
   stack,      // immediates: bytes
-  shared,     // immediates: bytes that a block of GPU threads has in common
+  shared,     // immediates: bytes that a block of GPU threads has in common; 0 for its
+              // function's dynamic shared memory
   call,       // (function, arguments...)
   intrinsic,  // (arguments...), name: an LLVM intrinsic that is not overloaded
+  ptx,        // (arguments...), name: an instruction, with $0, $1, ... for results and arguments
 
   // (begin, end, initial...), immediates: the step, and 1 if `begin` is known to be below `end`.
   // Its block takes the i64 position and the carried values, and yields the next ones.
@@ -114,7 +120,10 @@ struct Block {
 struct Function {
   std::vector<Type> types;  // by value
   Block body;
-  int block_threads = 0;  // of a GPU kernel
+  // Of a GPU kernel.
+  int block_threads = 0;
+  int dynamic_shared_bytes = 0;
+  int resident_blocks = 2;  // that must fit on a multiprocessor, which bounds a thread's registers
 };
 
 /// Equal functions have equal text.

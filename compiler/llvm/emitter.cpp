@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
@@ -38,8 +39,8 @@ class Emitter {
       ir_.CreateRetVoid();
       function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
       function_->addFnAttr("nvvm.maxntid", std::to_string(source_.block_threads));
-      // Left to itself, ptxas spills a few registers to fit a third block on a processor.
-      function_->addFnAttr("nvvm.minctasm", "2");
+      // Left to itself, ptxas spills a few registers to fit another block on a processor.
+      function_->addFnAttr("nvvm.minctasm", std::to_string(source_.resident_blocks));
     } else {
       ir_.CreateRet(status.front());
     }
@@ -89,6 +90,8 @@ class Emitter {
         bind(instruction.results, emit_control_flow(instruction, operands));
       } else if (instruction.opcode == Opcode::intrinsic) {
         bind(instruction.results, emit_intrinsic(instruction, operands));
+      } else if (instruction.opcode == Opcode::ptx) {
+        bind(instruction.results, emit_ptx(instruction, operands));
       } else {
         bind(instruction.results, emit_instruction(instruction, operands));
       }
@@ -248,6 +251,30 @@ class Emitter {
     return may_be_poison ? ir_.CreateFreeze(converted) : converted;
   }
 
+  /// The type with the lanes of `like`, of the 16-bit floats that a conversion names.
+  llvm::Type* float16_type(const kir::Instruction& conversion, const llvm::Type* like) {
+    return like->getWithNewType(conversion.immediates[0] != 0 ? ir_.getBFloatTy()
+                                                              : ir_.getHalfTy());
+  }
+
+  /// A sum or product of two f16 values rounds to the same f16 with or without an f32 in between,
+  /// and a GPU computes two of those in one instruction.
+  llvm::Value* emit_narrowing(llvm::Value* x, llvm::Type* narrow) {
+    const auto unwidened = [&](llvm::Value* wide) -> llvm::Value* {
+      const auto* widening = llvm::dyn_cast<llvm::FPExtInst>(wide);
+      return widening != nullptr && widening->getSrcTy() == narrow ? widening->getOperand(0)
+                                                                   : nullptr;
+    };
+    const auto* op = llvm::dyn_cast<llvm::BinaryOperator>(x);
+    if (op != nullptr && op->getOpcode() != llvm::Instruction::FDiv &&
+        narrow->getScalarType()->isHalfTy()) {
+      llvm::Value* a = unwidened(op->getOperand(0));
+      llvm::Value* b = unwidened(op->getOperand(1));
+      if (a != nullptr && b != nullptr) return ir_.CreateBinOp(op->getOpcode(), a, b);
+    }
+    return ir_.CreateFPTrunc(x, narrow);
+  }
+
   llvm::Value* emit_call(const LlvmValues& operands, llvm::Type* result) {
     const auto arguments = llvm::ArrayRef(operands).drop_front();
     llvm::SmallVector<llvm::Type*> parameters;
@@ -263,7 +290,33 @@ class Emitter {
     llvm::Function* callee = llvm::Intrinsic::getOrInsertDeclaration(&module_, id);
     for (unsigned i = 0; i < arguments.size(); ++i)
       arguments[i] = ir_.CreateBitCast(arguments[i], callee->getArg(i)->getType());
-    llvm::Value* result = ir_.CreateCall(callee, arguments);
+    return results_of(instruction, ir_.CreateCall(callee, arguments));
+  }
+
+  LlvmValues emit_ptx(const kir::Instruction& instruction, const LlvmValues& arguments) {
+    constexpr std::array kRegisterKinds = {"b", "h", "h", "r", "l", "f", "d", "l"};  // by Scalar
+    std::string constraints;
+    const auto declare = [&](const std::vector<kir::Id>& values, const char* prefix) {
+      llvm::SmallVector<llvm::Type*> types;
+      for (const kir::Id value : values) {
+        const auto scalar = static_cast<size_t>(source_.types[value].scalar);
+        constraints += fmt::format("{}{},", prefix, kRegisterKinds[scalar]);
+        types.push_back(type_of(value));
+      }
+      return types;
+    };
+    const auto results = declare(instruction.results, "=");
+    const auto parameters = declare(instruction.operands, "");
+    llvm::Type* result = results.empty() ? ir_.getVoidTy() : results.front();
+    if (results.size() > 1) result = llvm::StructType::get(module_.getContext(), results);
+    auto* assembly = llvm::InlineAsm::get(llvm::FunctionType::get(result, parameters, false),
+                                          instruction.name + ';', constraints + "~{memory}", true);
+    llvm::CallInst* call = ir_.CreateCall(assembly, arguments);
+    call->setConvergent();
+    return results_of(instruction, call);
+  }
+
+  LlvmValues results_of(const kir::Instruction& instruction, llvm::Value* result) {
     if (instruction.results.size() < 2) return {result};
     LlvmValues results;
     for (unsigned i = 0; i < instruction.results.size(); ++i)
@@ -320,10 +373,13 @@ class Emitter {
 
   llvm::Value* emit_shared(int64_t bytes) {
     llvm::Type* type = llvm::ArrayType::get(ir_.getInt8Ty(), bytes);
+    const bool is_dynamic = bytes == 0;
     auto* memory = new llvm::GlobalVariable(
-        module_, type, false, llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type),
-        "shared", nullptr, llvm::GlobalValue::NotThreadLocal, kSharedAddressSpace);
-    memory->setAlignment(llvm::Align(16));
+        module_, type, false,
+        is_dynamic ? llvm::GlobalValue::ExternalLinkage : llvm::GlobalValue::InternalLinkage,
+        is_dynamic ? nullptr : llvm::UndefValue::get(type), is_dynamic ? "dynamic" : "shared",
+        nullptr, llvm::GlobalValue::NotThreadLocal, kSharedAddressSpace);
+    memory->setAlignment(llvm::Align(is_dynamic ? 128 : 16));
     return ir_.CreateAddrSpaceCast(memory, ir_.getPtrTy());
   }
 
@@ -393,6 +449,12 @@ class Emitter {
       case Opcode::convert: return emit_conversion(operands[0], type, true);
       case Opcode::unsigned_convert: return emit_conversion(operands[0], type, false);
       case Opcode::bitcast: return ir_.CreateBitOrPointerCast(operands[0], type);
+      case Opcode::from_float16:
+        return ir_.CreateFPExt(ir_.CreateBitCast(operands[0], float16_type(instruction, type)),
+                               type);
+      case Opcode::to_float16:
+        return ir_.CreateBitCast(emit_narrowing(operands[0], float16_type(instruction, type)),
+                                 type);
       case Opcode::shuffle:
         if (immediates.size() == 1) return ir_.CreateExtractElement(operands[0], immediates[0]);
         return ir_.CreateShuffleVector(

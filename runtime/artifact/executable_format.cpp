@@ -43,6 +43,7 @@ class Writer {
       out_.text(kernel.ptx);
       out_.integer(kernel.block_threads);
       out_.text(kernel.failure);
+      out_.integer(kernel.dynamic_shared_bytes);
     });
     for_each_node(executable.graph->body, [&](const Node& node) {
       out_.flag(executable.calls.contains(&node));
@@ -153,6 +154,19 @@ class Writer {
     out_.integer(call.kernel);
     shape(call.numbers);
     for (const Size* each : {&call.work_items, &call.item_cost, &call.scratch_bytes}) size(*each);
+    out_.list(call.variants, [&](const DeviceVariant& each) { variant(each); });
+    out_.integer(call.updated_operand);
+  }
+
+  void variant(const DeviceVariant& variant) {
+    shape(variant.conditions);
+    size(variant.scratch_bytes);
+    out_.list(variant.launches, [&](const DeviceLaunch& launch) {
+      out_.integer(launch.kernel);
+      shape(launch.numbers);
+      size(launch.blocks);
+      out_.flag(launch.only_copies);
+    });
   }
 
   void entry(const ClusterEntry& entry) {
@@ -173,13 +187,26 @@ bool fits_kind(Atom::Kind kind, size_t operands) {
   return kind == Atom::Kind::floor_div || kind == Atom::Kind::mod ? operands == 2 : operands >= 2;
 }
 
+bool has_its_kernels(const Executable& executable, const Node& node, const KernelCall& call) {
+  const bool on_gpu = node.origin.device.is_gpu();
+  const auto exists = [&](int kernel) {
+    return kernel >= 0 && kernel < (on_gpu ? std::ssize(executable.device_kernels)
+                                           : std::ssize(executable.kernels));
+  };
+  const auto is_whole = [&](const DeviceVariant& variant) {
+    return std::ranges::all_of(variant.launches, exists, &DeviceLaunch::kernel);
+  };
+  if (node.op != Op::fusion || !exists(call.kernel)) return false;
+  return !on_gpu || (!call.variants.empty() && call.variants.back().conditions.empty() &&
+                     std::ranges::all_of(call.variants, is_whole) &&
+                     call.updated_operand < std::ssize(node.operands));
+}
+
 /// That the runtime finds the code of a node. What the code does is taken on trust.
 void verify_code(const Executable& executable, const Node& node) {
-  if (const auto call = executable.calls.find(&node); call != executable.calls.end()) {
-    const int64_t kernels = node.origin.device.is_gpu() ? std::ssize(executable.device_kernels)
-                                                        : std::ssize(executable.kernels);
-    if (node.op != Op::fusion || call->second.kernel < 0 || call->second.kernel >= kernels)
-      fail_invalid("{} calls a kernel that it cannot have", describe(node));
+  if (const auto call = executable.calls.find(&node);
+      call != executable.calls.end() && !has_its_kernels(executable, node, call->second)) {
+    fail_invalid("{} calls a kernel that it cannot have", describe(node));
   }
   if (const auto entry = executable.entries.find(&node); entry != executable.entries.end()) {
     if (node.op != Op::cluster || entry->second.buffer_count < 0 ||
@@ -196,10 +223,11 @@ class Reader {
 
   Executable executable() {
     Executable executable{graph(), in_.list([&] { return image(); }), in_.list([&] {
-                            return DeviceImage{in_.text(), in_.text(), small(), in_.text()};
+                            return DeviceImage{in_.text(), in_.text(), small(), in_.text(),
+                                               small()};
                           })};
     for_each_node(executable.graph->body, [&](const Node& node) {
-      if (in_.flag()) executable.calls[&node] = {small(), shape(), size(), size(), size()};
+      if (in_.flag()) executable.calls[&node] = call();
       if (in_.flag()) executable.entries[&node] = {image(), names(), small()};
       verify_code(executable, node);
     });
@@ -326,6 +354,15 @@ class Reader {
     });
     verify(*graph);
     return graph;
+  }
+
+  KernelCall call() {
+    return {small(), shape(), size(), size(), size(), in_.list([&] { return variant(); }), small()};
+  }
+
+  DeviceVariant variant() {
+    return {shape(), size(),
+            in_.list([&] { return DeviceLaunch{small(), shape(), size(), in_.flag()}; })};
   }
 
   HostImage image() {

@@ -20,9 +20,11 @@ inline constexpr Result kOutOfMemory = 2;
 inline constexpr Result kStubLibrary = 34;
 inline constexpr Result kNoDevice = 100;
 
+inline constexpr int kProcessorCount = 16;
 inline constexpr int kCapabilityMajor = 75;
 inline constexpr int kCapabilityMinor = 76;
 inline constexpr int kFunctionMaxThreads = 0;
+inline constexpr int kFunctionDynamicSharedBytes = 8;
 inline constexpr int kJitErrorLog = 5;
 inline constexpr int kJitErrorLogSize = 6;
 inline constexpr unsigned kStreamNonBlocking = 1;
@@ -67,7 +69,6 @@ constexpr bool is_sticky(Result result) {
   X(device_attribute, cuDeviceGetAttribute, (int*, int, DeviceHandle))                             \
   X(device_memory, cuDeviceTotalMem_v2, (size_t*, DeviceHandle))                                   \
   X(retain_context, cuDevicePrimaryCtxRetain, (ContextHandle*, DeviceHandle))                      \
-  X(release_context, cuDevicePrimaryCtxRelease_v2, (DeviceHandle))                                 \
   X(push_context, cuCtxPushCurrent_v2, (ContextHandle))                                            \
   X(pop_context, cuCtxPopCurrent_v2, (ContextHandle*))                                             \
   X(allocate, cuMemAlloc_v2, (DevicePointer*, size_t))                                             \
@@ -82,6 +83,7 @@ constexpr bool is_sticky(Result result) {
   X(unload_module, cuModuleUnload, (ModuleHandle))                                                 \
   X(find_function, cuModuleGetFunction, (FunctionHandle*, ModuleHandle, const char*))              \
   X(function_attribute, cuFuncGetAttribute, (int*, int, FunctionHandle))                           \
+  X(set_function_attribute, cuFuncSetAttribute, (FunctionHandle, int, int))                        \
   X(launch, cuLaunchKernel,                                                                        \
     (FunctionHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,         \
      StreamHandle, void**, void**))                                                                \

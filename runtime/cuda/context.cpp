@@ -2,13 +2,11 @@
 
 namespace brz::cuda {
 
-Context::Context(std::shared_ptr<Driver> driver, int gpu) : driver_(std::move(driver)), gpu_(gpu) {
+Context::Context(std::shared_ptr<Driver> driver, int gpu, ContextHandle& retained)
+    : driver_(std::move(driver)), gpu_(gpu), handle_(retained) {
   require_usable();
-  call(&Api::retain_context, &handle_, driver_->gpus()[gpu].handle);
-}
-
-Context::~Context() {
-  if (Driver::may_be_called()) attempt(&Api::release_context, driver_->gpus()[gpu_].handle);
+  if (handle_ == nullptr) call(&Api::retain_context, &handle_, info().handle);
+  retained = handle_;
 }
 
 void Context::require_usable() const {

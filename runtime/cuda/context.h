@@ -10,10 +10,10 @@ namespace brz::cuda {
 
 class Context {
  public:
-  Context(std::shared_ptr<Driver> driver, int gpu);
+  /// Retains the context into `retained`, unless that holds it already.
+  Context(std::shared_ptr<Driver> driver, int gpu, ContextHandle& retained);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  ~Context();
 
   /// Makes the context current on this thread, and then restores the host program's. Throws if the
   /// GPU is not usable.
@@ -29,6 +29,7 @@ class Context {
   };
 
   int gpu() const { return gpu_; }
+  const GpuInfo& info() const { return driver_->gpus()[gpu_]; }
   ContextHandle handle() const { return handle_; }
   bool is_usable() const { return driver_->is_usable(gpu_); }
   void require_usable() const;
@@ -57,7 +58,7 @@ class Context {
   }
 
   /// Gives something back to the driver, and tells whether that worked. What stays behind goes
-  /// with the context.
+  /// with the process.
   template <class Signature, class Handle>
   bool release(Function<Signature> Api::* member, Handle handle) const {
     try {

@@ -47,6 +47,8 @@ void load(DeviceProgram::Kernel& kernel) {
   load_module(kernel);
   context.call(&Api::find_function, &kernel.function, kernel.module.get(),
                kernel.image.name.c_str());
+  if (const int bytes = kernel.image.dynamic_shared_bytes; bytes > 0)
+    context.call(&Api::set_function_attribute, kernel.function, kFunctionDynamicSharedBytes, bytes);
   int most_threads = 0;
   context.call(&Api::function_attribute, &most_threads, kFunctionMaxThreads, kernel.function);
   if (most_threads < kernel.image.block_threads) {
@@ -94,26 +96,36 @@ DeviceProgram::DeviceProgram(const Executable& executable, const InjectedFault& 
 }
 
 void DeviceProgram::plan(const Executable& executable) {
-  std::map<std::pair<int, int>, const Kernel*> known;
   for_each_node(executable.graph->body, [&](const Node& node) {
     if (!is_gpu_fusion(node)) return;
     const KernelCall& call = executable.calls.at(&node);
     const int index = node.origin.device.index;
-    const Kernel*& kernel = known[{call.kernel, index}];
-    if (kernel == nullptr) {
-      kernel = &kernels_.emplace_back(executable.device_kernels.at(call.kernel), call.kernel,
-                                      gpu(index));
+    const auto add = [&](int number) {
+      const Kernel*& kernel = numbered_[{number, index}];
+      if (kernel == nullptr)
+        kernel = &kernels_.emplace_back(executable.device_kernels.at(number), number, gpu(index));
+      return kernel;
+    };
+    fusions_[&node] = {&call, add(call.kernel), inner_requirements(node)};
+    for (const DeviceVariant& variant : call.variants) {
+      for (const DeviceLaunch& launch : variant.launches) add(launch.kernel);
     }
-    fusions_[&node] = {&call, kernel, inner_requirements(node)};
   });
 }
 
 void DeviceProgram::summarize_failures(const Graph& graph) {
   failures_ = std::ranges::count_if(kernels_, [](const Kernel& k) { return !k.failure.empty(); });
   for_each_node(graph.body, [&](const Node& node) {
-    if (!summary_.empty() || !is_gpu_fusion(node)) return;
-    const Kernel& kernel = *fusion(node).kernel;
-    if (kernel.failure.empty()) return;
+    if (!is_gpu_fusion(node)) return;
+    Fusion& fusion = fusions_.at(&node);
+    for (const DeviceVariant& variant : fusion.call->variants) {
+      for (const DeviceLaunch& launch : variant.launches) {
+        const Kernel& each = kernel(launch.kernel, node.origin.device.index);
+        if (fusion.kernel->failure.empty() && !each.failure.empty()) fusion.kernel = &each;
+      }
+    }
+    const Kernel& kernel = *fusion.kernel;
+    if (!summary_.empty() || kernel.failure.empty()) return;
     summary_ =
         summarize_failure(kernel.image.name, node, kernel.failure, failures_, std::ssize(kernels_));
   });

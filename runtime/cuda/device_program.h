@@ -35,6 +35,7 @@ class DeviceProgram {
 
   struct Fusion {
     const KernelCall* call;
+    /// The first of its kernels that failed, or else the one that it is named by.
     const Kernel* kernel;
     std::vector<Requirement> requirements;  // of the nodes in it
   };
@@ -49,6 +50,8 @@ class DeviceProgram {
   bool uses(int index) const { return gpus_.contains(index); }
   Gpu& gpu(int index) const { return *gpus_.at(index); }
   const Fusion& fusion(const Node& node) const { return fusions_.at(&node); }
+
+  const Kernel& kernel(int number, int gpu) const { return *numbered_.at({number, gpu}); }
 
   /// Throws a Failure if one of its GPUs is out of use.
   void require_usable() const;
@@ -65,6 +68,7 @@ class DeviceProgram {
 
   std::map<int, std::shared_ptr<Gpu>> gpus_;
   std::deque<Kernel> kernels_;
+  std::map<std::pair<int, int>, const Kernel*> numbered_;  // by number and GPU
   std::unordered_map<const Node*, Fusion> fusions_;
   int64_t failures_ = 0;
   std::string summary_;

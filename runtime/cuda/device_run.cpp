@@ -10,12 +10,17 @@ namespace brz::cuda {
 namespace {
 
 constexpr int kHost = -1;
-/// Those that the stream fills in.
-constexpr size_t kLeadingArguments = 2;
 /// What kernels need, and a tensor of the caller's may lack.
 constexpr DevicePointer kAlignment = 16;
 
 int gpu_of(const Node& node) { return device_of(node).index; }
+
+const DeviceVariant& choose_variant(const KernelCall& call, const Bindings& sizes) {
+  return *std::ranges::find_if(call.variants, [&](const DeviceVariant& variant) {
+    return std::ranges::all_of(variant.conditions,
+                               [&](const Size& slack) { return sizes.evaluate(slack) >= 0; });
+  });
+}
 
 }  // namespace
 
@@ -122,8 +127,16 @@ Tensor DeviceRun::transfer(const Tensor& from, int gpu) {
   return to;
 }
 
+DevicePointer DeviceRun::counters(int gpu) {
+  if (stream(gpu).counters().owner() == nullptr) {
+    const Tensor zeros = Tensor::from_ints(DType::i32, {kDeviceCounters}, Ints(kDeviceCounters));
+    stream(gpu).counters() = transfer(zeros, gpu);
+  }
+  return address_of(stream(gpu).counters());
+}
+
 std::vector<Tensor> DeviceRun::launch(const Node& node, std::span<const Tensor* const> operands,
-                                      const Bindings& sizes) {
+                                      Bindings& sizes) {
   const DeviceProgram::Fusion& fusion = program_.fusion(node);
   if (!all_hold(fusion.requirements, sizes)) {
     for (const auto& inner : node.regions.front().nodes) {
@@ -138,22 +151,34 @@ std::vector<Tensor> DeviceRun::launch(const Node& node, std::span<const Tensor* 
   if (std::ranges::all_of(results, [](const Tensor& result) { return result.count() == 0; })) {
     return results;
   }
-  const int64_t blocks = sizes.evaluate(fusion.call->work_items);
-  if (blocks <= 0) return results;
+  const int gpu = gpu_of(node);
+  sizes.set(kProcessorsSymbol, program_.gpu(gpu).context().info().processors);
+  const DeviceVariant& variant = choose_variant(*fusion.call, sizes);
+  const Tensor scratch = allocate(gpu, DType::u8, {sizes.evaluate(variant.scratch_bytes)});
 
-  arguments_.assign(kLeadingArguments, 0);
+  arguments_.assign(static_cast<size_t>(DeviceParameter::count), 0);
+  if (scratch.count() > 0) {
+    arguments_[static_cast<size_t>(DeviceParameter::scratch)] = address_of(scratch);
+    arguments_[static_cast<size_t>(DeviceParameter::counters)] = counters(gpu);
+  }
   for (const Tensor* operand : operands) arguments_.push_back(address_of(*operand));
   for (const Tensor& result : results) arguments_.push_back(address_of(result));
-  for (const Size& number : fusion.call->numbers) arguments_.push_back(sizes.evaluate(number));
-  const DeviceProgram::Kernel& kernel = *fusion.kernel;
-  Stream& queue = stream(gpu_of(node));
-  try {
-    queue.launch(node, kernel.function, blocks, kernel.image.block_threads, arguments_);
-  } catch (const Failure& failure) {
-    // A sticky error here is an earlier kernel's.
-    if (!queue.context().is_usable()) throw;
-    throw Failure(fmt::format("{} failed to launch: {}", describe_kernel(kernel.image.name, node),
-                              failure.what()));
+  const size_t addresses = arguments_.size();
+  for (const DeviceLaunch& launch : variant.launches) {
+    const int64_t blocks = sizes.evaluate(launch.blocks);
+    if (blocks <= 0) continue;
+    arguments_.resize(addresses);
+    for (const Size& number : launch.numbers) arguments_.push_back(sizes.evaluate(number));
+    const DeviceProgram::Kernel& kernel = program_.kernel(launch.kernel, gpu);
+    Stream& queue = stream(gpu);
+    try {
+      queue.launch(node, kernel.function, kernel.image, blocks, arguments_);
+    } catch (const Failure& failure) {
+      // A sticky error here is an earlier kernel's.
+      if (!queue.context().is_usable()) throw;
+      throw Failure(fmt::format("{} failed to launch: {}", describe_kernel(kernel.image.name, node),
+                                failure.what()));
+    }
   }
   return results;
 }

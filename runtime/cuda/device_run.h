@@ -46,7 +46,8 @@ class DeviceRun final : public RunContext {
   /// -1 is the host.
   Tensor transfer(const Tensor& from, int gpu);
   std::vector<Tensor> launch(const Node& node, std::span<const Tensor* const> operands,
-                             const Bindings& sizes);
+                             Bindings& sizes);
+  DevicePointer counters(int gpu);
   std::vector<Tensor> interpret_between_copies(const Node& node,
                                                std::span<const Tensor* const> operands,
                                                Bindings& sizes);

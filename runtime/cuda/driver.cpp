@@ -115,13 +115,16 @@ void Driver::find_gpus() {
     std::array<char, 256> name{};
     int major = 0;
     int minor = 0;
+    int processors = 0;
     size_t bytes = 0;
     call(api_.device, &handle, ordinal);
     call(api_.device_name, name.data(), static_cast<int>(name.size()) - 1, handle);
     call(api_.device_attribute, &major, kCapabilityMajor, handle);
     call(api_.device_attribute, &minor, kCapabilityMinor, handle);
+    call(api_.device_attribute, &processors, kProcessorCount, handle);
     call(api_.device_memory, &bytes, handle);
-    const GpuInfo gpu{handle, name.data(), (10 * major) + minor, static_cast<int64_t>(bytes)};
+    const GpuInfo gpu{handle, name.data(), (10 * major) + minor, static_cast<int64_t>(bytes),
+                      processors};
     (gpu.capability < kOldestCapability ? too_old_ : gpus_).push_back(gpu);
   }
   if (!gpus_.empty()) return;

@@ -25,6 +25,7 @@ struct GpuInfo {
   std::string name;
   int capability = 0;  // 80 for compute capability 8.0
   int64_t memory_bytes = 0;
+  int processors = 0;
 };
 
 class Gpu;
@@ -65,6 +66,8 @@ class Driver {
     std::string cause;
     std::mutex opening;
     std::weak_ptr<Gpu> opened;
+    /// Retained for the life of the process, since making it again is slow.
+    ContextHandle context = nullptr;
   };
 
   void open();

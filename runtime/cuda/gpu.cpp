@@ -8,7 +8,7 @@ std::shared_ptr<Gpu> Gpu::open(int index) {
   Driver::GpuState& state = driver->states_[index];
   const std::scoped_lock lock(state.opening);
   std::shared_ptr<Gpu> gpu = state.opened.lock();
-  if (!gpu) state.opened = gpu = std::make_shared<Gpu>(driver, index);
+  if (!gpu) state.opened = gpu = std::make_shared<Gpu>(driver, index, state.context);
   return gpu;
 }
 
@@ -30,7 +30,7 @@ void Gpu::give_back(Stream& stream) {
 void Gpu::free_idle_memory() {
   if (!context_.is_usable()) return;
   const std::scoped_lock lock(mutex_);
-  for (Stream* stream : idle_) stream->memory().free_all_idle();
+  for (Stream* stream : idle_) stream->free_idle_memory();
 }
 
 }  // namespace brz::cuda

@@ -11,13 +11,14 @@
 namespace brz::cuda {
 
 /// Its context, and a stream with its memory for each of the runs that overlap in time. The last
-/// owner gives everything back to the driver.
+/// owner gives all but the context back to the driver.
 class Gpu {
  public:
   /// Throws a Failure if `cuda:index` is not there or not usable.
   static std::shared_ptr<Gpu> open(int index);
 
-  Gpu(std::shared_ptr<Driver> driver, int index) : context_(std::move(driver), index) {}
+  Gpu(std::shared_ptr<Driver> driver, int index, ContextHandle& retained)
+      : context_(std::move(driver), index, retained) {}
 
   const Context& context() const { return context_; }
 

@@ -65,20 +65,26 @@ void Stream::copy_from(Stream& source, const Tensor& from, const Tensor& to) {
   source.wait_for(*this);
 }
 
-void Stream::launch(const Node& node, FunctionHandle function, int64_t blocks, int threads,
-                    std::span<int64_t> arguments) {
+void Stream::launch(const Node& node, FunctionHandle function, const DeviceImage& image,
+                    int64_t blocks, std::span<int64_t> arguments) {
   if (blocks > kMostBlocks) {
     throw Failure(fmt::format("a grid of {} blocks is too large for a GPU", blocks));
   }
   const Context::Scope scope(context_);
   pending_ = true;
   launched_.push_back(&node);
-  arguments[0] = reinterpret_cast<intptr_t>(status_.get());
-  arguments[1] = std::ssize(launched_);
+  arguments[static_cast<size_t>(DeviceParameter::status)] =
+      reinterpret_cast<intptr_t>(status_.get());
+  arguments[static_cast<size_t>(DeviceParameter::launch_number)] = std::ssize(launched_);
   parameters_.clear();
   for (int64_t& argument : arguments) parameters_.push_back(&argument);
-  context_.call(&Api::launch, function, blocks, 1U, 1U, threads, 1U, 1U, 0U, stream_.get(),
-                parameters_.data(), nullptr);
+  context_.call(&Api::launch, function, blocks, 1U, 1U, image.block_threads, 1U, 1U,
+                image.dynamic_shared_bytes, stream_.get(), parameters_.data(), nullptr);
+}
+
+void Stream::free_idle_memory() {
+  counters_ = {};
+  memory_.free_all_idle();
 }
 
 void Stream::synchronize() {

@@ -23,9 +23,14 @@ class Stream {
   void download(const Tensor& from, const Tensor& to);
   /// `from` is on the GPU of `source`, the stream that wrote it.
   void copy_from(Stream& source, const Tensor& from, const Tensor& to);
-  /// The first two `arguments` are filled in here. `node` is for `last_started`.
-  void launch(const Node& node, FunctionHandle function, int64_t blocks, int threads,
+  /// The status and the launch's number among `arguments` are filled in here. `node` is for
+  /// `last_started`.
+  void launch(const Node& node, FunctionHandle function, const DeviceImage& image, int64_t blocks,
               std::span<int64_t> arguments);
+  /// See DeviceParameter. Empty until a run needs them.
+  Tensor& counters() { return counters_; }
+  /// No work may be pending.
+  void free_idle_memory();
 
   /// Does nothing if no work is pending.
   void synchronize();
@@ -48,6 +53,7 @@ class Stream {
   Owned<EventHandle, &Api::destroy_event> event_;
   Owned<void*, &Api::free_pinned> status_;
   MemoryPool memory_;
+  Tensor counters_;
 
   bool pending_ = false;
   std::vector<const Node*> launched_;  // since the last synchronization

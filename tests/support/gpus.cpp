@@ -45,7 +45,7 @@ CompileOptions TestGpus::compile_options() const {
   const auto driver = cuda::Driver::shared();
   CompileOptions options;
   for (const cuda::GpuInfo& gpu : driver->gpus()) {
-    options.gpus.push_back({gpu.capability, driver->version()});
+    options.gpus.push_back({gpu.capability, driver->version(), gpu.processors});
   }
   options.placement.why_no_gpu = driver->why_unusable(count());
   options.placement.warn = [](const std::string&) {};
@@ -74,21 +74,19 @@ void TestGpus::fail_call(const char* function, int64_t nth, int code) const {
 
 std::string TestGpus::leaks() const {
   const SimCudaCounters now = counters();
-  std::string text;
+  std::string text = now.pushed_contexts == 0 ? "" : "pushed contexts; ";
+  if (now.retained_contexts > count()) text += "a context that is retained twice; ";
+  // Nothing can be given back to a GPU that is lost.
+  for (int gpu = 0; gpu < count(); ++gpu) {
+    if (!cuda::Driver::shared()->is_usable(gpu)) return text;
+  }
   for (const auto& [count, what] : {std::pair(now.live_allocations, "allocations"),
                                     {now.live_host_allocations, "pinned allocations"},
                                     {now.live_modules, "modules"},
                                     {now.live_streams, "streams"},
-                                    {now.live_events, "events"},
-                                    {now.retained_contexts, "retained contexts"},
-                                    {now.pushed_contexts, "pushed contexts"}}) {
+                                    {now.live_events, "events"}}) {
     if (count != 0) text += fmt::format("{} {}; ", count, what);
   }
-  // Releasing a context hides what was left in it, which is all that a lost GPU allows.
-  const auto driver = cuda::Driver::shared();
-  bool any_lost = false;
-  for (int gpu = 0; gpu < count(); ++gpu) any_lost = any_lost || !driver->is_usable(gpu);
-  if (now.reclaimed != 0 && !any_lost) text += fmt::format("{} left in contexts", now.reclaimed);
   return text;
 }
 

@@ -34,7 +34,7 @@ class TestGpus {
   int64_t calls_of(const char* function) const;
   /// Fails the `nth` call from now of `function`, or of any if that is null.
   void fail_call(const char* function, int64_t nth, int code) const;
-  /// What is still allocated, loaded, retained or pushed. Empty if nothing is.
+  /// What is still allocated, loaded or pushed. Empty if nothing is.
   std::string leaks() const;
 };
 
