@@ -8,12 +8,28 @@ namespace {
 
 constexpr int most_elements = 8;
 constexpr int most_bytes = 32;
+constexpr int vector_bytes = 16;
 
 struct Transfer {
   Access access;
   int count;
   std::array<Slot, most_elements> slots;
 };
+
+// Tiles are read 16 bytes at a time, which is faster in whole vectors that are then taken apart.
+template <class T>
+void load_vectors(const Transfer& load, const Places& places, Warp& warp, Mask lanes) {
+  constexpr int count = vector_bytes / sizeof(T);
+  T by_lane[warp_size][count];
+  for (int lane = 0; lane < warp_size; ++lane) {
+    std::memcpy(by_lane[lane], places.of_lane[lane], vector_bytes);
+  }
+  Cell<T> rows[count][warp_size];
+  for (int lane = 0; lane < warp_size; ++lane) {
+    for (int i = 0; i < count; ++i) rows[i][lane] = by_lane[lane][i];
+  }
+  for (int i = 0; i < count; ++i) warp.set(load.slots[i], rows[i], lanes);
+}
 
 template <class T>
 void emit_load(Statement& s, const Transfer& load) {
@@ -23,6 +39,9 @@ void emit_load(Statement& s, const Transfer& load) {
     check_read(warp, places);
     if (warp.block->meter != nullptr && places.global.lanes != 0) {
       warp.block->meter->count_load(warp.index);
+    }
+    if constexpr (sizeof(T) >= 4) {
+      if (load.access.size == vector_bytes) return load_vectors<T>(load, places, warp, lanes);
     }
     for (int i = 0; i < load.count; ++i) {
       warp.compute<T>(load.slots[i], lanes, [&](int lane) {

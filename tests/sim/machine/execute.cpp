@@ -231,6 +231,11 @@ class Grid {
     Meter* const meter = block_.meter;
     while (at != join) {
       at_ = at;
+      if (at->is_plain && meter == nullptr) {
+        at->run(*at, warp, lanes);
+        ++at;
+        continue;
+      }
       const Mask active = lanes & (warp.predicate(at->guard) ^ at->guard_flip);
       const bool must_wait =
           at->flow == Flow::collective && (members_of(*at, warp, active) & ~active) != 0;

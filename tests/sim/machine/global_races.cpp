@@ -139,7 +139,7 @@ GlobalRaces::Stamp GlobalRaces::joined(Stamp earlier, Stamp later) const {
 GlobalRaces::Page& GlobalRaces::page_of(u64 address, int stamp_shift) {
   const u64 number = address / page_bytes;
   // Allocations start at equal offsets, gigabytes apart, so the high bits must count too.
-  Page*& page = recent_pages_[(number + (number >> 24) * 37) % recent_pages_.size()];
+  Page*& page = recent_pages_[(number + (number >> 24) * 1237) % recent_pages_.size()];
   if (page == nullptr || page->number != number) {
     page = &pages_.try_emplace(number, Page{number, stamp_shift}).first->second;
   }

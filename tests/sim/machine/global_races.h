@@ -85,7 +85,7 @@ class GlobalRaces {
   std::vector<WarpState> warps_;
   std::vector<Publication> publications_;  // in the order of their blocks
   std::unordered_map<u64, Page> pages_;
-  std::array<Page*, 512> recent_pages_ = {};
+  std::array<Page*, 4096> recent_pages_ = {};
 };
 
 }  // namespace sim

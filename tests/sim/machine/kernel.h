@@ -56,6 +56,7 @@ struct Instruction {
   u32 target = 0;
   Flow flow = Flow::next;
   Work work = Work::continued;
+  bool is_plain = false;                  // has no guard, and goes on to the next
   alignas(8) std::byte closure[64] = {};  // what `run` needs: slots and modifiers
   int line = 0;
 };

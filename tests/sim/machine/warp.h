@@ -112,7 +112,10 @@ struct Warp {
     if (lanes == all_lanes) {
       std::memcpy(registers + slot, values, sizeof values);
     } else {
-      blend(reinterpret_cast<C*>(registers + slot), values, lanes);
+      // Passing a copy lets the compiler keep `values` in registers on the other path.
+      C copy[warp_size];
+      std::memcpy(copy, values, sizeof values);
+      blend(reinterpret_cast<C*>(registers + slot), copy, lanes);
     }
   }
 

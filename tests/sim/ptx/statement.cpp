@@ -178,12 +178,14 @@ Instruction& Statement::emit_flow(Flow flow, u32 target) {
   kernel_.has_barrier |= flow == Flow::barrier || flow == Flow::aligned_barrier;
   const Work work = is("mma") ? Work::mma : (is("fma") ? Work::fma : Work::other);
   const bool is_first = !std::exchange(has_emitted_, true);
-  return kernel_.code.emplace_back(Instruction{.guard = guard_,
-                                               .guard_flip = guard_flip_,
-                                               .target = target,
-                                               .flow = flow,
-                                               .work = is_first ? work : Work::continued,
-                                               .line = line_});
+  return kernel_.code.emplace_back(
+      Instruction{.guard = guard_,
+                  .guard_flip = guard_flip_,
+                  .target = target,
+                  .flow = flow,
+                  .work = is_first ? work : Work::continued,
+                  .is_plain = flow == Flow::next && guard_ == constant(1, 1),
+                  .line = line_});
 }
 
 void Statement::copy(Slot to, Slot from, int bits) {
