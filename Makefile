@@ -18,7 +18,8 @@ LINT_PACKAGES := clang-format-22 clang-tidy-22 git
 
 FORMATTED_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.js'))
 
-.PHONY: run build test test-models test-ptxas bench gpu-check operators lint format clean
+.PHONY: run build test test-models test-ptxas bench operators lint format clean
+.PHONY: gpu-check gpu-check-light
 .PHONY: test-threads test-memory test-tensorflow bench-tensorflow
 .PHONY: test-page
 .PHONY: sanitize fuzz configure-sanitize
@@ -120,8 +121,15 @@ bench-tensorflow: build-python $(VENV)/tensorflow.installed
 gpu-check: build-packages test-packages
 	@tools/install_packages binutils xz-utils
 	cmake --preset default
-	cmake --build --preset default --target braze_command cuda_tests gpu_tests gpu_benchmark
+	cmake --build --preset default --target braze braze_sim_cuda cuda_tests gpu_tests
 	tests/gpu_check/pack build
+
+# The same without the test programs, for timing kernels and networks.
+gpu-check-light: build-packages
+	@tools/install_packages binutils xz-utils
+	cmake --preset default
+	cmake --build --preset default --target braze
+	tests/gpu_check/pack build --light
 
 # Rewrites the page that lists the ops.
 operators: build-python

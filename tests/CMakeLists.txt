@@ -87,9 +87,6 @@ if(CUDA_HEADER_DIR)
   target_compile_definitions(cuda_tests PRIVATE BRAZE_HAS_CUDA_HEADER)
 endif()
 
-add_executable(gpu_benchmark gpu_check/benchmark.cpp)
-target_link_libraries(gpu_benchmark PRIVATE braze braze_test_support)
-set_target_properties(gpu_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 braze_test(gpu braze_op_tests braze_test_gpus)
 
 add_subdirectory(fuzz)

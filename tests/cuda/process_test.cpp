@@ -17,18 +17,23 @@ int exit_status_of(pid_t child) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
-TEST_CASE("a forked child computes on the host", "[sim]") {
+/// Only the test driver counts them.
+int64_t driver_calls(const TestGpus& gpus) {
+  return TestGpus::simulated() ? gpus.counters().calls : 0;
+}
+
+TEST_CASE("a forked child computes on the host", "[fault]") {
   const TestGpus gpus;
   Trial trial(kLayer, gpus.compile_options());
   trial.load();
   CHECK(trial.error_of_run(rows(3)).empty());
-  const int64_t calls = gpus.counters().calls;
+  const int64_t calls = driver_calls(gpus);
   const pid_t child = fork();
   if (child == 0) {
     const bool right = trial.error_of_run(rows(3)).empty() && trial.warnings().size() == 1 &&
                        trial.warnings()[0].find("forked") != std::string::npos;
     trial.unload();
-    _exit(right && gpus.counters().calls == calls ? kUntouched : 1);
+    _exit(right && driver_calls(gpus) == calls ? kUntouched : 1);
   }
   CHECK(exit_status_of(child) == kUntouched);
   CHECK(trial.error_of_run(rows(3)).empty());
@@ -42,19 +47,19 @@ struct Survivor {
 
   ~Survivor() {
     if (!trial) return;
-    const int64_t calls = gpus->counters().calls;
+    const int64_t calls = driver_calls(*gpus);
     trial.reset();
-    _exit(gpus->counters().calls == calls ? kUntouched : 1);
+    _exit(driver_calls(*gpus) == calls ? kUntouched : 1);
   }
 } survivor;
 
-TEST_CASE("leave an executor in a static variable", "[.][sim]") {
+TEST_CASE("leave an executor in a static variable", "[.]") {
   survivor.trial.emplace(kLayer, survivor.gpus.emplace().compile_options());
   survivor.trial->load(kNoFallback);
   CHECK(survivor.trial->error_of_run(rows(3)).empty());
 }
 
-TEST_CASE("an executor that outlives main makes no driver call", "[sim]") {
+TEST_CASE("an executor that outlives main makes no driver call", "[fault]") {
   const pid_t child = fork();
   if (child == 0) {
     execl("/proc/self/exe", "cuda_tests", "leave an executor in a static variable", "-o",
