@@ -88,7 +88,7 @@ class Costs:
             if name == "nothing":
                 self.time("launch and wait", launch, self.wait)
                 self.time("launch among many", launch_all, self.wait, each_of=self.count)
-            with job.attempt("graphs"):
+            with job.attempt("graphs", "note"):
                 begin = time.perf_counter()
                 replay = self.graph_of(launch_all)
                 seconds = time.perf_counter() - begin

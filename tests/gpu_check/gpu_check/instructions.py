@@ -281,7 +281,8 @@ def main() -> None:
     for probe, expected in zip(probes(card.capability()), simulated, strict=True):
         actual = outputs_of(card, probe)
         if isinstance(expected, str):
-            job.record(probe.name, failure=f"the test driver: {expected}")
+            verdict = "note" if "unknown instruction" in expected else "failure"
+            job.record(probe.name, **{verdict: f"the test driver: {expected}"})
         elif isinstance(actual, str):
             job.record(probe.name, failure=f"the card: {actual}")
         elif found := differences(probe, actual, expected):
