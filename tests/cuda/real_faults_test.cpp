@@ -27,7 +27,7 @@ void check_host_takes_over(const std::string& statements, const std::string& err
   for (const int64_t count : {3, 4}) CHECK(culprit.error_of_run(rows(count)).empty());
   CHECK(culprit.placement() == "cpu interpreted");
   REQUIRE(culprit.warnings().size() == 1);
-  CHECK_THAT(culprit.warnings()[0], mentions(error) && mentions("'y'"));
+  CHECK_THAT(culprit.warnings()[0], mentions(error) && mentions("from now on") && mentions("'y'"));
 
   CHECK(bystander.error_of_run(rows(4)).empty());
   REQUIRE(bystander.warnings().size() == 1);
@@ -35,7 +35,8 @@ void check_host_takes_over(const std::string& statements, const std::string& err
 }
 
 TEST_CASE("a trap is blamed on its kernel, and the host takes over", "[fault]") {
-  check_host_takes_over("trap;", "LAUNCH_FAILED");
+  // NVIDIA does not say which code a trap gives.
+  check_host_takes_over("trap;", "CUDA_ERROR_");
 }
 
 TEST_CASE("a bad address is blamed on its kernel, and the host takes over", "[fault]") {
@@ -48,7 +49,7 @@ TEST_CASE("with fallback off, a kernel's fault is an error", "[fault]") {
   Trial trial(kNegation, gpus.compile_options());
   end_kernels_with("trap;", trial);
   trial.load(kNoFallback);
-  CHECK_THROWS_WITH(trial.error_of_run(rows(3)), mentions("LAUNCH_FAILED"));
+  CHECK_THROWS_WITH(trial.error_of_run(rows(3)), mentions("CUDA_ERROR_"));
 }
 
 /// Holds nearly all free memory of the first GPU, as another library in the process might.

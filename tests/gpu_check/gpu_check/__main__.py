@@ -106,7 +106,7 @@ class Check:
         probe = Job("machine", "machine", steps.python("machine"), 35)
         self.jobs.append(probe)
         with self.phase("machine"):
-            self.runner.alone(probe)
+            self.runner.at_once([probe])
         if probe.failure:
             return
         # Without a user, the driver may put the card to sleep between jobs.
@@ -115,10 +115,10 @@ class Check:
         jobs = self.plan(machine)
         self.jobs += jobs
         self.share_card([job for job in jobs if job.step in steps.SHARED], machine)
-        for job in jobs:
-            if job.step in steps.ALONE:
-                with self.phase(job.step):
-                    self.runner.alone(job)
+        for step in steps.ALONE:
+            if own := [job for job in jobs if job.step == step]:
+                with self.phase(step):
+                    self.runner.at_once(own)
 
     def results(self) -> dict[str, Any]:
         cases: dict[str, dict[str, dict[str, Any]]] = {}

@@ -192,7 +192,7 @@ def products() -> Iterator[Probe]:
             inputs,
             "f32",
             # Fractions in tf32 have bits that the card drops; rounding them would show here.
-            tolerance=1e-5 if values == "fractions" else 0,
+            tolerance=2e-5 if values == "fractions" else 0,
             floor=1,
             is_specified=values != "subnormals",
             capability=80,

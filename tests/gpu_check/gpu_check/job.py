@@ -28,6 +28,11 @@ def _own_file(suffix: str) -> Path:
     return Path(os.environ["GPU_CHECK_JOB"] + suffix)
 
 
+def age() -> float:
+    """The seconds since the job was started."""
+    return time.time() - float(os.environ["GPU_CHECK_STARTED"])
+
+
 def start() -> None:
     """Makes a job that crashes, or is ended for taking too long, log where it was."""
     faulthandler.enable()

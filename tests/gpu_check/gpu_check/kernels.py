@@ -22,7 +22,8 @@ ONNX_TYPES = {
     torch.int64: "int64",
 }
 PROFILED_CALLS = 10
-MOST_FOR_NCU = 10
+# ncu reports only once the process has ended, so that must be well within the job's limit.
+SECONDS_FOR_NCU = 24
 
 
 def draw(operand: Operand, case: Case) -> torch.Tensor:
@@ -113,7 +114,9 @@ def compare(chosen: list[Case]) -> None:
 
 
 def run_for_ncu(chosen: list[Case]) -> None:
-    for case in chosen[:MOST_FOR_NCU]:
+    for case in chosen:
+        if job.age() > SECONDS_FOR_NCU:
+            break
         with job.attempt(case.name):
             run = Contest(case).braze.run
             peer.driver().call("cuProfilerStart")

@@ -7,7 +7,6 @@ that long to compile.
 import contextlib
 import copy
 import functools
-import os
 import pickle
 import signal
 import sys
@@ -57,6 +56,9 @@ class Contest:
         job.log("exporting")
         path = job.scratch() / f"{self.name}-{self.precision}.onnx"
         example = self.inputs(self.network.example)
+        # The tracer would export PyTorch's fused attention, and all that follows it, in f32.
+        choose_attention = getattr(self.network.module, "set_attn_implementation", lambda _: None)
+        choose_attention("eager")
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(
                 self.model,
@@ -67,6 +69,7 @@ class Contest:
                 opset_version=17,
                 dynamo=False,
             )
+        choose_attention("sdpa")
         return path
 
     def move_model(self) -> None:
@@ -135,7 +138,7 @@ class OutOfTime(BaseException):
     """It is no Exception, since the compiler catches those."""
 
 
-def time_torch_compile(contest: Contest, deadline: float) -> None:
+def time_torch_compile(contest: Contest, seconds: float) -> None:
     def stop(*_: object) -> None:
         raise OutOfTime
 
@@ -146,7 +149,7 @@ def time_torch_compile(contest: Contest, deadline: float) -> None:
     calls = {}
     signal.signal(signal.SIGALRM, stop)
     with contextlib.suppress(OutOfTime):
-        signal.alarm(max(1, int(deadline - time.time())))
+        signal.alarm(max(1, int(seconds - job.age())))
         for case in contest.points:
             job.log(f"compiling {case}")
             with job.attempt(case, "note"):
@@ -172,6 +175,5 @@ if __name__ == "__main__":
         case [name, precision]:
             compare(Contest(name, precision))
         case [name, precision, seconds]:
-            started = float(os.environ["GPU_CHECK_STARTED"])
-            time_torch_compile(Contest(name, precision), started + float(seconds))
+            time_torch_compile(Contest(name, precision), float(seconds))
     job.end_turn()

@@ -132,8 +132,8 @@ class Runner:
             job.failure = "not started, for lack of time"
         return waiting
 
-    def alone(self, job: Job) -> None:
-        self.together([job], [], 1, job.limit + 1)
+    def at_once(self, jobs: Sequence[Job]) -> None:
+        self.together(jobs, [], len(jobs), max(job.limit for job in jobs) + 1)
 
     def in_turn(self, waiting: Sequence[Process], limit: float) -> None:
         """Lets each go on alone. Those that come too late are ended."""

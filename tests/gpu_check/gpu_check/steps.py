@@ -36,7 +36,7 @@ class Skipped(Exception):
 
 
 def python(module: str, *arguments: object) -> list[str]:
-    return [sys.executable, "-u", "-m", f"gpu_check.{module}", *map(str, arguments)]
+    return [sys.executable, "-uP", "-m", f"gpu_check.{module}", *map(str, arguments)]
 
 
 @dataclass
@@ -94,7 +94,7 @@ class Steps:
         yield from self._tests("tests", "cuda_tests", "~[sim]~[.]~[fault]~[memory]", 60)
 
     def faults(self) -> Iterator[Job]:
-        yield from self._tests("faults", "cuda_tests", "[fault]", 60)
+        yield from self._tests("faults", "cuda_tests", "[fault]", 15)
 
     def memory(self) -> Iterator[Job]:
         yield from self._tests("memory", "cuda_tests", "[memory]", 15)
@@ -145,24 +145,24 @@ class Steps:
 
     def costs(self) -> Iterator[Job]:
         self._need("libbraze")
-        yield Job("costs", "costs", python("costs"), 20)
+        yield Job("costs", "costs", python("costs"), 15)
 
     def ncu(self) -> Iterator[Job]:
         self._need("libbraze", "torch", "onnx")
         command = [self._tool("ncu"), "--clock-control", "none", "--profile-from-start", "off"]
         command += [word for section in NCU_SECTIONS for word in ("--section", section)]
         command += ["--print-details", "all", *python("kernels", "ncu", *self.texts)]
-        yield Job("ncu", "ncu", command, 40)
+        yield Job("ncu", "ncu", command, 35)
 
     def scaling(self) -> Iterator[Job]:
         self._need("libbraze")
-        yield Job("scaling", "scaling", python("scaling"), 30)
+        yield Job("scaling", "scaling", python("scaling"), 25)
 
 
 # These share the card. Those that may take longest come first.
-SHARED = ("networks", "kernels", "torch-compile", "sanitizer", "tests", "faults", "instructions")
-# Then each of these has the machine to itself.
-ALONE = ("costs", "ncu", "scaling", "memory")
+SHARED = ("networks", "kernels", "torch-compile", "sanitizer", "tests", "instructions")
+# Then each of these has the machine to itself. Those that could harm others come last.
+ALONE = ("costs", "ncu", "scaling", "memory", "faults")
 NAMES = SHARED + ALONE
 
 
