@@ -51,7 +51,15 @@ void Frame::prepare(Block& block) {
 
 std::vector<Tensor> Frame::run_block(Block& block) {
   prepare(block);
-  for (const Step& step : block.steps) run_step(step, program_.runs_once);
+  run_steps(block.steps);
+  return take_results(block);
+}
+
+void Frame::run_steps(std::span<const Step> steps) {
+  for (const Step& step : steps) run_step(step, program_.runs_once);
+}
+
+std::vector<Tensor> Frame::take_results(const Block& block) {
   std::vector<Tensor> results;
   results.reserve(block.results.size());
   for (size_t i = 0; i < block.results.size(); ++i) {
@@ -88,7 +96,16 @@ void Frame::run_step(const Step& step, bool runs_once) {
     }
     for (size_t i = 0; i < results.size(); ++i) write(step.results[i], std::move(results[i]));
   }
-  for (const int slot : step.dying) slots_[slot] = {};
+  drop(step.dying);
+}
+
+void Frame::drop(std::span<const int> slots) {
+  for (const int slot : slots) slots_[slot] = {};
+}
+
+Tensor* Frame::expiring_operand(const Step& step, int position) {
+  Slot& slot = slots_[step.operands[position].slot];
+  return slot.borrowed == nullptr ? &slot.owned : nullptr;
 }
 
 void Frame::point_at_operands(const Step& step) {
@@ -148,8 +165,10 @@ std::optional<std::vector<Tensor>> Frame::run_watched_fusion(const Node& node) {
   const Stopwatch stopwatch;
   std::optional<std::vector<Tensor>> results = context_.run_compiled(node, operands_, sizes_);
   context_.complete();
-  if (results)
-    (*context_.watch)({node, operands_, *results, sizes_, stopwatch.seconds(), context_});
+  if (!results) return results;
+  const double seconds = stopwatch.seconds();
+  (*context_.watch)(
+      {node, operands_, *results, sizes_, context_.device_seconds().value_or(seconds), context_});
   return results;
 }
 
@@ -159,6 +178,8 @@ std::vector<Tensor> Frame::run_callee(const Step& step, bool runs_once) {
   if (context_.watch != nullptr) {
     if (auto results = run_watched_fusion(node)) return std::move(*results);
   } else if (node.op != Op::composite) {
+    context_.expiring.clear();
+    for (const int i : step.last_reads) context_.expiring.push_back(expiring_operand(step, i));
     if (auto results = context_.run_compiled(node, operands_, sizes_)) return std::move(*results);
   }
   Callee& callee = *step.callee;
@@ -166,6 +187,10 @@ std::vector<Tensor> Frame::run_callee(const Step& step, bool runs_once) {
   callee.planning.run([&] { callee.program = plan_program(region, step.operands, runs_once); });
   Frame frame(*callee.program, sizes_, context_);
   for (const int i : step.varying) frame.set_argument(i, *operands_[i]);
+  for (const int i : step.last_reads) {
+    if (Tensor* operand = expiring_operand(step, i))
+      frame.slots_[callee.program->body.parameters[i].slot] = {.owned = std::move(*operand)};
+  }
   return frame.run();
 }
 
@@ -174,6 +199,7 @@ std::vector<Tensor> Frame::run_loop(const Step& step) {
   std::vector<Tensor> state;  // the condition, and then the carried values
   state.reserve(step.operands.size());
   for (const Place place : step.operands) state.push_back(read(place));
+  for (const int i : step.last_reads) slots_[step.operands[i].slot] = {};
   while (is_true(state.front())) {
     context_.poll();
     for (size_t i = 0; i < body.parameters.size(); ++i) {

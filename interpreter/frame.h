@@ -22,6 +22,14 @@ class Frame {
   void prepare() { prepare(program_.body); }
   std::vector<Tensor> run() { return run_block(program_.body); }
 
+  // For a caller that goes through the body's steps by itself, after `prepare`.
+  void run_steps(std::span<const Step> steps);
+  const Tensor& read(Place place) const;
+  void write(Place place, Tensor value);
+  void drop(std::span<const int> slots);
+  Bindings& sizes() const { return sizes_; }
+  std::vector<Tensor> take_results() { return take_results(program_.body); }
+
  private:
   /// It holds a tensor of its own, or points at the caller's.
   struct Slot {
@@ -33,6 +41,7 @@ class Frame {
 
   void prepare(Block& block);
   std::vector<Tensor> run_block(Block& block);
+  std::vector<Tensor> take_results(const Block& block);
   void run_step(const Step& step, bool runs_once);
   kernels::Results run_kernel(const Step& step, bool runs_once);
   kernels::Results run_watched_kernel(const Step& step, bool runs_once);
@@ -40,8 +49,8 @@ class Frame {
   std::vector<Tensor> run_callee(const Step& step, bool runs_once);
   std::vector<Tensor> run_loop(const Step& step);
 
-  const Tensor& read(Place place) const;
-  void write(Place place, Tensor value);
+  /// The tensor of one of a step's `last_reads`, unless it is the caller's.
+  Tensor* expiring_operand(const Step& step, int position);
   void point_at_operands(const Step& step);
   const Tensor* spare_operand(const Step& step) const;
 

@@ -81,22 +81,31 @@ struct Interpreter::Plan {
   std::unique_ptr<interpreter::Program> program;
 };
 
-Interpreter::Interpreter(const Graph& graph)
-    : plan_(new Plan{graph, interpreter::plan_program(graph.body, {}, /*runs_once=*/false)}) {}
+Interpreter::Interpreter(const Graph& graph, std::span<const Node* const> order)
+    : plan_(
+          new Plan{graph, interpreter::plan_program(graph.body, {}, /*runs_once=*/false, order)}) {}
 
 Interpreter::~Interpreter() = default;
+
+interpreter::Program& Interpreter::program() const { return *plan_->program; }
 
 void Interpreter::prepare(RunContext& context) const {
   Bindings sizes;
   interpreter::Frame(*plan_->program, sizes, context).prepare();
 }
 
-std::vector<Tensor> Interpreter::run(std::span<const Tensor> inputs, RunContext& context) const {
+std::vector<Tensor> Interpreter::run(
+    std::span<const Tensor> inputs, RunContext& context,
+    const std::function<void(interpreter::Frame&)>& run_body) const {
   Bindings sizes = bind_inputs(plan_->graph, inputs);
   RunTexts texts(context);
   interpreter::Frame frame(*plan_->program, sizes, context);
   for (size_t i = 0; i < inputs.size(); ++i) frame.set_argument(i, *texts.admit(inputs[i]));
-  std::vector<Tensor> results = frame.run();
+  if (run_body) {
+    frame.prepare();
+    run_body(frame);
+  }
+  std::vector<Tensor> results = run_body ? frame.take_results() : frame.run();
   texts.release(results);
   return results;
 }

@@ -17,6 +17,11 @@ class StringPool;
 
 class RunContext;
 
+namespace interpreter {
+struct Program;
+class Frame;
+}  // namespace interpreter
+
 /// One run, which has ended, of a fusion's compiled kernel, a transfer or an opaque op.
 struct KernelRun {
   const Node& node;
@@ -57,6 +62,11 @@ class RunContext {
   /// The tensor, or a copy of one that `run_compiled` has left on a GPU.
   virtual Tensor on_host(const Tensor& tensor) { return tensor; }
 
+  /// With a watch: how long the latest fusion took by its device's own clock, if it has one.
+  virtual std::optional<double> device_seconds() { return std::nullopt; }
+
+  /// Those operands of the fusion given to `run_compiled` that nothing reads afterwards.
+  std::vector<const Tensor*> expiring;
   /// If given, clusters are stepped through, and this sees each kernel.
   const KernelWatch* watch = nullptr;
   /// Holds the run's texts. Null where no op that is `per_run` can be met.
@@ -82,15 +92,19 @@ std::vector<Tensor> interpret_region(const Region& region, std::span<const Tenso
 /// kept. So are the results of a `cluster` marked `once`.
 class Interpreter {
  public:
-  explicit Interpreter(const Graph& graph);
+  /// `order`, if given, has the nodes of the graph's body in another order in which they can run.
+  explicit Interpreter(const Graph& graph, std::span<const Node* const> order = {});
   ~Interpreter();
+
+  interpreter::Program& program() const;
 
   /// Computes now what the graph's body would keep from its first run.
   void prepare(RunContext& context) const;
 
   /// A result may share its elements with an input, a constant or another result. Texts come and
-  /// go in tensors that own them.
-  std::vector<Tensor> run(std::span<const Tensor> inputs, RunContext& context) const;
+  /// go in tensors that own them. `run_body`, if given, stands in for running the body's steps.
+  std::vector<Tensor> run(std::span<const Tensor> inputs, RunContext& context,
+                          const std::function<void(interpreter::Frame&)>& run_body = {}) const;
 
  private:
   struct Plan;

@@ -1,6 +1,7 @@
 #include "interpreter/program.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 #include "interpreter/invariance.h"
@@ -14,12 +15,13 @@ class Planner {
   Planner(Program& program, NodeSet invariant)
       : program_(program), invariant_(std::move(invariant)) {}
 
-  void plan(const Region& region, std::span<const Place> arguments) {
+  void plan(const Region& region, std::span<const Place> arguments,
+            std::span<const Node* const> order) {
     for (size_t i = 0; i < arguments.size(); ++i) {
       if (arguments[i].kept != nullptr) places_[region.parameters[i]->result()] = arguments[i];
     }
     find_kept_values(region);
-    plan_block(region, program_.body);
+    plan_block(region, program_.body, order);
   }
 
  private:
@@ -55,14 +57,14 @@ class Planner {
     return entry->second;
   }
 
-  void plan_block(const Region& region, Block& block) {
+  void plan_block(const Region& region, Block& block, std::span<const Node* const> order = {}) {
     block.region = &region;
     const int first_slot = program_.slots;
     for (const auto& node : region.parameters) block.parameters.push_back(define(node->result()));
-    for (const auto& node : region.nodes) {
+    for (size_t i = 0; i < region.nodes.size(); ++i) {
+      const Node* node = order.empty() ? region.nodes[i].get() : order[i];
       if (node->op == Op::constant) continue;
-      (invariant_.contains(node.get()) ? block.invariant_steps : block.steps)
-          .push_back(plan_step(*node));
+      (invariant_.contains(node) ? block.invariant_steps : block.steps).push_back(plan_step(*node));
     }
     for (const Value result : region.results) block.results.push_back(places_.at(result));
 
@@ -95,15 +97,24 @@ class Planner {
     return step;
   }
 
-  /// Appends the slots that `step` or its blocks read.
-  static void list_reads(const Step& step, std::vector<int>& slots) {
-    const auto add = [&](const std::vector<Place>& places) {
-      for (const Place place : places) slots.push_back(place.slot);
-    };
-    add(step.operands);
+  /// `step`, which reads the slot that many times, is the last to touch it.
+  static void end_at(Step& step, int slot, int64_t reads) {
+    step.dying.push_back(slot);
+    const auto operand = std::ranges::find(step.operands, slot, &Place::slot);
+    if (reads == 1 && operand != step.operands.end())
+      step.last_reads.push_back(static_cast<int>(operand - step.operands.begin()));
+    if (step.node->op != Op::branch || reads == 0) return;
+    // Only one block runs, and once, so its last reader may update the value in place.
     for (const auto& block : step.blocks) {
-      for (const Step& inner : block->steps) list_reads(inner, slots);
-      add(block->results);
+      if (std::ranges::count(block->results, slot, &Place::slot) > 0) continue;
+      for (Step& inner : std::views::reverse(block->steps)) {
+        std::vector<int> read;
+        list_reads(inner, read);
+        const int64_t inner_reads = std::ranges::count(read, slot);
+        if (inner_reads == 0) continue;
+        end_at(inner, slot, inner_reads);
+        break;
+      }
     }
   }
 
@@ -112,9 +123,11 @@ class Planner {
     for (size_t i = steps.size(); i-- > 0;) {
       std::vector<int> touched;
       list_reads(steps[i], touched);
+      const auto reads = std::ssize(touched);
       for (const Place result : steps[i].results) touched.push_back(result.slot);
       for (const int slot : touched) {
-        if (slot >= first_slot && live.insert(slot).second) steps[i].dying.push_back(slot);
+        if (slot >= first_slot && live.insert(slot).second)
+          end_at(steps[i], slot, std::count(touched.begin(), touched.begin() + reads, slot));
       }
     }
   }
@@ -126,8 +139,19 @@ class Planner {
 
 }  // namespace
 
+void list_reads(const Step& step, std::vector<int>& slots) {
+  const auto add = [&](const std::vector<Place>& places) {
+    for (const Place place : places) slots.push_back(place.slot);
+  };
+  add(step.operands);
+  for (const auto& block : step.blocks) {
+    for (const Step& inner : block->steps) list_reads(inner, slots);
+    add(block->results);
+  }
+}
+
 std::unique_ptr<Program> plan_program(const Region& region, std::span<const Place> arguments,
-                                      bool runs_once) {
+                                      bool runs_once, std::span<const Node* const> order) {
   NodeSet invariant;
   if (!runs_once) {
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -137,7 +161,7 @@ std::unique_ptr<Program> plan_program(const Region& region, std::span<const Plac
   }
   auto program = std::make_unique<Program>();
   program->runs_once = runs_once;
-  Planner(*program, std::move(invariant)).plan(region, arguments);
+  Planner(*program, std::move(invariant)).plan(region, arguments, order);
   return program;
 }
 

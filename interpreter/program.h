@@ -63,7 +63,8 @@ struct Step {
   std::vector<const Tensor*> kept_operands;
   std::vector<int> varying;
   std::vector<Place> results;
-  std::vector<int> dying;                      // the slots that no later step reads
+  std::vector<int> dying;       // the slots that no later step reads
+  std::vector<int> last_reads;  // the positions of the operands that are a dying slot's one use
   std::vector<std::unique_ptr<Block>> blocks;  // of `if` and `while`
   std::unique_ptr<Callee> callee;
 };
@@ -91,8 +92,12 @@ struct Program {
 };
 
 /// `arguments` has the place of each parameter's value in the calling program: a parameter shares a
-/// kept one. A program that `runs_once` keeps nothing but its constants.
+/// kept one. A program that `runs_once` keeps nothing but its constants. `order` is the region's
+/// nodes in the order of their steps, if that is not their own.
 std::unique_ptr<Program> plan_program(const Region& region, std::span<const Place> arguments,
-                                      bool runs_once);
+                                      bool runs_once, std::span<const Node* const> order = {});
+
+/// Appends the slots that `step` or its blocks read, and -1 for each kept value.
+void list_reads(const Step& step, std::vector<int>& slots);
 
 }  // namespace brz::interpreter

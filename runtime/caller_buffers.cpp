@@ -10,6 +10,7 @@ namespace {
 struct Uses {
   int all = 0;
   int by_transfers = 0;
+  int by_clusters = 0;
   int first_gpu = -1;
 };
 
@@ -17,6 +18,7 @@ void count_uses(const Region& region, std::unordered_map<Value, Uses>& uses) {
   for (const auto& node : region.nodes) {
     for (const Value operand : node->operands) {
       ++uses[operand].all;
+      if (node->op == Op::cluster) ++uses[operand].by_clusters;
       if (node->op == Op::transfer && ++uses[operand].by_transfers == 1) {
         uses[operand].first_gpu = node->origin.device.index;
       }
@@ -47,8 +49,22 @@ BufferPlan::BufferPlan(const Graph& graph) {
       value = value.node->operands.front();
       is_only_use = is_only_use && uses[value].all == 1;
     }
-    if (!kept.contains(value.node)) writers_.emplace(value, Writer{i, is_only_use});
+    if (kept.contains(value.node)) continue;
+    // A cluster's result has a buffer of its own, and other clusters pass none on.
+    const Value source = value.op() == Op::transfer ? value.node->operands.front() : value;
+    const bool has_own_memory = source.op() == Op::cluster && !kept.contains(source.node) &&
+                                uses[source].all == uses[source].by_clusters + 1;
+    writers_.emplace(value, Writer{i, is_only_use, has_own_memory});
   }
+}
+
+bool Destinations::wants_on(Value download, int gpu) const {
+  if (tensors_.empty() && gpu_ < 0) return false;
+  const auto writer = plan_->writers_.find(download);
+  if (writer == plan_->writers_.end() || !writer->second.is_only_use) return false;
+  if (tensors_.empty()) return gpu == gpu_ && download.dtype() != DType::string;
+  const Tensor* tensor = tensors_[writer->second.result];
+  return tensor != nullptr && cuda::callers_gpu(*tensor) == gpu;
 }
 
 const Tensor* Destinations::look_up(Value value, int64_t bytes, int gpu) const {

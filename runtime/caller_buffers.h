@@ -25,6 +25,7 @@ class BufferPlan {
   struct Writer {
     size_t result;  // of the graph
     bool is_only_use;
+    bool has_own_memory;
   };
 
   std::vector<bool> only_transferred_;
@@ -37,8 +38,9 @@ class Destinations {
  public:
   Destinations() = default;
   /// `tensors` is empty, or has a pointer, which may be null, for each result of the graph.
-  Destinations(const BufferPlan& plan, std::span<const Tensor* const> tensors)
-      : plan_(&plan), tensors_(tensors) {}
+  /// Without any, results are wanted on `gpu`, or on the host if that is -1.
+  Destinations(const BufferPlan& plan, std::span<const Tensor* const> tensors, int gpu = -1)
+      : plan_(&plan), tensors_(tensors), gpu_(gpu) {}
 
   /// The caller's tensor in which a value of that many bytes can be made, or null. `gpu` is that of
   /// the memory that its maker can write besides the host's, or -1.
@@ -46,11 +48,21 @@ class Destinations {
     return tensors_.empty() ? nullptr : look_up(value, bytes, gpu);
   }
 
+  // These are about the result of a transfer from that GPU to the host.
+  /// Whether it need not go there, as the caller wants it on the GPU, in a tensor of its own or
+  /// not.
+  bool wants_on(Value download, int gpu) const;
+  /// The same, but only if the caller has given no tensor.
+  bool leaves_on(Value download, int gpu) const { return gpu == gpu_ && wants_on(download, gpu); }
+  /// Whether the transfer's operand shares its memory with no input, weight or other result.
+  bool has_own_memory(Value download) const { return plan_->writers_.at(download).has_own_memory; }
+
  private:
   const Tensor* look_up(Value value, int64_t bytes, int gpu) const;
 
   const BufferPlan* plan_ = nullptr;
   std::span<const Tensor* const> tensors_;
+  int gpu_ = -1;
 };
 
 }  // namespace brz

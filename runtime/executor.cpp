@@ -56,8 +56,8 @@ Executor::Executor(Executable executable, const ExecutorOptions& options,
   HostRun run(state.program, *state.pool, workspace, state.results, poll);
   if (options.watch) run.watch = &state.options.watch;
   if (!cuda::gpus_used(state.program.executable()).empty()) {
-    state.gpus.emplace(state.program.executable(), state.interpreter, state.buffers, state.options,
-                       run);
+    state.gpus.emplace(state.program.executable(), state.interpreter, state.buffers, state.results,
+                       state.options, run);
   }
   state.announce_load_failures();
   if (!state.gpus || !state.gpus->is_loaded()) state.interpreter.prepare(run);

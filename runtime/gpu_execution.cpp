@@ -1,7 +1,7 @@
 #include "runtime/gpu_execution.h"
 
 #include "runtime/cuda/caller_memory.h"
-#include "runtime/cuda/device_run.h"
+#include "runtime/cuda/replay/section_runner.h"
 
 namespace brz {
 namespace {
@@ -9,12 +9,10 @@ namespace {
 constexpr const char* kFalseBadIndex =
     "a GPU's kernel met an index out of range, where the interpreter meets none";
 
-/// Calls `body` with a run's context, and waits for the GPUs.
+/// Calls `body`, and waits for the GPUs.
 template <class Body>
-void run_on_gpus(const cuda::DeviceProgram& program, RunContext& host, Destinations destinations,
-                 const Body& body) {
-  program.require_usable();
-  cuda::DeviceRun run(program, host, destinations);
+void run_on_gpus(cuda::DeviceRun&& run, const Body& body) {
+  run.program().require_usable();
   try {
     body(run);
     run.complete();
@@ -23,13 +21,20 @@ void run_on_gpus(const cuda::DeviceProgram& program, RunContext& host, Destinati
   }
 }
 
-void keep_variables(const Graph& graph, std::vector<Tensor>& results) {
+/// Makes the results that are on a GPU fit to outlive the run.
+void keep_results(const Graph& graph, std::vector<Tensor>& results) {
   for (size_t i = 0; i < results.size(); ++i) {
-    if (graph.output_roles[i] != Role::variable || cuda::MemoryPool::gpu_of(results[i]) < 0)
-      continue;
-    // One that is an input again may be memory that the caller goes on to change.
-    results[i] = cuda::callers_gpu(results[i]) >= 0 ? cuda::on_host(results[i])
-                                                    : cuda::keep_on_gpu(results[i]);
+    Tensor& result = results[i];
+    if (cuda::gpu_of(result) == cuda::kHost) continue;
+    const bool is_variable = graph.output_roles[i] == Role::variable;
+    if (cuda::is_immediate(result)) {
+      result = cuda::value_of_immediate(result);
+    } else if (cuda::callers_gpu(result) < 0) {
+      result = cuda::keep_on_gpu(result, is_variable);
+    } else if (is_variable && !cuda::is_variable(result)) {
+      // It is an input again: memory that the caller may go on to change.
+      result = cuda::on_host(result);
+    }
   }
 }
 
@@ -39,23 +44,44 @@ struct GpuExecution::Loaded {
   Loaded(const Executable& executable, const InjectedFault& fault, RunContext& host)
       : graph(*executable.graph),
         program(executable, fault, host),
-        interpreter(*executable.graph) {}
+        division(graph),
+        interpreter(graph, division.order()) {
+    for (cuda::Section& section : division.describe(interpreter.program().body))
+      sections.emplace_back(std::move(section), interpreter.program(), program);
+  }
+
+  std::vector<Tensor> run(std::span<const Tensor> inputs, cuda::DeviceRun& run) {
+    if (run.watch != nullptr) return interpreter.run(inputs, run);
+    return interpreter.run(inputs, run, [&](interpreter::Frame& frame) {
+      for (cuda::SectionRunner& section : sections) section.run(frame, run);
+    });
+  }
+
+  void free_idle_memory() {
+    for (cuda::SectionRunner& section : sections) section.forget_plans();
+    program.free_idle_memory();
+  }
 
   const Graph& graph;
   cuda::DeviceProgram program;
+  cuda::Sections division;
   /// It keeps the weights, in memory that `program` must outlive.
   Interpreter interpreter;
+  std::deque<cuda::SectionRunner> sections;
 };
 
 GpuExecution::GpuExecution(const Executable& executable, const Interpreter& host_interpreter,
-                           const BufferPlan& buffers, const ExecutorOptions& options,
-                           RunContext& host)
-    : host_interpreter_(host_interpreter), buffers_(buffers), options_(options) {
+                           const BufferPlan& buffers, ResultMemory& host_memory,
+                           const ExecutorOptions& options, RunContext& host)
+    : host_interpreter_(host_interpreter),
+      buffers_(buffers),
+      host_memory_(host_memory),
+      options_(options) {
   try {
-    auto loaded = std::make_shared<const Loaded>(executable, options.fault, host);
+    auto loaded = std::make_shared<Loaded>(executable, options.fault, host);
     load_failure_ = loaded->program.failure_summary();
     if (loaded->program.all_failed()) throw cuda::Failure(load_failure_);
-    run_on_gpus(loaded->program, host, {},
+    run_on_gpus({loaded->program, host, host_memory},
                 [&](RunContext& run) { loaded->interpreter.prepare(run); });
     // It held the weights before they were packed.
     loaded->program.free_idle_memory();
@@ -70,7 +96,7 @@ GpuExecution::GpuExecution(const Executable& executable, const Interpreter& host
 
 GpuExecution::~GpuExecution() = default;
 
-std::shared_ptr<const GpuExecution::Loaded> GpuExecution::loaded() const {
+std::shared_ptr<GpuExecution::Loaded> GpuExecution::loaded() const {
   const std::scoped_lock lock(mutex_);
   return loaded_;
 }
@@ -83,7 +109,7 @@ std::vector<Tensor> GpuExecution::run_on_host(std::span<const Tensor> inputs,
 std::vector<Tensor> GpuExecution::run(std::span<const Tensor> inputs, RunContext& host,
                                       Destinations destinations) {
   std::vector<Tensor> results;
-  if (const std::shared_ptr<const Loaded> gpus = loaded()) {
+  if (const std::shared_ptr<Loaded> gpus = loaded()) {
     std::vector<Tensor> usable(inputs.begin(), inputs.end());
     for (size_t i = 0; i < usable.size(); ++i) {
       const int gpu = cuda::callers_gpu(usable[i]);
@@ -91,14 +117,15 @@ std::vector<Tensor> GpuExecution::run(std::span<const Tensor> inputs, RunContext
         usable[i] = cuda::on_host(usable[i]);
     }
     try {
-      run_on_gpus(gpus->program, host, destinations,
-                  [&](RunContext& run) { results = gpus->interpreter.run(usable, run); });
-      keep_variables(gpus->graph, results);
+      run_on_gpus({gpus->program, host, host_memory_, destinations},
+                  [&](cuda::DeviceRun& run) { results = gpus->run(usable, run); });
+      keep_results(gpus->graph, results);
       const std::scoped_lock lock(mutex_);
       if (loaded_) why_on_host_.clear();
       return results;
     } catch (const cuda::Failure& failure) {
-      gpus->program.free_idle_memory();
+      results.clear();
+      gpus->free_idle_memory();
       fall_back(failure.what(), /*for_good=*/!gpus->program.is_usable());
     } catch (const cuda::BadIndex&) {
       // This throws the error, with the node and the index.

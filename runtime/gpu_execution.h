@@ -9,6 +9,7 @@
 
 #include "interpreter/interpreter.h"
 #include "runtime/caller_buffers.h"
+#include "runtime/cpu/result_memory.h"
 #include "runtime/executor.h"
 
 namespace brz {
@@ -19,7 +20,8 @@ class GpuExecution {
  public:
   /// Loads the kernels and uploads the weights. Keeps references to all but `host`.
   GpuExecution(const Executable& executable, const Interpreter& host_interpreter,
-               const BufferPlan& buffers, const ExecutorOptions& options, RunContext& host);
+               const BufferPlan& buffers, ResultMemory& host_memory, const ExecutorOptions& options,
+               RunContext& host);
   ~GpuExecution();
 
   /// What failed while loading. Empty if nothing did.
@@ -36,18 +38,19 @@ class GpuExecution {
  private:
   struct Loaded;
 
-  std::shared_ptr<const Loaded> loaded() const;
+  std::shared_ptr<Loaded> loaded() const;
   std::vector<Tensor> run_on_host(std::span<const Tensor> inputs, RunContext& host) const;
   void fall_back(const std::string& cause, bool for_good);
 
   const Interpreter& host_interpreter_;
   const BufferPlan& buffers_;
+  ResultMemory& host_memory_;
   const ExecutorOptions& options_;
   std::string load_failure_;
 
   mutable std::mutex mutex_;
-  std::shared_ptr<const Loaded> loaded_;  // null once the GPUs are given up
-  std::string why_on_host_;               // of the latest run
+  std::shared_ptr<Loaded> loaded_;  // null once the GPUs are given up
+  std::string why_on_host_;         // of the latest run
   bool warned_ = false;
 };
 

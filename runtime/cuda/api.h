@@ -14,6 +14,8 @@ using ModuleHandle = struct OpaqueModule*;
 using FunctionHandle = struct OpaqueFunction*;
 using StreamHandle = struct OpaqueStream*;
 using EventHandle = struct OpaqueEvent*;
+using GraphHandle = struct OpaqueGraph*;
+using ExecutableGraphHandle = struct OpaqueExecutableGraph*;
 
 inline constexpr Result kSuccess = 0;
 inline constexpr Result kOutOfMemory = 2;
@@ -27,6 +29,7 @@ inline constexpr int kFunctionMaxThreads = 0;
 inline constexpr int kFunctionDynamicSharedBytes = 8;
 inline constexpr int kJitErrorLog = 5;
 inline constexpr int kJitErrorLogSize = 6;
+inline constexpr int kCaptureOnThisThread = 1;
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr unsigned kEventWithoutTiming = 2;
 inline constexpr unsigned kHostMemoryPortable = 1;
@@ -77,6 +80,7 @@ constexpr bool is_sticky(Result result) {
   X(free_pinned, cuMemFreeHost, (void*))                                                           \
   X(upload, cuMemcpyHtoDAsync_v2, (DevicePointer, const void*, size_t, StreamHandle))              \
   X(download, cuMemcpyDtoHAsync_v2, (void*, DevicePointer, size_t, StreamHandle))                  \
+  X(copy, cuMemcpyDtoDAsync_v2, (DevicePointer, DevicePointer, size_t, StreamHandle))              \
   X(copy_peer, cuMemcpyPeerAsync,                                                                  \
     (DevicePointer, ContextHandle, DevicePointer, ContextHandle, size_t, StreamHandle))            \
   X(load_module, cuModuleLoadDataEx, (ModuleHandle*, const void*, unsigned, int*, void**))         \
@@ -93,7 +97,18 @@ constexpr bool is_sticky(Result result) {
   X(wait_for_event, cuStreamWaitEvent, (StreamHandle, EventHandle, unsigned))                      \
   X(create_event, cuEventCreate, (EventHandle*, unsigned))                                         \
   X(destroy_event, cuEventDestroy_v2, (EventHandle))                                               \
-  X(record_event, cuEventRecord, (EventHandle, StreamHandle))
+  X(record_event, cuEventRecord, (EventHandle, StreamHandle))                                      \
+  X(elapsed_time, cuEventElapsedTime, (float*, EventHandle, EventHandle))                          \
+  X(begin_capture, cuStreamBeginCapture_v2, (StreamHandle, int))                                   \
+  X(end_capture, cuStreamEndCapture, (StreamHandle, GraphHandle*))                                 \
+  X(destroy_graph, cuGraphDestroy, (GraphHandle))                                                  \
+  X(launch_graph, cuGraphLaunch, (ExecutableGraphHandle, StreamHandle))                            \
+  X(destroy_executable_graph, cuGraphExecDestroy, (ExecutableGraphHandle))
+
+// Drivers before CUDA 11.4 lack these, and Braze does without.
+#define BRAZE_NEWER_CUDA_FUNCTIONS(X)                                                              \
+  X(instantiate_graph, cuGraphInstantiateWithFlags,                                                \
+    (ExecutableGraphHandle*, GraphHandle, unsigned long long))
 // clang-format on
 
 template <class Signature>
@@ -106,6 +121,7 @@ struct Api {
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define BRAZE_DECLARE(member, symbol, parameters) Function<Result parameters> member{#symbol};
   BRAZE_CUDA_FUNCTIONS(BRAZE_DECLARE)
+  BRAZE_NEWER_CUDA_FUNCTIONS(BRAZE_DECLARE)
 #undef BRAZE_DECLARE
 };
 

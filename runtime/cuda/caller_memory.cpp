@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "runtime/cuda/device_tensor.h"
 #include "runtime/cuda/gpu.h"
 
 namespace brz::cuda {
@@ -11,6 +12,7 @@ namespace {
 struct Loan {
   int gpu;
   std::shared_ptr<const void> owner;
+  bool is_variable = false;
   void operator()(const void* /*address*/) const {}
 };
 
@@ -23,6 +25,7 @@ struct Block {
 /// Gives `body` a stream, and waits for it.
 template <class Body>
 void on_stream(Gpu& gpu, const Body& body) {
+  const Context::Scope scope(gpu.context());
   const auto give_back = [&](Stream* stream) {
     stream->abandon();
     gpu.give_back(*stream);
@@ -32,11 +35,11 @@ void on_stream(Gpu& gpu, const Body& body) {
   stream->synchronize();
 }
 
-using Copy = void (Stream::*)(const Tensor&, const Tensor&);
+using Direction = void (Stream::*)(std::span<const Copy>);
 
-void copy_and_wait(int index, Copy copy, const Tensor& from, const Tensor& to) {
+void copy_and_wait(int index, Direction direction, const Copy& copy) {
   try {
-    on_stream(*Gpu::open(index), [&](Stream& stream) { (stream.*copy)(from, to); });
+    on_stream(*Gpu::open(index), [&](Stream& stream) { (stream.*direction)({&copy, 1}); });
   } catch (const Failure& failure) {
     fail_invalid("cannot reach the caller's tensor on cuda:{}: {}", index, failure.what());
   }
@@ -58,7 +61,7 @@ Tensor on_host(const Tensor& tensor) {
   const int gpu = callers_gpu(tensor);
   if (gpu < 0) return tensor;
   Tensor copy = Tensor::allocate(tensor.dtype(), tensor.dims());
-  copy_and_wait(gpu, &Stream::download, tensor, copy);
+  copy_and_wait(gpu, &Stream::download, {copy, tensor});
   return copy;
 }
 
@@ -71,16 +74,21 @@ std::vector<Tensor> on_host(std::span<const Tensor> tensors) {
 void copy_elements(const Tensor& from, const Tensor& to) {
   if (to.count() == 0) return;
   if (const int gpu = callers_gpu(to); gpu >= 0) {
-    copy_and_wait(gpu, &Stream::upload, on_host(from), to);
+    copy_and_wait(gpu, &Stream::upload, {on_host(from), to});
   } else {
     std::memcpy(to.data(), on_host(from).data(), to.bytes());
   }
 }
 
-Tensor keep_on_gpu(const Tensor& pooled) {
-  const int gpu = MemoryPool::gpu_of(pooled);
-  return borrow_on_gpu(gpu, pooled.dtype(), pooled.dims(), pooled.data(),
-                       std::make_shared<Block>(Block{Gpu::open(gpu), pooled.owner()}));
+Tensor keep_on_gpu(const Tensor& pooled, bool as_variable) {
+  const int gpu = gpu_of(pooled);
+  const Loan loan{gpu, std::make_shared<Block>(Block{Gpu::open(gpu), pooled.owner()}), as_variable};
+  return Tensor::borrow(pooled.dtype(), pooled.dims(), pooled.data(), {pooled.data(), loan});
+}
+
+bool is_variable(const Tensor& tensor) {
+  const auto* loan = std::get_deleter<Loan>(tensor.owner());
+  return loan != nullptr && loan->is_variable;
 }
 
 std::optional<Tensor> try_copy_to_gpu(const Tensor& tensor, int gpu) {
@@ -89,8 +97,9 @@ std::optional<Tensor> try_copy_to_gpu(const Tensor& tensor, int gpu) {
     on_stream(*Gpu::open(gpu), [&](Stream& stream) {
       const std::shared_ptr<const void> block = stream.memory().allocate(tensor.bytes());
       if (!block) return;
-      copy = keep_on_gpu(Tensor::borrow(tensor.dtype(), tensor.dims(), block.get(), block));
-      stream.upload(tensor, *copy);
+      copy = keep_on_gpu(Tensor::borrow(tensor.dtype(), tensor.dims(), block.get(), block),
+                         /*as_variable=*/true);
+      stream.upload({{{tensor, *copy}}});
     });
   } catch (const Failure&) {
     return std::nullopt;

@@ -23,8 +23,9 @@ std::vector<Tensor> on_host(std::span<const Tensor> tensors);
 void copy_elements(const Tensor& from, const Tensor& to);
 
 /// A tensor that a run has left in a GPU's pool, as one that may outlive the run and its program.
-Tensor keep_on_gpu(const Tensor& pooled);
-/// The same for a copy of a tensor on the host. Nothing if that fails.
+Tensor keep_on_gpu(const Tensor& pooled, bool as_variable);
+bool is_variable(const Tensor& tensor);
+/// A variable that is a copy of a tensor on the host. Nothing if that fails.
 std::optional<Tensor> try_copy_to_gpu(const Tensor& tensor, int gpu);
 
 /// Whether the tensor is on a GPU that is out of use.

@@ -16,7 +16,7 @@ class Context {
   Context& operator=(const Context&) = delete;
 
   /// Makes the context current on this thread, and then restores the host program's. Throws if the
-  /// GPU is not usable.
+  /// GPU is not usable. Inside another of the same context, it calls nothing.
   class Scope {
    public:
     explicit Scope(const Context& context);
@@ -26,6 +26,7 @@ class Context {
 
    private:
     const Context& context_;
+    const Context* outer_;
   };
 
   int gpu() const { return gpu_; }
@@ -34,6 +35,11 @@ class Context {
   bool is_usable() const { return driver_->is_usable(gpu_); }
   void require_usable() const;
   void lose(const std::string& cause) const { driver_->lose(gpu_, cause); }
+
+  template <class Signature>
+  bool has(Function<Signature> Api::* member) const {
+    return (driver_->api().*member).address != nullptr;
+  }
 
   /// Calls the driver. A sticky error puts the GPU out of use.
   template <class Signature, class... Arguments>

@@ -32,7 +32,7 @@ void load_module(DeviceProgram::Kernel& kernel) {
   };
   Result result = attempt();
   if (result == kOutOfMemory) {
-    kernel.gpu.free_idle_memory();
+    kernel.gpu.make_room();
     result = attempt();
   }
   if (result == kSuccess) return;

@@ -3,53 +3,35 @@
 #include <algorithm>
 
 #include "ir/analysis.h"
-#include "ir/requirements.h"
 #include "runtime/fusions.h"
 
 namespace brz::cuda {
 namespace {
 
-constexpr int kHost = -1;
-/// What kernels need, and a tensor of the caller's may lack.
-constexpr DevicePointer kAlignment = 16;
-
-int gpu_of(const Node& node) { return device_of(node).index; }
-
-const DeviceVariant& choose_variant(const KernelCall& call, const Bindings& sizes) {
-  return *std::ranges::find_if(call.variants, [&](const DeviceVariant& variant) {
-    return std::ranges::all_of(variant.conditions,
-                               [&](const Size& slack) { return sizes.evaluate(slack) >= 0; });
-  });
-}
+/// Inputs up to this size share a block, which then lives as long as any of them.
+constexpr int64_t kMostPackedBytes = int64_t{16} << 10;
 
 }  // namespace
 
 DeviceRun::~DeviceRun() {
   // All of them first, since a pending copy may read another stream's memory.
   for (const auto& [gpu, stream] : streams_) stream->abandon();
-  for (const auto& [gpu, stream] : streams_) program_.gpu(gpu).give_back(*stream);
-}
-
-void DeviceRun::parallel_for(int64_t count, int64_t item_cost,
-                             const std::function<void(int64_t, int64_t)>& body) {
-  host_.parallel_for(count, item_cost, body);
+  timers_.clear();
+  downloads_.clear();
+  for (const auto& [gpu, stream] : streams_) program().gpu(gpu).give_back(*stream);
 }
 
 std::optional<std::vector<Tensor>> DeviceRun::run_compiled(const Node& node,
                                                            std::span<const Tensor* const> operands,
                                                            Bindings& sizes) {
-  if (node.op == Op::transfer) return std::vector{run_transfer(node, *operands.front())};
-  for (const Tensor* operand : operands) {
-    if (operand->count() > 0 && MemoryPool::gpu_of(*operand) != gpu_of(node)) {
-      fail_internal("{} on {} has an operand on another device", describe(node),
-                    to_string(node.origin.device));
-    }
-  }
-  if (gpu_of(node) == kHost) return host_.run_compiled(node, operands, sizes);
-  if (node.op == Op::cluster) return std::nullopt;
-  return program_.fusion(node).kernel->failure.empty()
-             ? launch(node, operands, sizes)
-             : interpret_between_copies(node, operands, sizes);
+  running_timer_ = nullptr;
+  std::optional<std::vector<Tensor>> results = Dispatcher::run_compiled(node, operands, sizes);
+  if (running_timer_ != nullptr) running_timer_->stop();
+  return results;
+}
+
+std::optional<double> DeviceRun::device_seconds() {
+  return running_timer_ != nullptr ? std::optional(running_timer_->seconds()) : std::nullopt;
 }
 
 void DeviceRun::complete() {
@@ -58,8 +40,11 @@ void DeviceRun::complete() {
 
 Stream& DeviceRun::stream(int gpu) {
   auto found = streams_.find(gpu);
-  if (found == streams_.end())
-    found = streams_.emplace(gpu, &program_.gpu(gpu).take_stream()).first;
+  if (found == streams_.end()) {
+    if (!scope_) scope_.emplace(program().gpu(gpu).context());
+    found = streams_.emplace(gpu, &program().gpu(gpu).take_stream()).first;
+    found->second->copy_with(host());
+  }
   if (found->second->is_full()) synchronize(*found->second);
   return *found->second;
 }
@@ -72,126 +57,129 @@ void DeviceRun::synchronize(Stream& stream) {
   }
 }
 
-Tensor DeviceRun::allocate(int gpu, DType dtype, Ints dims) {
-  Tensor shaped = Tensor::borrow(dtype, dims, nullptr, nullptr);
-  if (shaped.count() == 0) return shaped;
+std::optional<Tensor> DeviceRun::try_to_allocate(int gpu, int64_t bytes) {
   MemoryPool& pool = stream(gpu).memory();
-  std::shared_ptr<const void> block = pool.allocate(shaped.bytes());
+  std::shared_ptr<const void> block = pool.allocate(bytes);
   if (!block) {
     complete();
+    program().gpu(gpu).make_room();
     pool.free_all_idle();
-    program_.gpu(gpu).free_idle_memory();
-    block = pool.allocate(shaped.bytes());
+    block = pool.allocate(bytes);
   }
-  if (!block) {
-    throw Failure(fmt::format("cuda:{} is out of memory: it has no room for {}, of {} bytes", gpu,
-                              shaped.type(), shaped.bytes()));
-  }
+  if (!block) return std::nullopt;
   const void* address = block.get();
-  return Tensor::borrow(dtype, std::move(dims), address, std::move(block));
+  return Tensor::borrow(DType::u8, {bytes}, address, std::move(block));
 }
 
-Tensor DeviceRun::run_transfer(const Node& node, const Tensor& from) {
-  const int source = MemoryPool::gpu_of(from);
-  const bool is_download = source != kHost && gpu_of(node) == kHost;
-  const Tensor* wanted =
-      is_download ? destinations_.find(node.result(), from.bytes(), source) : nullptr;
-  if (wanted == nullptr) return transfer(from, gpu_of(node));
-  Stream& queue = stream(source);
-  if (MemoryPool::gpu_of(*wanted) == source) {
-    queue.copy_from(queue, from, *wanted);
-  } else {
-    queue.download(from, *wanted);
-    synchronize(queue);
-  }
-  return wanted->reshaped(from.dims());
+Tensor DeviceRun::allocate(int gpu, const Tensor& shaped, bool grows) {
+  // With twice the room, all moves of a growing tensor together take linear time.
+  const int64_t wanted = checked_mul(shaped.bytes(), grows ? 2 : 1);
+  if (const std::shared_ptr<const void> block = stream(gpu).memory().allocate(wanted))
+    return Tensor::borrow(shaped.dtype(), shaped.dims(), block.get(), block);
+  if (const std::optional<Tensor> bytes = try_to_allocate(gpu, shaped.bytes()))
+    return part_of(*bytes, 0, shaped.dtype(), shaped.dims());
+  throw Failure(fmt::format("cuda:{} is out of memory: it has no room for {}, of {} bytes", gpu,
+                            shaped.type(), shaped.bytes()));
 }
 
-Tensor DeviceRun::transfer(const Tensor& from, int gpu) {
-  const int source = MemoryPool::gpu_of(from);
-  if (from.count() == 0) return from;
-  if (source == gpu && (gpu == kHost || address_of(from) % kAlignment == 0)) return from;
+Tensor DeviceRun::allocate_on_host(const Tensor& shaped) {
+  const std::shared_ptr<std::byte> memory = host_memory_.allocate(shaped.bytes());
+  return Tensor::borrow(shaped.dtype(), shaped.dims(), memory.get(), memory);
+}
+
+bool DeviceRun::try_to_extend(const Tensor& tensor, int64_t bytes) {
+  return MemoryPool::room_of(tensor) >= std::max<int64_t>(bytes, 1);
+}
+
+Tensor DeviceRun::copy(const Tensor& from, int gpu) {
+  const int source = gpu_of(from);
+  Tensor to = gpu == kHost ? allocate_on_host(from) : allocate(gpu, from, /*grows=*/false);
   if (gpu == kHost) {
-    Tensor to = Tensor::allocate(from.dtype(), from.dims());
-    Stream& queue = stream(source);
-    queue.download(from, to);
-    synchronize(queue);
-    return to;
-  }
-  Tensor to = allocate(gpu, from.dtype(), from.dims());
-  if (source == kHost) {
-    stream(gpu).upload(from, to);
+    stream(source).download({{{to, from}}});
+    synchronize(stream(source));
+  } else if (source == kHost) {
+    stream(gpu).upload({{{from, to}}});
   } else {
     stream(gpu).copy_from(stream(source), from, to);
   }
   return to;
 }
 
+void DeviceRun::upload_all(std::span<Tensor> tensors, int gpu) {
+  std::vector<Tensor*> small;
+  int64_t bytes = 0;
+  for (Tensor& tensor : tensors) {
+    if (tensor.count() > 0 && tensor.bytes() <= kMostPackedBytes && gpu_of(tensor) == kHost &&
+        !make_immediate(tensor, gpu)) {
+      small.push_back(&tensor);
+      bytes += packed_size(tensor.bytes());
+    } else {
+      tensor = transfer(tensor, gpu);
+    }
+  }
+  if (small.empty()) return;
+  const Tensor block =
+      allocate(gpu, Tensor::borrow(DType::u8, {bytes}, nullptr, nullptr), /*grows=*/false);
+  std::vector<Copy> copies;
+  int64_t offset = 0;
+  for (Tensor* tensor : small) {
+    *tensor = copies.emplace_back(*tensor, part_of(block, offset, tensor->dtype(), tensor->dims()))
+                  .device;
+    offset += packed_size(tensor->bytes());
+  }
+  stream(gpu).upload(copies);
+}
+
+Tensor DeviceRun::begin_download(const Node& node, const Tensor& from) {
+  const int source = gpu_of(from);
+  if (source == kHost) return from;
+  const Tensor* wanted = destinations_.find(node.result(), from.bytes(), source);
+  if (wanted != nullptr && gpu_of(*wanted) == source) {
+    if (address_of(*wanted) != address_of(from) || is_immediate(from)) {
+      const Tensor stored = in_memory(from);
+      stream(source).copy_from(stream(source), stored, *wanted);
+    }
+    return wanted->reshaped(from.dims());
+  }
+  if (destinations_.leaves_on(node.result(), source)) {
+    if (is_immediate(from)) return in_memory(from);
+    return destinations_.has_own_memory(node.result()) ? from : copy(from, source);
+  }
+  if (is_immediate(from)) return value_of_immediate(from);
+  Tensor to = wanted != nullptr ? wanted->reshaped(from.dims()) : allocate_on_host(from);
+  downloads_[source].push_back({to, from});
+  return to;
+}
+
+void DeviceRun::finish_downloads() {
+  for (const auto& [gpu, copies] : downloads_) stream(gpu).download(copies);
+  for (const auto& [gpu, copies] : downloads_) synchronize(stream(gpu));
+  downloads_.clear();
+}
+
+Tensor DeviceRun::run_transfer(const Node& node, const Tensor& from) {
+  if (device_of(node).is_gpu()) return Dispatcher::run_transfer(node, from);
+  Tensor to = begin_download(node, from);
+  finish_downloads();
+  return to;
+}
+
 DevicePointer DeviceRun::counters(int gpu) {
   if (stream(gpu).counters().owner() == nullptr) {
-    const Tensor zeros = Tensor::from_ints(DType::i32, {kDeviceCounters}, Ints(kDeviceCounters));
-    stream(gpu).counters() = transfer(zeros, gpu);
+    const Tensor zeros = Tensor::from_ints(DType::i32, {kDeviceCounters}, {0});
+    stream(gpu).counters() = copy(zeros, gpu);
   }
   return address_of(stream(gpu).counters());
 }
 
-std::vector<Tensor> DeviceRun::launch(const Node& node, std::span<const Tensor* const> operands,
-                                      Bindings& sizes) {
-  const DeviceProgram::Fusion& fusion = program_.fusion(node);
-  if (!all_hold(fusion.requirements, sizes)) {
-    for (const auto& inner : node.regions.front().nodes) {
-      enforce(*inner, runtime_requirements(*inner), sizes);
-    }
+void DeviceRun::launch(int gpu, const Launch& launch, std::span<int64_t> arguments,
+                       size_t /*addresses*/) {
+  Stream& queue = stream(gpu);
+  if (watch != nullptr && running_timer_ == nullptr) {
+    running_timer_ = &timers_.try_emplace(gpu, queue).first->second;
+    running_timer_->start();
   }
-  std::vector<Tensor> results;
-  results.reserve(node.types.size());
-  for (const Type& type : node.types) {
-    results.push_back(allocate(gpu_of(node), type.dtype, sizes.evaluate(type.shape)));
-  }
-  if (std::ranges::all_of(results, [](const Tensor& result) { return result.count() == 0; })) {
-    return results;
-  }
-  const int gpu = gpu_of(node);
-  sizes.set(kProcessorsSymbol, program_.gpu(gpu).context().info().processors);
-  const DeviceVariant& variant = choose_variant(*fusion.call, sizes);
-  const Tensor scratch = allocate(gpu, DType::u8, {sizes.evaluate(variant.scratch_bytes)});
-
-  arguments_.assign(static_cast<size_t>(DeviceParameter::count), 0);
-  if (scratch.count() > 0) {
-    arguments_[static_cast<size_t>(DeviceParameter::scratch)] = address_of(scratch);
-    arguments_[static_cast<size_t>(DeviceParameter::counters)] = counters(gpu);
-  }
-  for (const Tensor* operand : operands) arguments_.push_back(address_of(*operand));
-  for (const Tensor& result : results) arguments_.push_back(address_of(result));
-  const size_t addresses = arguments_.size();
-  for (const DeviceLaunch& launch : variant.launches) {
-    const int64_t blocks = sizes.evaluate(launch.blocks);
-    if (blocks <= 0) continue;
-    arguments_.resize(addresses);
-    for (const Size& number : launch.numbers) arguments_.push_back(sizes.evaluate(number));
-    const DeviceProgram::Kernel& kernel = program_.kernel(launch.kernel, gpu);
-    Stream& queue = stream(gpu);
-    try {
-      queue.launch(node, kernel.function, kernel.image, blocks, arguments_);
-    } catch (const Failure& failure) {
-      // A sticky error here is an earlier kernel's.
-      if (!queue.context().is_usable()) throw;
-      throw Failure(fmt::format("{} failed to launch: {}", describe_kernel(kernel.image.name, node),
-                                failure.what()));
-    }
-  }
-  return results;
-}
-
-std::vector<Tensor> DeviceRun::interpret_between_copies(const Node& node,
-                                                        std::span<const Tensor* const> operands,
-                                                        Bindings& sizes) {
-  std::vector<Tensor> copies;
-  copies.reserve(operands.size());
-  for (const Tensor* operand : operands) copies.push_back(transfer(*operand, kHost));
-  std::vector<Tensor> results = interpret_region(node.regions.front(), copies, sizes, host_);
-  for (Tensor& result : results) result = transfer(result, gpu_of(node));
-  return results;
+  queue.launch(launch, arguments);
 }
 
 std::string DeviceRun::blame() {
@@ -201,7 +189,9 @@ std::string DeviceRun::blame() {
     stream->abandon();
     if (const Node* node = stream->last_started()) {
       text += fmt::format("; the last to start on cuda:{} was {}", gpu,
-                          describe_kernel(program_.fusion(*node).kernel->image.name, *node));
+                          describe_kernel(program().fusion(*node).kernel->image.name, *node));
+    } else if (stream->is_running_graph()) {
+      text += fmt::format("; cuda:{} was replaying a graph, whose kernels leave no trace", gpu);
     }
   }
   return text;

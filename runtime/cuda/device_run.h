@@ -1,62 +1,73 @@
-// One run that uses GPUs: it makes the transfers and launches the kernels that the interpreter
-// offers it, and leaves all else to the host.
+// One run that uses GPUs: its streams, and the memory, copies and launches that go through them.
 #pragma once
 
 #include <exception>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "runtime/caller_buffers.h"
-#include "runtime/cuda/device_program.h"
+#include "runtime/cpu/result_memory.h"
+#include "runtime/cuda/dispatcher.h"
+#include "runtime/cuda/kernel_timer.h"
 
 namespace brz::cuda {
 
 /// A kernel met an index out of range. Only the interpreter can tell which.
 struct BadIndex : std::exception {};
 
-/// A tensor on a GPU is a Tensor whose address is the device's. The interpreter only passes those
-/// on and reshapes them, because this never declines a node that would read one.
-class DeviceRun final : public RunContext {
+class DeviceRun final : public Dispatcher {
  public:
-  DeviceRun(const DeviceProgram& program, RunContext& host, Destinations destinations = {})
-      : program_(program), host_(host), destinations_(destinations) {
+  DeviceRun(const DeviceProgram& program, RunContext& host, ResultMemory& host_memory,
+            Destinations destinations = {})
+      : Dispatcher(program, host), host_memory_(host_memory), destinations_(destinations) {
     watch = host.watch;
   }
   DeviceRun(const DeviceRun&) = delete;
   DeviceRun& operator=(const DeviceRun&) = delete;
   ~DeviceRun() override;
 
-  void parallel_for(int64_t count, int64_t item_cost,
-                    const std::function<void(int64_t, int64_t)>& body) override;
-  void poll() override { host_.poll(); }
   std::optional<std::vector<Tensor>> run_compiled(const Node& node,
                                                   std::span<const Tensor* const> operands,
                                                   Bindings& sizes) override;
   void complete() override;
-  Tensor on_host(const Tensor& tensor) override { return transfer(tensor, -1); }
+  Tensor on_host(const Tensor& tensor) override { return transfer(tensor, kHost); }
+  std::optional<double> device_seconds() override;
 
-  /// After a Failure: for each GPU that it has cost, which kernel was running.
+  const Destinations& destinations() const { return destinations_; }
+  Stream& stream(int gpu);
+  /// Bytes. Nothing if the GPU has no room, even without the memory that it keeps for speed.
+  std::optional<Tensor> try_to_allocate(int gpu, int64_t bytes);
+  Tensor allocate(int gpu, const Tensor& shaped, bool grows) override;
+  Tensor copy(const Tensor& from, int gpu) override;
+
+  /// Replaces the tensors by their transfers to a GPU. The small ones share one copy.
+  void upload_all(std::span<Tensor> tensors, int gpu);
+  /// The result of a `transfer` node from a GPU to the host. It is ready after `finish_downloads`.
+  Tensor begin_download(const Node& node, const Tensor& from);
+  void finish_downloads();
+
+  /// After a Failure: for each GPU that it has cost, what was running.
   std::string blame();
 
  private:
-  Stream& stream(int gpu);
-  void synchronize(Stream& stream);
-  Tensor allocate(int gpu, DType dtype, Ints dims);
-  Tensor run_transfer(const Node& node, const Tensor& from);
-  /// -1 is the host.
-  Tensor transfer(const Tensor& from, int gpu);
-  std::vector<Tensor> launch(const Node& node, std::span<const Tensor* const> operands,
-                             Bindings& sizes);
-  DevicePointer counters(int gpu);
-  std::vector<Tensor> interpret_between_copies(const Node& node,
-                                               std::span<const Tensor* const> operands,
-                                               Bindings& sizes);
+  bool try_to_extend(const Tensor& tensor, int64_t bytes) override;
+  DevicePointer counters(int gpu) override;
+  void launch(int gpu, const Launch& launch, std::span<int64_t> arguments,
+              size_t addresses) override;
+  Tensor run_transfer(const Node& node, const Tensor& from) override;
 
-  const DeviceProgram& program_;
-  RunContext& host_;
+  void synchronize(Stream& stream);
+  Tensor allocate_on_host(const Tensor& shaped);
+
+  ResultMemory& host_memory_;
   Destinations destinations_;
-  std::map<int, Stream*> streams_;  // by GPU
-  std::vector<int64_t> arguments_;
+  /// Of the first GPU that the run uses, so that no call on that one needs a push of its own.
+  std::optional<Context::Scope> scope_;
+  std::map<int, Stream*> streams_;              // by GPU
+  std::map<int, std::vector<Copy>> downloads_;  // by GPU; they are not queued yet
+  std::map<int, KernelTimer> timers_;           // by GPU, with a watch
+  KernelTimer* running_timer_ = nullptr;        // if the latest fusion launched anything
 };
 
 }  // namespace brz::cuda

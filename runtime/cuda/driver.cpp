@@ -94,10 +94,11 @@ void Driver::open() {
   const char* missing = nullptr;
 #define BRAZE_RESOLVE(member, symbol, parameters) resolve(library, api_.member, missing);
   BRAZE_CUDA_FUNCTIONS(BRAZE_RESOLVE)
-#undef BRAZE_RESOLVE
   if (missing != nullptr) {
     throw Failure(fmt::format("the CUDA driver is too old: {} has no {}", kLibrary, missing));
   }
+  BRAZE_NEWER_CUDA_FUNCTIONS(BRAZE_RESOLVE)
+#undef BRAZE_RESOLVE
   call(api_.init, 0U);
   watch_process();
   call(api_.driver_version, &version_);

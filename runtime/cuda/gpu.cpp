@@ -27,10 +27,19 @@ void Gpu::give_back(Stream& stream) {
   idle_.push_back(&stream);
 }
 
+void Gpu::make_room() {
+  plans_.clear();
+  free_idle_memory();
+}
+
 void Gpu::free_idle_memory() {
-  if (!context_.is_usable()) return;
-  const std::scoped_lock lock(mutex_);
-  for (Stream* stream : idle_) stream->free_idle_memory();
+  try {
+    const Context::Scope scope(context_);
+    const std::scoped_lock lock(mutex_);
+    for (Stream* stream : idle_) stream->free_idle_memory();
+  } catch (const Failure&) {
+    return;  // the memory stays for another time
+  }
 }
 
 }  // namespace brz::cuda

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "runtime/cuda/replay/plan_shelf.h"
 #include "runtime/cuda/stream.h"
 
 namespace brz::cuda {
@@ -18,21 +19,25 @@ class Gpu {
   static std::shared_ptr<Gpu> open(int index);
 
   Gpu(std::shared_ptr<Driver> driver, int index, ContextHandle& retained)
-      : context_(std::move(driver), index, retained) {}
+      : context_(std::move(driver), index, retained), plans_(context_.info().memory_bytes) {}
 
   const Context& context() const { return context_; }
 
   Stream& take_stream();
   /// No work may be pending on it, unless the GPU is lost.
   void give_back(Stream& stream);
-  /// Frees the memory that is kept for later runs.
+  PlanShelf& plans() { return plans_; }
+  /// Frees the memory that is kept for later runs, but for that of plans.
   void free_idle_memory();
+  /// Frees the plans too, as memory has run out.
+  void make_room();
 
  private:
   Context context_;
   std::mutex mutex_;
   std::deque<Stream> streams_;
   std::vector<Stream*> idle_;
+  PlanShelf plans_;  // their memory is the streams'
 };
 
 }  // namespace brz::cuda

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/cuda/caller_memory.h"
-
 namespace brz::cuda {
 namespace {
 
@@ -65,7 +63,13 @@ void MemoryPool::free_idle_since(int64_t run) {
 
 int MemoryPool::gpu_of(const Tensor& tensor) {
   const auto* returner = std::get_deleter<Returner>(tensor.owner());
-  return returner != nullptr ? returner->pool->context_.gpu() : callers_gpu(tensor);
+  return returner != nullptr ? returner->pool->context_.gpu() : -1;
+}
+
+int64_t MemoryPool::room_of(const Tensor& tensor) {
+  const auto* returner = std::get_deleter<Returner>(tensor.owner());
+  if (returner == nullptr) return 0;
+  return returner->bytes - (tensor.data() - static_cast<const std::byte*>(tensor.owner().get()));
 }
 
 }  // namespace brz::cuda

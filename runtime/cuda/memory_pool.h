@@ -28,8 +28,10 @@ class MemoryPool {
   /// Frees what several runs in a row have not needed, as when the sizes have changed.
   void end_run();
 
-  /// The GPU whose memory holds the tensor; -1 for the host, and for an empty tensor.
+  /// The GPU whose pool holds the tensor, or -1.
   static int gpu_of(const Tensor& tensor);
+  /// The bytes from the tensor's start to the end of its block; 0 if no pool holds it.
+  static int64_t room_of(const Tensor& tensor);
 
  private:
   struct IdleBlock {
@@ -50,10 +52,5 @@ class MemoryPool {
   std::multimap<int64_t, IdleBlock> idle_;  // by size
   int64_t run_ = 0;
 };
-
-/// 0 for an empty tensor.
-inline DevicePointer address_of(const Tensor& tensor) {
-  return tensor.count() == 0 ? 0 : reinterpret_cast<uintptr_t>(tensor.data());
-}
 
 }  // namespace brz::cuda

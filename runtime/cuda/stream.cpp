@@ -1,6 +1,12 @@
 #include "runtime/cuda/stream.h"
 
+#include <algorithm>
+#include <cstring>
 #include <limits>
+
+#include "interpreter/interpreter.h"
+#include "runtime/cuda/device_tensor.h"
+#include "runtime/fusions.h"
 
 namespace brz::cuda {
 namespace {
@@ -11,10 +17,42 @@ constexpr int64_t kMostHeldBytes = int64_t{256} << 20;
 
 constexpr int64_t kMostBlocks = std::numeric_limits<int32_t>::max();
 
+/// A larger upload goes in pieces, so that the GPU fetches one while the host stages the next.
+constexpr int64_t kPieceBytes = int64_t{4} << 20;
+/// Below this, waking other threads takes longer than the copy.
+constexpr int64_t kLeastSharedBytes = int64_t{1} << 20;
+constexpr int64_t kBytesPerItem = int64_t{128} << 10;
+
+/// Calls `visit(neighbors, bytes)` for each series that one copy can move.
+template <class Visit>
+void for_each_series(std::span<const Copy> copies, const Visit& visit) {
+  while (!copies.empty()) {
+    const Tensor& first = copies.front().device;
+    int64_t bytes = first.bytes();
+    size_t count = 1;
+    for (; count < copies.size(); ++count) {
+      const Tensor& next = copies[count].device;
+      const int64_t offset = packed_size(bytes);
+      if (next.owner() != first.owner() || address_of(next) != address_of(first) + offset ||
+          offset + next.bytes() > kPieceBytes) {
+        break;
+      }
+      bytes = offset + next.bytes();
+    }
+    visit(copies.first(count), bytes);
+    copies = copies.subspan(count);
+  }
+}
+
 }  // namespace
 
 Stream::Stream(const Context& context)
-    : context_(context), stream_(context), event_(context), status_(context), memory_(context) {
+    : context_(context),
+      stream_(context),
+      event_(context),
+      status_(context),
+      staging_(context),
+      memory_(context) {
   const Context::Scope scope(context);
   context.call(&Api::create_stream, stream_.receive(), kStreamNonBlocking);
   context.call(&Api::create_event, event_.receive(), kEventWithoutTiming);
@@ -25,73 +63,180 @@ Stream::Stream(const Context& context)
 }
 
 void Stream::hold(const Tensor& host_tensor) {
-  pending_ = true;
   held_.push_back(host_tensor);
   held_bytes_ += host_tensor.bytes();
 }
 
-void Stream::upload(const Tensor& from, const Tensor& to) {
-  const Context::Scope scope(context_);
-  hold(from);
-  context_.call(&Api::upload, address_of(to), from.data(), from.bytes(), stream_.get());
+void Stream::copy_on_host(std::byte* to, const std::byte* from, int64_t bytes) {
+  if (host_ == nullptr || bytes < kLeastSharedBytes) {
+    std::memcpy(to, from, bytes);
+    return;
+  }
+  const int64_t items = (bytes + kBytesPerItem - 1) / kBytesPerItem;
+  host_->parallel_for(items, kBytesPerItem / 4, [&](int64_t begin, int64_t end) {
+    const int64_t start = begin * kBytesPerItem;
+    std::memcpy(to + start, from + start, std::min(end * kBytesPerItem, bytes) - start);
+  });
 }
 
-void Stream::download(const Tensor& from, const Tensor& to) {
+void Stream::upload(std::span<const Copy> copies) {
+  for_each_series(copies, std::bind_front(&Stream::upload_neighbors, this));
+}
+
+void Stream::download(std::span<const Copy> copies) {
+  for_each_series(copies, std::bind_front(&Stream::download_neighbors, this));
+}
+
+void Stream::upload_neighbors(std::span<const Copy> copies, int64_t bytes) {
   const Context::Scope scope(context_);
-  hold(to);
-  context_.call(&Api::download, to.data(), address_of(from), from.bytes(), stream_.get());
+  pending_ = true;
+  const DevicePointer start = address_of(copies.front().device);
+  std::byte* staged = staging_.take(bytes);
+  if (staged == nullptr) {
+    for (const auto& [from, to] : copies) {
+      hold(from);
+      context_.call(&Api::upload, address_of(to), from.data(), from.bytes(), handle());
+    }
+    return;
+  }
+  for (int64_t done = 0; done < bytes; done += kPieceBytes) {
+    // Only a tensor that goes alone has several pieces.
+    for (const auto& [from, to] : copies) {
+      copy_on_host(staged + (address_of(to) - start) + done, from.data() + done,
+                   std::min(from.bytes() - done, kPieceBytes));
+    }
+    context_.call(&Api::upload, start + done, staged + done, std::min(bytes - done, kPieceBytes),
+                  handle());
+  }
+}
+
+void Stream::download_neighbors(std::span<const Copy> copies, int64_t bytes) {
+  const Context::Scope scope(context_);
+  pending_ = true;
+  const DevicePointer start = address_of(copies.front().device);
+  std::byte* staged = staging_.take(bytes);
+  if (staged != nullptr) context_.call(&Api::download, staged, start, bytes, handle());
+  for (const auto& [to, from] : copies) {
+    if (staged != nullptr) {
+      deliveries_.push_back({staged + (address_of(from) - start), to});
+    } else {
+      hold(to);
+      context_.call(&Api::download, to.data(), address_of(from), from.bytes(), handle());
+    }
+  }
+}
+
+void Stream::upload_anything(DevicePointer to, int64_t bytes) {
+  const Context::Scope scope(context_);
+  pending_ = true;
+  if (const std::byte* staged = staging_.take(bytes))
+    context_.call(&Api::upload, to, staged, bytes, handle());
 }
 
 void Stream::wait_for(Stream& other) {
-  pending_ = true;
-  if (&other == this) return;
   {
     const Context::Scope scope(other.context_);
     other.pending_ = true;
-    other.context_.call(&Api::record_event, other.event_.get(), other.stream_.get());
+    other.context_.call(&Api::record_event, other.event_.get(), other.handle());
   }
   const Context::Scope scope(context_);
-  context_.call(&Api::wait_for_event, stream_.get(), other.event_.get(), 0U);
+  pending_ = true;
+  context_.call(&Api::wait_for_event, handle(), other.event_.get(), 0U);
 }
 
 void Stream::copy_from(Stream& source, const Tensor& from, const Tensor& to) {
-  wait_for(source);
-  {
-    const Context::Scope scope(context_);
-    context_.call(&Api::copy_peer, address_of(to), context_.handle(), address_of(from),
-                  source.context_.handle(), from.bytes(), stream_.get());
+  const Context::Scope scope(context_);
+  pending_ = true;
+  if (&source == this) {
+    context_.call(&Api::copy, address_of(to), address_of(from), from.bytes(), handle());
+    return;
   }
+  wait_for(source);
+  context_.call(&Api::copy_peer, address_of(to), context_.handle(), address_of(from),
+                source.context_.handle(), from.bytes(), handle());
   // The source's next kernel may be given the memory of `from`.
   source.wait_for(*this);
 }
 
-void Stream::launch(const Node& node, FunctionHandle function, const DeviceImage& image,
-                    int64_t blocks, std::span<int64_t> arguments) {
-  if (blocks > kMostBlocks) {
-    throw Failure(fmt::format("a grid of {} blocks is too large for a GPU", blocks));
+/// Every kernel goes to the driver here, those of graphs too. So this is the place for attributes
+/// of a launch, such as programmatic dependent launch through cuLaunchKernelEx.
+Result Stream::call_kernel(const Launch& launch) {
+  return context_.attempt(&Api::launch, launch.function, launch.blocks, 1U, 1U,
+                          launch.image->block_threads, 1U, 1U, launch.image->dynamic_shared_bytes,
+                          handle(), parameters_.data(), nullptr);
+}
+
+void Stream::launch(const Launch& launch, std::span<int64_t> arguments) {
+  if (launch.blocks > kMostBlocks) {
+    throw Failure(fmt::format("a grid of {} blocks is too large for a GPU", launch.blocks));
   }
   const Context::Scope scope(context_);
-  pending_ = true;
-  launched_.push_back(&node);
+  if (!capturing_) {
+    pending_ = true;
+    launched_.push_back(launch.fusion);
+  }
   arguments[static_cast<size_t>(DeviceParameter::status)] =
       reinterpret_cast<intptr_t>(status_.get());
-  arguments[static_cast<size_t>(DeviceParameter::launch_number)] = std::ssize(launched_);
+  arguments[static_cast<size_t>(DeviceParameter::launch_number)] =
+      capturing_ ? 0 : std::ssize(launched_);
   parameters_.clear();
   for (int64_t& argument : arguments) parameters_.push_back(&argument);
-  context_.call(&Api::launch, function, blocks, 1U, 1U, image.block_threads, 1U, 1U,
-                image.dynamic_shared_bytes, stream_.get(), parameters_.data(), nullptr);
+  const Result result = call_kernel(launch);
+  if (result == kSuccess) return;
+  const std::string cause = context_.describe(&Api::launch, result);
+  // A sticky error here is an earlier kernel's.
+  if (!context_.is_usable()) throw Failure(cause);
+  throw Failure(fmt::format("{} failed to launch: {}",
+                            describe_kernel(launch.image->name, *launch.fusion), cause));
+}
+
+std::unique_ptr<ExecutableGraph> Stream::capture(const std::function<void()>& body) {
+  if (!context_.has(&Api::instantiate_graph)) return nullptr;
+  const Context::Scope scope(context_);
+  Owned<GraphHandle, &Api::destroy_graph> graph(context_);
+  try {
+    context_.call(&Api::begin_capture, handle(), kCaptureOnThisThread);
+    capturing_ = true;
+    try {
+      body();
+    } catch (...) {
+      capturing_ = false;
+      context_.attempt(&Api::end_capture, handle(), graph.receive());
+      throw;
+    }
+    capturing_ = false;
+    context_.call(&Api::end_capture, handle(), graph.receive());
+    auto executable = std::make_unique<ExecutableGraph>(context_);
+    context_.call(&Api::instantiate_graph, executable->receive(), graph.get(), 0ULL);
+    return executable;
+  } catch (const Failure&) {
+    if (!context_.is_usable()) throw;
+    return nullptr;
+  }
+}
+
+void Stream::launch(const ExecutableGraph& graph) {
+  const Context::Scope scope(context_);
+  pending_ = graph_pending_ = true;
+  context_.call(&Api::launch_graph, graph.get(), handle());
 }
 
 void Stream::free_idle_memory() {
   counters_ = {};
+  staging_.free();
   memory_.free_all_idle();
 }
 
 void Stream::synchronize() {
   if (!pending_) return;
-  const Context::Scope scope(context_);
-  context_.call(&Api::synchronize, stream_.get());
-  pending_ = false;
+  {
+    const Context::Scope scope(context_);
+    context_.call(&Api::synchronize, handle());
+  }
+  for (const auto& [staged, to] : deliveries_) copy_on_host(to.data(), staged, to.bytes());
+  deliveries_.clear();
+  staging_.reset();
+  pending_ = graph_pending_ = false;
   launched_.clear();
   held_.clear();
   held_bytes_ = 0;
@@ -103,6 +248,8 @@ bool Stream::is_full() const {
 }
 
 void Stream::abandon() {
+  host_ = nullptr;
+  deliveries_.clear();
   try {
     synchronize();
     status().bad_index = 0;
@@ -112,7 +259,7 @@ void Stream::abandon() {
 }
 
 const Node* Stream::last_started() const {
-  const int32_t number = status().last_launch;
+  const int32_t number = graph_pending_ ? 0 : status().last_launch;
   return number > 0 && number <= std::ssize(launched_) ? launched_[number - 1] : nullptr;
 }
 

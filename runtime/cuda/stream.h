@@ -2,33 +2,66 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "runtime/cuda/memory_pool.h"
+#include "runtime/cuda/staging.h"
 #include "runtime/executable.h"
+
+namespace brz {
+class RunContext;
+}
 
 namespace brz::cuda {
 
-/// For one thread at a time. Its copies take tensors that are not empty.
+struct Launch {
+  const Node* fusion;
+  const DeviceImage* image;
+  FunctionHandle function;
+  int64_t blocks;
+};
+
+/// Two tensors of one size, which is not 0.
+struct Copy {
+  Tensor host;
+  Tensor device;
+};
+
+using ExecutableGraph = Owned<ExecutableGraphHandle, &Api::destroy_executable_graph>;
+
+/// For one thread at a time.
 class Stream {
  public:
   explicit Stream(const Context& context);
 
   const Context& context() const { return context_; }
+  StreamHandle handle() const { return stream_.get(); }
   MemoryPool& memory() { return memory_; }
+  /// Until `abandon`, its threads share the host's part of large copies.
+  void copy_with(RunContext& host) { host_ = &host; }
 
-  void upload(const Tensor& from, const Tensor& to);
-  /// `to` is ready after the next synchronization.
-  void download(const Tensor& from, const Tensor& to);
+  /// Tensors that follow each other in one block, `packed_size` apart, go in one copy.
+  void upload(std::span<const Copy> copies);
+  /// The same. The host's tensors are ready after the next synchronization.
+  void download(std::span<const Copy> copies);
+  /// Keeps the GPU busy with an upload of no matter what, if there is pinned memory for it.
+  void upload_anything(DevicePointer to, int64_t bytes);
   /// `from` is on the GPU of `source`, the stream that wrote it.
   void copy_from(Stream& source, const Tensor& from, const Tensor& to);
-  /// The status and the launch's number among `arguments` are filled in here. `node` is for
-  /// `last_started`.
-  void launch(const Node& node, FunctionHandle function, const DeviceImage& image, int64_t blocks,
-              std::span<int64_t> arguments);
+  /// The status and the launch's number among `arguments` are filled in here.
+  void launch(const Launch& launch, std::span<int64_t> arguments);
+
+  /// A graph of the launches that `body` makes, none of which runs. Null if the driver makes none.
+  std::unique_ptr<ExecutableGraph> capture(const std::function<void()>& body);
+  void launch(const ExecutableGraph& graph);
+
   /// See DeviceParameter. Empty until a run needs them.
   Tensor& counters() { return counters_; }
+  /// The working memory of its largest plan. Smaller ones share it, as one runs at a time.
+  std::weak_ptr<const Tensor>& arena() { return arena_; }
   /// No work may be pending.
   void free_idle_memory();
 
@@ -42,9 +75,19 @@ class Stream {
   /// These tell of the work that has run so far, and hold even after a fault.
   bool met_bad_index() const { return status().bad_index != 0; }
   const Node* last_started() const;
+  bool is_running_graph() const { return graph_pending_; }
 
  private:
+  struct Delivery {
+    const std::byte* staged;
+    Tensor to;
+  };
+
   volatile DeviceStatus& status() const { return *static_cast<DeviceStatus*>(status_.get()); }
+  Result call_kernel(const Launch& launch);
+  void upload_neighbors(std::span<const Copy> copies, int64_t bytes);
+  void download_neighbors(std::span<const Copy> copies, int64_t bytes);
+  void copy_on_host(std::byte* to, const std::byte* from, int64_t bytes);
   void wait_for(Stream& other);
   void hold(const Tensor& host_tensor);
 
@@ -52,14 +95,21 @@ class Stream {
   Owned<StreamHandle, &Api::destroy_stream> stream_;
   Owned<EventHandle, &Api::destroy_event> event_;
   Owned<void*, &Api::free_pinned> status_;
+  Staging staging_;
   MemoryPool memory_;
   Tensor counters_;
-
-  bool pending_ = false;
-  std::vector<const Node*> launched_;  // since the last synchronization
-  std::vector<Tensor> held_;           // the host memory that pending copies use
-  int64_t held_bytes_ = 0;
+  std::weak_ptr<const Tensor> arena_;
+  RunContext* host_ = nullptr;
+  bool capturing_ = false;
   std::vector<void*> parameters_;
+
+  // Since the last synchronization.
+  bool pending_ = false;
+  bool graph_pending_ = false;
+  std::vector<const Node*> launched_;
+  std::vector<Delivery> deliveries_;
+  std::vector<Tensor> held_;  // the host memory that copies use without staging
+  int64_t held_bytes_ = 0;
 };
 
 }  // namespace brz::cuda

@@ -11,13 +11,15 @@ TEST_CASE("weights are uploaded at load, and a warm run allocates nothing", "[si
   const int64_t weights = gpus.counters().bytes_to_device;
   CHECK(weights >= 4 * 3 * 4);
   CHECK(trial.error_of_run(rows(9)).empty());
+  CHECK(trial.error_of_run(rows(9)).empty());
+  const int64_t uploaded = gpus.counters().bytes_to_device;
   const int64_t allocations = gpus.counters().allocations;
   const int64_t waits = gpus.calls_of("cuStreamSynchronize");
 
   CHECK(trial.error_of_run(rows(9)).empty());
-  CHECK(gpus.counters().bytes_to_device - weights == 2 * rows(9)[0].bytes());
+  CHECK(gpus.counters().bytes_to_device - uploaded == rows(9)[0].bytes());
   CHECK(gpus.counters().allocations == allocations);
-  CHECK(gpus.calls_of("cuStreamSynchronize") - waits <= 2);  // one for each output
+  CHECK(gpus.calls_of("cuStreamSynchronize") - waits == 1);
   CHECK(gpus.calls_of("cuStreamCreate") == 1);
   CHECK(gpus.counters().pushed_contexts == 0);
   trial.unload();
@@ -51,9 +53,73 @@ TEST_CASE("empty tensors launch, copy and allocate nothing", "[sim]") {
   const TestGpus gpus("80,90");
   Trial trial(kTour, gpus.compile_options());
   trial.load(kNoFallback);
-  const int64_t calls = gpus.counters().calls;
-  CHECK(trial.error_of_run(rows(0)).empty());
-  CHECK(gpus.counters().calls == calls);
+  const int64_t allocations = gpus.counters().allocations;
+  const Cost cost = cost_of(gpus, [&] {
+    for (int run = 0; run < 3; ++run) CHECK(trial.error_of_run(rows(0)).empty());
+  });
+  CHECK(cost.kernels + cost.copies + cost.waits == 0);
+  CHECK(gpus.counters().allocations == allocations);
+}
+
+TEST_CASE("a first run pushes its context once, and waits once for all outputs", "[sim]") {
+  const TestGpus gpus;
+  Trial trial(kNetwork, gpus.compile_options());
+  trial.load(kNoFallback);
+  const int64_t pushes = gpus.calls_of("cuCtxPushCurrent");
+  CHECK(cost_of(gpus, [&] { CHECK(trial.error_of_run(rows(9)).empty()); }).waits == 1);
+  CHECK(gpus.calls_of("cuCtxPushCurrent") - pushes == 1);
+}
+
+TEST_CASE("small inputs share one copy", "[sim]") {
+  const TestGpus gpus;
+  Trial trial(R"((%a: f32[n, 4], %b: f32[n, 4], %c: f32[n, 4]) {
+    %sum = add(%a, %b)
+    %y = mul(%sum, %c)
+    return %y
+  })",
+              gpus.compile_options());
+  trial.load(kNoFallback);
+  Random random(1);
+  for (int run = 0; run < 3; ++run) {
+    std::vector<Tensor> inputs(3);
+    for (Tensor& input : inputs) input = random_tensor(random, DType::f32, {7, 4});
+    CHECK(cost_of(gpus, [&] { CHECK(trial.error_of_run(inputs).empty()); }).copies == 2);
+  }
+}
+
+TEST_CASE("large tensors pass through pinned memory in pieces, or around it") {
+  const TestGpus gpus;
+  Trial trial(R"((%x: f32[n, 4], %i: i64[k]) {
+    %y = gather(%x, %i, axis = 0)
+    return %y
+  })",
+              gpus.compile_options());
+  trial.load({.threads = 2, .fallback = false});
+  constexpr int64_t kRows = 300'001;
+  const Tensor indices = i64({5}, {0, 8191, 8192, 1 << 18, kRows - 1});
+  for (int run = 0; run < 3; ++run) {
+    Random random(run);
+    CHECK(trial.error_of_run({random_tensor(random, DType::f32, {kRows, 4}), indices}).empty());
+  }
+  CHECK(gpus.last_violation().empty());
+}
+
+TEST_CASE("one integer reaches its kernel without an upload, where it fits", "[sim]") {
+  const TestGpus gpus;
+  Trial trial(R"((%x: i64[n, 1], %k: i64[]) {
+    %all = broadcast(%k) : i64[n, 1]
+    %y = xor(%x, %all)
+    return %y
+  })",
+              gpus.compile_options());
+  trial.load(kNoFallback);
+  constexpr int64_t kLimit = int64_t{1} << 62;
+  int64_t count = 1;
+  for (const int64_t value : {int64_t{0}, int64_t{-7}, kLimit - 1, -kLimit, kLimit, -kLimit - 1}) {
+    const std::vector<Tensor> inputs = {i64({++count, 1}, {5}), i64({}, {value})};
+    const Cost cost = cost_of(gpus, [&] { CHECK(trial.error_of_run(inputs).empty()); });
+    CHECK((cost.bytes_to_device == inputs[0].bytes()) == (value >= -kLimit && value < kLimit));
+  }
 }
 
 TEST_CASE("a copy between GPUs does not go through Braze's host memory", "[sim]") {

@@ -29,6 +29,12 @@ std::string kind_of() {
     return "stream";
   } else if constexpr (kIsOneOf<T, EventHandle, CUevent>) {
     return "event";
+  } else if constexpr (kIsOneOf<T, GraphHandle, CUgraph>) {
+    return "graph";
+  } else if constexpr (kIsOneOf<T, ExecutableGraphHandle, CUgraphExec>) {
+    return "executable graph";
+  } else if constexpr (std::is_same_v<T, float>) {
+    return "float";
   } else if constexpr (std::is_pointer_v<T>) {
     return kind_of<std::remove_cv_t<std::remove_pointer_t<T>>>() + "*";
   } else if constexpr (std::is_void_v<T>) {
@@ -44,6 +50,10 @@ std::string signature_of(Return (* /*function*/)(Parameters...)) {
   return (kind_of<Return>() + ... + (" " + kind_of<Parameters>()));
 }
 
+// Its `_v2` has the same signature, and drivers before CUDA 12.8 lack it.
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float*, CUevent, CUevent);
+
 #define EXPANDED_NAME(symbol) #symbol
 
 TEST_CASE("the prototypes are those of cuda.h") {
@@ -54,6 +64,7 @@ TEST_CASE("the prototypes are those of cuda.h") {
         signature_of(static_cast<decltype(symbol)*>(nullptr))); \
   CHECK(std::string_view(api.member.name) == EXPANDED_NAME(symbol));
   BRAZE_CUDA_FUNCTIONS(CHECK_PROTOTYPE)
+  BRAZE_NEWER_CUDA_FUNCTIONS(CHECK_PROTOTYPE)
 }
 
 TEST_CASE("the constants are those of cuda.h") {
@@ -66,6 +77,7 @@ TEST_CASE("the constants are those of cuda.h") {
   CHECK(kFunctionMaxThreads == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   CHECK(kJitErrorLog == CU_JIT_ERROR_LOG_BUFFER);
   CHECK(kJitErrorLogSize == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
+  CHECK(kCaptureOnThisThread == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
   CHECK(kStreamNonBlocking == CU_STREAM_NON_BLOCKING);
   CHECK(kEventWithoutTiming == CU_EVENT_DISABLE_TIMING);
   CHECK(kHostMemoryPortable == CU_MEMHOSTALLOC_PORTABLE);

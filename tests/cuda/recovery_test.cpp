@@ -55,6 +55,47 @@ TEST_CASE("each driver call fails in turn", "[sim]") {
   }
 }
 
+TEST_CASE("each driver call of runs that record, capture and replay fails in turn", "[sim]") {
+  const int code = GENERATE(kInvalidValue, kOutOfMemory, kIllegalAddress);
+  Trial trial(kNetwork, TestGpus().compile_options());
+  for (int64_t nth = 1;; ++nth) {
+    INFO("call " << nth << " fails with " << code);
+    const TestGpus gpus(SimCudaConfig{.quiet = true});
+    trial.load();
+    REQUIRE(trial.error_of_run(rows(2)).empty());
+    gpus.fail_call(nullptr, nth, code);
+    for (int run = 0; run < 3; ++run) {
+      Random random(run);
+      REQUIRE_THAT(trial.error_of_run({random_tensor(random, DType::f32, {2, 4})}),
+                   Catch::Matchers::Equals(""));
+    }
+    gpus.fail_call(nullptr, 0, 0);
+    REQUIRE(trial.warnings().size() <= 1);
+    for (const std::string& warning : trial.warnings())
+      CHECK_THAT(warning, mentions(fmt::format("({})", code)));
+    if (code != kIllegalAddress) {
+      const Cost cost = cost_of(gpus, [&] { CHECK(trial.error_of_run(rows(2)).empty()); });
+      CHECK(cost.graph_launches == 1);
+    }
+    trial.unload();
+    REQUIRE_THAT(gpus.last_violation(), Catch::Matchers::Equals(""));
+    REQUIRE_THAT(gpus.leaks(), Catch::Matchers::Equals(""));
+    if (gpus.counters().injected_failures > 0) continue;
+    CHECK(gpus.calls_of("cuGraphLaunch") >= 3);
+    break;
+  }
+}
+
+TEST_CASE("a fault in a graph is blamed on no kernel", "[sim]") {
+  const TestGpus gpus;
+  Trial trial(kNetwork, gpus.compile_options());
+  trial.load();
+  gpus.fail_call("cuStreamSynchronize", 3, kIllegalAddress);
+  for (int run = 0; run < 4; ++run) CHECK(trial.error_of_run(rows(2)).empty());
+  REQUIRE(trial.warnings().size() == 1);
+  CHECK_THAT(trial.warnings()[0], mentions("replaying a graph") && !mentions("kernel '"));
+}
+
 TEST_CASE("with fallback off, a failed call is an error", "[sim]") {
   const TestGpus gpus;
   Trial trial(kLayer, gpus.compile_options());

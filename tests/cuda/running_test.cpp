@@ -75,6 +75,38 @@ TEST_CASE("an index out of range is the interpreter's error, and costs no GPU") 
   CHECK(gpus.last_violation().empty());
 }
 
+TEST_CASE("one integer on a GPU may be read in any way") {
+  const TestGpus gpus("80,90");
+  Trial trial(R"((%x: i32[n], %k: i32[1], %count: i64[]) {
+    %zero = constant(0) : i64[]
+    %one = constant(1) : i64[]
+    %go = lt(%zero, %count)
+    %last, %carried = while(%go, %zero, %k) (%i: i64[], %c: i32[1]) {
+      %twice = add(%c, %c) on(cuda:0)
+      %next = add(%i, %one)
+      %again = lt(%next, %count)
+      yield %again, %next, %twice
+    }
+    %peer = neg(%carried) on(cuda:1)
+    %negated = neg(%x) on(cuda:0)
+    %first = gather(%x, %zero, axis = 0) on(cuda:0)
+    %set = scatter(%k, %first, %zero, axis = 0, combine = add) on(cuda:0)
+    return %carried, %peer, %negated, %set, %carried variable("v")
+  })",
+              gpus.compile_options());
+  const int kernels = static_cast<int>(trial.executable().device_kernels.size());
+  for (int broken = -1; broken < kernels; ++broken) {
+    trial.load(broken < 0 ? kNoFallback
+                          : ExecutorOptions{.fault = {InjectedFault::Stage::load, broken}});
+    int64_t value = 0;
+    for (const int64_t count : {0, 0, 0, 2, 2, 2}) {
+      ++value;
+      CHECK(trial.error_of_run({i32({1}, {value}), i32({1}, {-value}), i64({}, {count})}).empty());
+    }
+  }
+  CHECK(gpus.last_violation().empty());
+}
+
 TEST_CASE("sizes that do not fit are an error before any launch") {
   const TestGpus gpus;
   Trial trial(R"((%x: f32[n, 4]) {

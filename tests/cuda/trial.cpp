@@ -5,6 +5,7 @@
 #include "interpreter/interpreter.h"
 #include "ir/analysis.h"
 #include "ir/text.h"
+#include "runtime/cuda/caller_memory.h"
 
 namespace brz::testing {
 namespace {
@@ -44,6 +45,45 @@ const char* const kTour = R"((%x: f32[n, 4]) {
   return %root, %sums
 })";
 
+const char* const kNetwork = R"((%x: f32[n, 4]) {
+  %w = constant([[0, 1, 0, 0], [0, 0, -1, 0], [0, 0, 0, 1], [1, 0, 0, 0]]) : f32[4, 4]
+  %a = dot(%x, %w)
+  %b = tanh(%a)
+  %c = dot(%b, %w)
+  %d = tanh(%c)
+  %e = dot(%d, %w)
+  %f = add(%e, %b)
+  %g = dot(%f, %w)
+  %totals = reduce(%g, axes = [0], combine = add)
+  return %g, %totals, %d
+})";
+
+Tensor on_gpu(const Tensor& tensor) {
+  const Tensor copy = cuda::try_copy_to_gpu(tensor, 0).value();
+  return cuda::borrow_on_gpu(0, copy.dtype(), copy.dims(), copy.data(), copy.owner());
+}
+
+Cost cost_of(const TestGpus& gpus, const std::function<void()>& action) {
+  Cost cost{};
+  const auto add = [&](int64_t sign) {
+    const SimCudaCounters now = gpus.counters();
+    const int64_t copies = gpus.calls_of("cuMemcpyHtoDAsync") + gpus.calls_of("cuMemcpyDtoHAsync") +
+                           gpus.calls_of("cuMemcpyDtoDAsync");
+    cost.calls += sign * (now.calls - copies);
+    cost.copies += sign * copies;
+    cost.waits += sign * gpus.calls_of("cuStreamSynchronize");
+    cost.captures += sign * gpus.calls_of("cuStreamBeginCapture");
+    cost.graph_launches += sign * gpus.calls_of("cuGraphLaunch");
+    cost.kernels += sign * now.launches;
+    cost.bytes_to_device += sign * now.bytes_to_device;
+    cost.bytes_within_device += sign * now.bytes_within_device;
+  };
+  add(-1);
+  action();
+  add(1);
+  return cost;
+}
+
 std::vector<Tensor> rows(int64_t count) {
   Random random(count);
   return {random_tensor(random, DType::f32, {count, 4})};
@@ -63,7 +103,13 @@ void Trial::load(ExecutorOptions options) {
 }
 
 std::string Trial::error_of_run(const std::vector<Tensor>& inputs) const {
-  return difference(executor_->run(inputs), interpret(*graph_, inputs), Tolerance{1e-3, 1e-4});
+  return error_of(executor_->run(inputs), inputs);
+}
+
+std::string Trial::error_of(const std::vector<Tensor>& results,
+                            const std::vector<Tensor>& inputs) const {
+  return difference(cuda::on_host(results), interpret(*graph_, cuda::on_host(inputs)),
+                    Tolerance{1e-3, 1e-4});
 }
 
 std::string Trial::placement() const {

@@ -84,7 +84,8 @@ std::string TestGpus::leaks() const {
                                     {now.live_host_allocations, "pinned allocations"},
                                     {now.live_modules, "modules"},
                                     {now.live_streams, "streams"},
-                                    {now.live_events, "events"}}) {
+                                    {now.live_events, "events"},
+                                    {now.live_graphs, "graphs"}}) {
     if (count != 0) text += fmt::format("{} {}; ", count, what);
   }
   return text;

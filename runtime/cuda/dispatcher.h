@@ -1,0 +1,65 @@
+// Turns the nodes that the interpreter offers into allocations, transfers and launches. Subclasses
+// carry those out, or record them.
+#pragma once
+
+#include "runtime/cuda/device_program.h"
+#include "runtime/cuda/device_tensor.h"
+
+namespace brz::cuda {
+
+/// The interpreter only passes tensors on a GPU on and reshapes them, because this never declines
+/// a node that would read one.
+class Dispatcher : public RunContext {
+ public:
+  Dispatcher(const DeviceProgram& program, RunContext& host) : program_(program), host_(host) {}
+
+  const DeviceProgram& program() const { return program_; }
+
+  void parallel_for(int64_t count, int64_t item_cost,
+                    const std::function<void(int64_t, int64_t)>& body) override {
+    host_.parallel_for(count, item_cost, body);
+  }
+  void poll() override { host_.poll(); }
+  std::optional<std::vector<Tensor>> run_compiled(const Node& node,
+                                                  std::span<const Tensor* const> operands,
+                                                  Bindings& sizes) override;
+
+  /// The tensor on that GPU, or on the host. It may become an immediate.
+  Tensor transfer(const Tensor& from, int gpu);
+  /// The tensor itself, unless it is an immediate.
+  Tensor in_memory(const Tensor& tensor);
+
+ protected:
+  RunContext& host() const { return host_; }
+
+  // The tensors of these are not empty, and no immediates.
+  /// A tensor with the type of `shaped`. One that `grows` is likely to be appended to.
+  virtual Tensor allocate(int gpu, const Tensor& shaped, bool grows) = 0;
+  /// Whether the run owns the tensor's memory, which can hold that many bytes.
+  virtual bool try_to_extend(const Tensor& tensor, int64_t bytes) = 0;
+  virtual Tensor copy(const Tensor& from, int gpu) = 0;
+
+  virtual DevicePointer counters(int gpu) = 0;
+  /// The first `addresses` of the arguments are addresses, or 0.
+  virtual void launch(int gpu, const Launch& launch, std::span<int64_t> arguments,
+                      size_t addresses) = 0;
+  virtual Tensor run_transfer(const Node& node, const Tensor& from);
+
+ private:
+  Tensor allocate_unless_empty(int gpu, DType dtype, Ints dims, bool grows = false);
+  const Tensor* updatable_operand(const KernelCall& call,
+                                  std::span<const Tensor* const> operands) const;
+  std::vector<Tensor> run_fusion(const Node& node, std::span<const Tensor* const> operands,
+                                 Bindings& sizes);
+  void launch_variant(const Node& node, std::span<const Tensor* const> operands,
+                      std::span<const Tensor> results, bool in_place, Bindings& sizes);
+  std::vector<Tensor> interpret_between_copies(const Node& node,
+                                               std::span<const Tensor* const> operands,
+                                               Bindings& sizes);
+
+  const DeviceProgram& program_;
+  RunContext& host_;
+  std::vector<int64_t> arguments_;
+};
+
+}  // namespace brz::cuda

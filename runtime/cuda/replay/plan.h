@@ -1,0 +1,77 @@
+// A recording that has memory, and replays on one stream.
+#pragma once
+
+#include <array>
+#include <list>
+#include <memory>
+
+#include "runtime/cuda/device_run.h"
+#include "runtime/cuda/replay/allowance.h"
+#include "runtime/cuda/replay/recording.h"
+
+namespace brz::cuda {
+
+/// Most buffers lie in one block, the arena. The others are ports: inputs and outputs that are on
+/// the GPU before or after the section, and whose addresses may differ from call to call. A CUDA
+/// graph holds addresses, so there is one for each of the last few sets of them.
+class Plan {
+ public:
+  /// `stays_on_gpu` tells of each output whether it must outlive the section there. Null if the GPU
+  /// has no room.
+  static std::unique_ptr<Plan> make(const Section& section, Recording recording,
+                                    const std::vector<bool>& stays_on_gpu, DeviceRun& run);
+
+  /// Queues the uploads and the work, and gives the outputs. Those that do not stay on the GPU are
+  /// valid until the stream replays its next plan. `inputs` are as for `record`.
+  std::vector<Tensor> replay(std::span<const Tensor> inputs, DeviceRun& run, Allowance& captures);
+
+  const Ints& defined_sizes() const { return recording_.defined_sizes; }
+  /// Of the GPU's memory.
+  int64_t bytes() const;
+
+ private:
+  struct Port {
+    int buffer;
+    int output = -1;  // the first of the section's that it is; -1 for an input
+    /// Two, since a call's output is often the next one's input.
+    std::array<DevicePointer, 2> usual_addresses{};
+    int restless_runs = 0;             // for how many more its address is not trusted to repeat
+    Tensor relay;                      // where the graph has it while it is restless
+    std::array<Tensor, 2> own_blocks;  // of an output: each is used again once the caller drops it
+    Tensor tensor;                     // of this replay
+  };
+
+  struct Captured {
+    std::vector<DevicePointer> addresses;  // of the ports
+    std::unique_ptr<ExecutableGraph> graph;
+  };
+
+  Plan(const Section& section, Recording recording, std::vector<bool> stays_on_gpu);
+
+  void find_ports();
+  bool lay_out(DeviceRun& run);
+  bool upload_constants(DeviceRun& run);
+
+  void upload_inputs(std::span<const Tensor> inputs, Stream& stream) const;
+  Tensor output_memory(Port& port, DeviceRun& run) const;
+  static void note_address(Port& port);
+  bool relays_pay() const;
+  void run_with_ports(DeviceRun& run, Allowance& captures);
+  const ExecutableGraph* find_graph(const std::vector<DevicePointer>& addresses, Stream& stream,
+                                    Allowance& captures);
+  void launch_each(const std::vector<DevicePointer>& addresses, Stream& stream);
+  std::vector<Tensor> take_outputs(DeviceRun& run);
+
+  const Section& section_;
+  Recording recording_;
+  std::vector<bool> stays_on_gpu_;
+  std::shared_ptr<const Tensor> arena_;
+  Tensor constants_;
+  std::vector<Tensor> homes_;  // by buffer, as bytes; that of a port is empty
+  std::vector<int> port_of_;   // by buffer, or -1
+  std::vector<int> uploaded_;  // buffers
+  std::vector<Port> ports_;
+  std::list<Captured> graphs_;  // the latest to run comes first
+};
+
+}  // namespace brz::cuda
