@@ -46,6 +46,7 @@ def parse_arguments() -> argparse.Namespace:
 class Check:
     def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
         self.arguments = arguments
+        self.scratch = scratch
         self.logs = scratch / "logs"
         self.logs.mkdir()
         self.environment = {
@@ -86,10 +87,20 @@ class Check:
                 self.jobs.append(Job(name, name, [], 0, failure=str(error)))
         return jobs
 
+    def cache_bytecode(self) -> None:
+        if job := steps.bytecode_job():
+            self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
+            self.environment.setdefault("PYTHONPYCACHEPREFIX", str(self.scratch / "bytecode"))
+            self.jobs.append(job)
+            with self.phase("together"):
+                self.runner.at_once([job])
+
     def share_card(self, jobs: Sequence[Job], machine: dict[str, Any]) -> None:
         """Jobs with a turn keep their memory until then, so a small machine takes them in waves."""
         timed = [job for job in jobs if job.turn_limit]
         queue = [job for job in jobs if not job.turn_limit]
+        if timed:
+            self.cache_bytecode()
         wave = max(1, min(2 * machine["cores"], machine["memory_gib"] // GIB_FOR_A_JOB))
         for start in range(0, max(len(timed), bool(queue)), wave):
             with self.phase("together"):

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from gpu_check.job import BUNDLE
@@ -37,6 +39,20 @@ class Skipped(Exception):
 
 def python(module: str, *arguments: object) -> list[str]:
     return [sys.executable, "-uP", "-m", f"gpu_check.{module}", *map(str, arguments)]
+
+
+def bytecode_job() -> Job | None:
+    """Compiles the large packages on all cores, if they were installed without bytecode.
+
+    Each job would otherwise do that for itself, which takes longer than its own work.
+    """
+    specs = [find_spec(name) for name in ("torch", "torchvision", "sympy", "transformers")]
+    if specs[0] is None or Path(str(specs[0].cached)).exists():
+        return None
+    folders = [str(Path(str(spec.origin)).parent) for spec in specs if spec]
+    unused = "/(tests|testing|transformers/models)/"
+    command = [sys.executable, "-m", "compileall", "-q", "-j0", "-x", unused, *folders]
+    return Job("bytecode", "bytecode", command, 15, is_optional=True)
 
 
 @dataclass
