@@ -16,6 +16,7 @@ from gpu_check.processes import Job
 
 NETWORKS = ("llama", "gpt2", "resnet50", "minilm", "training")
 RANDOM_GRAPHS = 300
+LONG_TESTS = re.compile("random graphs|at the edges|every element type|static shapes")
 SANITIZED_TESTS = {
     "memcheck": ("dots of symbolic", "convolutions of symbolic", "transposes of ragged"),
     "racecheck": ("tiles of every height", "softmax and layer norm", "tensor cores take"),
@@ -106,7 +107,8 @@ class Steps:
                 yield Job(step, f"{name} {seeds}", command, limit, 0, {"BRAZE_TEST_SEEDS": seeds})
 
     def tests(self) -> Iterator[Job]:
-        yield from self._tests("tests", "gpu_tests", "~[sim]~[.]", 170)
+        jobs = self._tests("tests", "gpu_tests", "~[sim]~[.]", 170)
+        yield from sorted(jobs, key=lambda job: not LONG_TESTS.search(job.name))
         yield from self._tests("tests", "cuda_tests", "~[sim]~[.]~[fault]~[memory]", 60)
 
     def faults(self) -> Iterator[Job]:
