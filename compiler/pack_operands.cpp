@@ -5,6 +5,7 @@
 #include "compiler/cpu/product_tile.h"
 #include "compiler/cpu/schedules.h"
 #include "compiler/cpu/winograd.h"
+#include "compiler/gpu/threads.h"
 #include "compiler/kernel/elements.h"
 #include "compiler/kernel/product.h"
 #include "ir/analysis.h"
@@ -129,9 +130,24 @@ class Packer {
       return cast(as_reduction(cast(left, wide), cast(right, wide), shape), left.dtype());
     }
     const bool is_conv = node.op == Op::conv;
-    if (is_generated(left) || (is_conv && !has_plain_rows(left))) left = stored(left);
-    if (is_generated(right) || (is_conv && is_weight && !has_plain_rows(right)))
+    if (is_conv && node.integer("groups") == 1 && left.dim(-1) == shape.channels &&
+        mod(shape.channels, 2) == 1 && shape.channels != 1) {
+      // An image's three channels become four, and so one load.
+      constexpr int64_t kChannelsPerLoad = 4;
+      left = padded_axis(left, -1, kChannelsPerLoad);
+      right = padded_axis(right, -2, kChannelsPerLoad);
+    }
+    const auto has_no_memory = [](Value x) {
+      return is_generated(x) || may_be_immediate(under_views(x).type());
+    };
+    if (has_no_memory(left) || (is_conv && !has_plain_rows(left))) left = stored(left);
+    const int64_t lanes = gpu::kVectorBytes / byte_width(right.dtype());
+    if (!is_conv && is_weight && has_plain_rows(right) && mod(shape.columns, lanes) != 0 &&
+        mod(shape.channels, lanes) == 0) {
+      right = move_axis(stored(move_axis(right, -1, -2)), -1, -2);
+    } else if (has_no_memory(right) || (is_conv && is_weight && !has_plain_rows(right))) {
       right = stored(right);
+    }
     return rebuilt(node, left, right);
   }
 
@@ -217,7 +233,15 @@ class Packer {
 
 bool pack_operands(Graph& graph, const HostTarget& target) {
   Packer packer(target);
-  return rewrite(graph, [&](const Node& node) { return replace_with(packer.visit(node)); });
+  // A composite's kernel reads the operands of the products in it as they are.
+  std::unordered_set<const Node*> in_composites;
+  for_each_node(graph.body, [&](const Node& node) {
+    if (node.op != Op::composite) return;
+    for (const auto& inner : node.regions.front().nodes) in_composites.insert(inner.get());
+  });
+  return rewrite(graph, [&](const Node& node) {
+    return replace_with(in_composites.contains(&node) ? Value() : packer.visit(node));
+  });
 }
 
 }  // namespace brz

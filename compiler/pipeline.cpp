@@ -3,6 +3,8 @@
 
 #include "compiler/compiler.h"
 #include "compiler/cpu/chains.h"
+#include "compiler/gpu/attention.h"
+#include "compiler/gpu/sibling_products.h"
 #include "compiler/pack_operands.h"
 #include "compiler/planted_faults.h"
 #include "ir/spelling.h"
@@ -33,9 +35,14 @@ std::vector<Pass> lowering_passes(const CompileOptions& options) {
     verify_placement(graph);
     return false;
   };
+  const auto for_gpus = [has_gpus = !options.gpus.empty()](bool (*pass)(Graph&)) {
+    return [has_gpus, pass](Graph& graph) { return has_gpus && pass(graph); };
+  };
   passes.insert(
       passes.end(),
       {{"place", [placement](Graph& graph) { return place(graph, placement); }},
+       {"merge-siblings", for_gpus(gpu::merge_sibling_products)},
+       {"attention", for_gpus(gpu::fuse_attention)},
        {"pack", [target](Graph& graph) { return pack_operands(graph, target); }},
        {"merge", merge_equal_nodes},
        {"region-motion", move_across_regions},

@@ -10,14 +10,14 @@ namespace {
 
 Size operations_in(const Node& holder) {
   Size sum = 0;
-  Size last_product = 0;
+  Size products = 0;
   for (const auto& node : holder.regions.front().nodes) {
     const Size count = operation_count(*node);
     sum += count;
-    if (has_trait(node->op, Trait::product)) last_product = count;
+    if (has_trait(node->op, Trait::product)) products += count;
   }
-  // The rest of such a composite only undoes the packing of its operands.
-  return holder.op == Op::composite && last_product != 0 ? last_product : sum;
+  // The rest of such a composite, such as undoing the packing of operands, costs little or nothing.
+  return holder.op == Op::composite && products != 0 ? products : sum;
 }
 
 }  // namespace

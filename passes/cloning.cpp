@@ -46,6 +46,11 @@ Node& clone_node(const Node& node, ValueMap& copies) {
   return *node.graph->insertion().nodes.emplace_back(copy_of(node, *node.graph, copies));
 }
 
+std::unique_ptr<Node> detached_copy(const Node& node) {
+  ValueMap copies;
+  return copy_of(node, *node.graph, copies);
+}
+
 std::unique_ptr<Graph> clone_graph(const Graph& graph) {
   auto copy = std::make_unique<Graph>();
   ValueMap copies;

@@ -15,6 +15,9 @@ using ValueMap = std::unordered_map<Value, Value>;
 /// that `copies` lacks stands for itself.
 Node& clone_node(const Node& node, ValueMap& copies);
 
+/// A copy that is in no region, and has the operands of the original.
+std::unique_ptr<Node> detached_copy(const Node& node);
+
 /// A copy to run, which shares the elements of the constants.
 std::unique_ptr<Graph> clone_graph(const Graph& graph);
 

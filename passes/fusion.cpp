@@ -4,6 +4,7 @@
 #include "ir/arena_map.h"
 #include "passes/cloning.h"
 #include "passes/fusion_plan.h"
+#include "passes/updates.h"
 
 namespace brz {
 namespace {
@@ -13,8 +14,8 @@ class Fuser {
   Fuser(Graph& graph, Region& region, const Remark& why_not)
       : graph_(graph), region_(region), why_not_(why_not) {}
 
-  void run() {
-    const auto fusions = plan_fusions(region_, why_not_);
+  void run(std::unordered_set<const Node*> appends) {
+    const auto fusions = plan_fusions(region_, std::move(appends), why_not_);
     const std::vector<std::unique_ptr<Node>> nodes = std::exchange(region_.nodes, {});
     const Graph::Insertion insertion(graph_, region_);
     for (const auto& node : nodes) {
@@ -26,7 +27,7 @@ class Fuser {
         for (const Value value : used_values(*node)) stored(value);
         Node& copy = clone_node(*node, moved_);
         if (!has_trait(copy.op, Trait::control_flow)) continue;
-        for (Region& inner : copy.regions) Fuser(graph_, inner, why_not_).run();
+        for (Region& inner : copy.regions) Fuser(graph_, inner, why_not_).run(find_appends(inner));
       }
     }
     for (Value& result : region_.results) result = stored(result);
@@ -70,7 +71,11 @@ bool fuse(Graph& graph, const Remark& why_not) {
   for_each_node(graph.body, [&](Node& node) {
     if (node.op == Op::cluster) clusters.push_back(&node);
   });
-  for (Node* cluster : clusters) Fuser(graph, cluster->regions.front(), why_not).run();
+  for (Node* cluster : clusters) {
+    Fuser(graph, cluster->regions.front(), why_not)
+        .run(device_of(*cluster).is_gpu() ? find_appends_in_cluster(*cluster)
+                                          : std::unordered_set<const Node*>());
+  }
   return !clusters.empty();
 }
 

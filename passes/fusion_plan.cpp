@@ -8,7 +8,6 @@
 #include "ir/arena_map.h"
 #include "ir/indexing.h"
 #include "passes/cloning.h"
-#include "passes/updates.h"
 
 namespace brz {
 namespace {
@@ -103,8 +102,8 @@ Shape extents_of(const Index& symbols) {
 
 class Planner {
  public:
-  Planner(const Region& region, const Remark& why_not)
-      : region_(region), why_not_(why_not), appends_(find_appends(region)) {
+  Planner(const Region& region, std::unordered_set<const Node*> appends, const Remark& why_not)
+      : region_(region), why_not_(why_not), appends_(std::move(appends)) {
     for (const auto& node : region.nodes) {
       trace_reduction(*node);
       trace_product(*node);
@@ -391,8 +390,9 @@ bool needs_no_kernel(const Node& node) {
 }
 
 std::unordered_map<const Node*, FusionGroup> plan_fusions(const Region& region,
+                                                          std::unordered_set<const Node*> appends,
                                                           const Remark& why_not) {
-  return Planner(region, why_not).plan();
+  return Planner(region, std::move(appends), why_not).plan();
 }
 
 }  // namespace brz

@@ -32,6 +32,27 @@ std::unordered_set<const Node*> find_appends(const Region& region) {
   return appends;
 }
 
+std::unordered_set<const Node*> find_appends_in_cluster(const Node& cluster) {
+  const Region& region = cluster.regions.front();
+  std::unordered_set<Value> growing;
+  for (size_t i = 0; i < region.parameters.size(); ++i) {
+    const Node& source = *without_reshapes(cluster.operands[i]).node;
+    // The graph's own inputs define sizes too, but are never on a GPU.
+    if (source.op == Op::parameter && !source.defines.empty())
+      growing.insert(region.parameters[i]->result());
+  }
+  std::unordered_set<const Node*> appends;
+  for (const auto& node : region.nodes) {
+    if ((node->op != Op::scatter && !joins_outermost(*node)) ||
+        !growing.contains(without_reshapes(node->operands.front()))) {
+      continue;
+    }
+    growing.insert(node->result());
+    if (node->op == Op::concat) appends.insert(node.get());
+  }
+  return appends;
+}
+
 std::optional<size_t> updated_operand(const Node& fusion) {
   const Region& region = fusion.regions.front();
   const Node& root = *region.results.front().node;

@@ -1,239 +1,224 @@
-// While a block multiplies one pair of tiles, each thread already holds its part of the next pair
-// in registers. The sums then pass through shared memory, so that the epilogue is one small loop
-// whose stores are coalesced, whichever threads the sums were in.
+// A block computes one tile of the result. Tiles of the operands pass through a ring of stages in
+// shared memory: while one stage is multiplied, the copies into the others are under way. A
+// convolution's left operand is gathered on the way, and is never stored.
+#include "compiler/gpu/product_schedule.h"
+
 #include <algorithm>
 
-#include "compiler/gpu/schedules.h"
+#include "compiler/gpu/product_epilogue.h"
+#include "compiler/gpu/split_work.h"
 #include "compiler/gpu/threads.h"
 #include "compiler/gpu/tile_arithmetic.h"
+#include "compiler/gpu/tile_load.h"
 #include "compiler/kernel/product.h"
 #include "compiler/kernel/scalar_ops.h"
 
 namespace brz::gpu {
 namespace {
 
-/// Taller tiles pay only where they still give each of a large GPU's processors two blocks.
-constexpr int64_t kPlentyOfBlocks = 256;
-/// Keeps neighbouring rows of sums out of each other's banks.
-constexpr int64_t kSumsPadding = 4;
+using kir::Scalar;
 
-std::unique_ptr<TileArithmetic> choose_arithmetic(const Node& product, bool use_tensor_cores) {
-  const ProductShape shape(product);
-  const DType dtype = product.type().dtype;
-  const Size tall_blocks =
-      element_count(shape.batch) * floor_div(shape.row_count(), 128) * ceil_div(shape.columns, 64);
-  // A convolution keeps the coordinates of its rows in registers, so it gets fewer of them.
-  const bool tall =
-      product.op == Op::dot && byte_width(dtype) <= 4 && estimate(tall_blocks) >= kPlentyOfBlocks;
-  if (use_tensor_cores) return tensor_core_arithmetic(dtype, tall ? 128 : 64);
-  if (estimate(shape.row_count()) <= 32) return per_thread_arithmetic(dtype, 16);
-  return per_thread_arithmetic(dtype, tall ? 128 : 64);
-}
+/// A shorter part of the depth would not repay the joining of the sums.
+constexpr int kLeastPartDepth = 64;
+
+/// A product's loop variables, and its operands in their terms.
+struct ProductMatrices {
+  explicit ProductMatrices(const Node& product) : shape(product) {
+    const Index variables = symbolic_index(
+        {element_count(shape.batch), shape.row_count(), shape.columns, shape.depth()}, "p");
+    point = {variables[0], variables[1], {}, {}, variables[2]};
+    Shape depth_shape = shape.taps;
+    depth_shape.push_back(shape.channels);
+    point.tap = delinearize(variables[3], depth_shape);
+    point.channel = point.tap.back();
+    point.tap.pop_back();
+    const ProductIndices indices(product, point);
+    result = indices.result;
+    sources = {{product.operands[0], indices.left.index, point.row, variables[3]},
+               {product.operands[1], indices.right, point.column, variables[3]}};
+    ProductPoint by_taps = point;
+    by_taps.tap = symbolic_index(shape.taps, "tap");
+    sources[0].pad_with_zeros(ProductIndices(product, by_taps).left.conditions, by_taps.tap,
+                              point.tap);
+  }
+
+  ProductShape shape;
+  ProductPoint point;
+  Index result;
+  std::vector<TileSource> sources;  // left and right
+};
 
 class ProductSchedule {
  public:
-  ProductSchedule(const Node& fusion, const Node& product, bool use_tensor_cores)
+  ProductSchedule(const Node& fusion, const Node& product, const ProductPlan& plan,
+                  const Target& target)
       : frame_(fusion, Processor::gpu),
         builder_(frame_.builder()),
+        site_(frame_),
         product_(product),
-        shape_(product),
-        arithmetic_(choose_arithmetic(product, use_tensor_cores)),
-        tile_(arithmetic_->tile()),
-        sum_dtype_(accumulator_dtype(product.type().dtype)),
-        batch_(frame_.fresh_index(element_count(shape_.batch))),
-        row_(frame_.fresh_index(shape_.row_count())),
-        column_(frame_.fresh_index(shape_.columns)),
-        depth_(frame_.fresh_index(shape_.depth())),
-        indices_(product, point()) {}
+        matrices_(product),
+        tile_(plan.tile),
+        depth_(static_cast<int>(tile_.depth_bytes / byte_width(product.type().dtype))),
+        is_asynchronous_(target.ptx.has_asynchronous_copies()),
+        thread_(bound_index(site_, tile_.threads, frame_.thread())),
+        memory_(builder_.shared(0)),
+        steps_(ceil_div(matrices_.shape.depth(), depth_)) {
+    for (const TileSource& source : matrices_.sources) {
+      const SharedTile tile{product.type().dtype, loads_.empty() ? tile_.rows : tile_.columns,
+                            depth_, source.is_along_depth, stage_bytes_};
+      loads_.emplace_back(source, tile, thread_, is_asynchronous_);
+      stage_bytes_ += tile.bytes();
+    }
+    arithmetic_ = (plan.uses_tensor_cores ? tensor_core_arithmetic : per_thread_arithmetic)(
+        loads_[0].tile(), loads_[1].tile(), thread_, tile_.sharing_columns);
+    find_own_tile(plan.wanted_blocks);
+  }
 
-  Kernel emit() {
-    Site site(frame_);
-    const Shape counts = {extent_of(batch_), ceil_div(shape_.row_count(), tile_.rows),
-                          ceil_div(shape_.columns, tile_.columns)};
-    const Index place =
-        delinearize(bound_index(site, element_count(counts), frame_.block()), counts);
-    thread_ = bound_index(site, kBlockThreads, frame_.thread());
-    site.bind(batch_, site.value(place[0]));
-    first_row_ = bound_index(site, counts[1], site.value(place[1])) * tile_.rows;
-    first_column_ = bound_index(site, counts[2], site.value(place[2])) * tile_.columns;
-    const int64_t sums_bytes = tile_.rows * sums_pitch() * byte_width(sum_dtype_);
-    shared_ = builder_.shared(std::max(arithmetic_->staging_bytes(), sums_bytes));
-    describe_side(Side::left);
-    describe_side(Side::right);
-
-    const kir::Values sums = run_through_depth(site);
-    arithmetic_->visit_sums(
-        thread_, sums, [&](const Size& row, const Size& column, kir::Value values) {
-          builder_.store(site.address(shared_, sum_dtype_, row * sums_pitch() + column), values, {},
-                         std::min(values.lanes() * byte_width(sum_dtype_), kVectorBytes));
+  Variant emit() {
+    const DType sum_dtype = accumulator_dtype(product_.type().dtype);
+    const kir::Values zeros(arithmetic_->rows().size() * arithmetic_->columns().size(),
+                            builder_.zero({kir::register_scalar(sum_dtype)}));
+    const ProductEpilogue epilogue(product_, matrices_.point, matrices_.result, *arithmetic_,
+                                   {tile_.rows, tile_.columns}, thread_);
+    const auto add = [](kir::Values sums, const kir::Values& more) {
+      for (size_t i = 0; i < sums.size(); ++i) sums[i] = sums[i] + more[i];
+      return sums;
+    };
+    SplitWork(site_, thread_, tile_number_, part_, host_number(site_, parts_))
+        .join(run_through_depth(zeros), zeros, add, [&](const kir::Values& sums) {
+          epilogue.emit(site_, memory_, sums, corner_[0], corner_[1]);
         });
-    barrier(builder_);
-    emit_epilogue(site);
-    return frame_.finish_grid(element_count(counts), kBlockThreads);
+    const Size split_blocks = blocks_ * min(parts_ - 1, 1);
+    const Size scratch_bytes = split_blocks * SplitWork::bytes_per_block(tile_.threads, zeros);
+    Kernel kernel = frame_.finish_grid(blocks_, tile_.threads);
+    kernel.function.dynamic_shared_bytes =
+        static_cast<int>(std::max(tile_.stages * stage_bytes_, epilogue.shared_bytes()));
+    kernel.function.resident_blocks = tile_.resident_blocks;
+    return one_launch(std::move(kernel), scratch_bytes);
   }
 
  private:
-  /// One element of a tile that this thread brings from global to shared memory.
-  struct Errand {
-    Side side;
-    Location source;
-    Size across;  // in the tile
-    Size depth;
-  };
+  void find_own_tile(const Size& wanted_blocks) {
+    const ProductShape& shape = matrices_.shape;
+    Shape counts = {element_count(shape.batch), ceil_div(shape.row_count(), tile_.rows),
+                    ceil_div(shape.columns, tile_.columns)};
+    const Size tiles = element_count(counts);
+    const DepthSplit split(tiles, steps_, kLeastPartDepth / depth_, wanted_blocks);
+    parts_ = split.parts;
+    blocks_ = tiles * parts_;
 
-  ProductPoint point() const {
-    Shape depth_shape = shape_.taps;
-    depth_shape.push_back(shape_.channels);
-    Index tap = delinearize(depth_, depth_shape);
-    const Size channel = tap.back();
-    tap.pop_back();
-    return {batch_, row_, tap, channel, column_};
+    // Blocks that run together go through the smaller operand, and share a tile of the larger one.
+    const bool rows_first = estimate(shape.row_count()) < estimate(shape.columns);
+    if (rows_first) std::swap(counts[1], counts[2]);
+    tile_number_ = convert(frame_.block(), Scalar::i32);
+    part_ = take_digit(site_, tile_number_, parts_);
+    Index place = grid_index(site_, tile_number_, counts);
+    if (rows_first) std::swap(place[1], place[2]);
+    site_.define(matrices_.point.batch, place[0]);
+    corner_ = {place[1] * tile_.rows, place[2] * tile_.columns};
+    std::tie(first_step_, end_step_) = split.steps_of(site_, part_);
   }
 
-  int64_t sums_pitch() const { return tile_.columns + kSumsPadding; }
+  Stage stage_at(kir::Value offset) const { return {memory_, offset}; }
 
-  /// Shares a tile between the threads, so that neighbours read neighbouring memory.
-  void describe_side(Side side) {
-    const bool is_left = side == Side::left;
-    const Location source = is_left ? locate(product_.operands[0], indices_.left.index)
-                                    : locate(product_.operands[1], indices_.right);
-    const Size& variable = is_left ? row_ : column_;
-    const int extent = is_left ? tile_.rows : tile_.columns;
-    const bool across_is_contiguous =
-        !variable.is_constant() && lane_stride(source.position, {variable}, 2) == Size(1);
-    for (int64_t first = 0; first < int64_t{extent} * tile_.depth; first += kBlockThreads) {
-      const Index place =
-          delinearize(thread_ + first, across_is_contiguous ? Shape{tile_.depth, extent}
-                                                            : Shape{extent, tile_.depth});
-      errands_.push_back(
-          {side, source, place[across_is_contiguous ? 1 : 0], place[across_is_contiguous ? 0 : 1]});
+  /// Starts the copies of one step's tiles. The function that it gives finishes them.
+  std::function<void()> fetch(Site& site, kir::Value step, const Stage& stage) const {
+    const kir::Value is_real = step < end_step_;
+    const Size variable =
+        bound_index(site, steps_ + tile_.stages, unsigned_convert(step, Scalar::i64));
+    std::vector<kir::Values> held;
+    for (size_t side = 0; side < loads_.size(); ++side) {
+      held.push_back(
+          loads_[side].begin(site, {corner_[side], variable * depth_, variable, is_real}, stage));
     }
+    if (is_asynchronous_) commit_copies(builder_);
+    return [this, &site, held, stage] {
+      for (size_t side = 0; side < loads_.size(); ++side)
+        loads_[side].finish(site, held[side], stage);
+    };
   }
 
-  /// This thread's elements of the tiles that start at `first_depth`; 0 outside the operands.
-  kir::Values fetch(const Site& site, const Size& first_depth) {
-    const DType dtype = arithmetic_->read_dtype();
-    const kir::Value zero = like(kir::identity(builder_, Op::add, dtype), 0);
-    kir::Values elements;
-    for (const Errand& errand : errands_) {
-      const bool is_left = errand.side == Side::left;
-      const Size& variable = is_left ? row_ : column_;
-      const Size across = (is_left ? first_row_ : first_column_) + errand.across;
-      const Size depth = first_depth + errand.depth;
-      Site at = Site::inside(site);
-      at.define(variable, across);
-      at.define(depth_, depth);
-      Shape conditions = {extent_of(variable) - 1 - across, extent_of(depth_) - 1 - depth};
-      if (is_left)
-        conditions.insert(conditions.end(), indices_.left.conditions.begin(),
-                          indices_.left.conditions.end());
-      elements.push_back(builder_
-                             .branch(
-                                 at.holds(conditions),
-                                 [&] {
-                                   return kir::Values{
-                                       may_be_immediate(errand.source.parameter.type())
-                                           ? Elements(frame_.region())
-                                                 .compute(at, errand.source.parameter,
-                                                          Index(errand.source.parameter.rank(), 0))
-                                           : at.load(frame_.operand(errand.source.parameter), dtype,
-                                                     errand.source.position, kir::Motion::reuse)};
-                                 },
-                                 [&] { return kir::Values{zero}; })
-                             .front());
-    }
-    return elements;
+  void wait_for_stage(int pending) const {
+    if (is_asynchronous_) wait_for_copies(builder_, pending);
+    barrier(builder_);
   }
 
-  kir::Values run_through_depth(const Site& site) {
-    const Size steps = ceil_div(shape_.depth(), tile_.depth);
-    kir::Values state = arithmetic_->zeros(builder_);
-    const auto sum_count = std::ssize(state);
-    std::ranges::copy(fetch(site, 0), std::back_inserter(state));
-    state = builder_.for_loop(
-        builder_.index(0), site.value(steps), 1, state,
-        [&](kir::Value step, const kir::Values& carried) {
-          Site at = Site::inside(site);
-          for (size_t i = 0; i < errands_.size(); ++i) {
-            const Errand& errand = errands_[i];
-            builder_.store(
-                at.address(shared_, DType::u8,
-                           arithmetic_->staging_offset(errand.side, errand.across, errand.depth)),
-                arithmetic_->staged(carried[sum_count + i]));
-          }
-          barrier(builder_);
-          // The step after the last finds nothing inside the operands, and loads nothing.
-          const kir::Values next = fetch(at, bound_index(at, steps + 1, step + 1) * tile_.depth);
-          kir::Values result = arithmetic_->multiply(
-              at, thread_, shared_, {carried.begin(), carried.begin() + sum_count});
-          barrier(builder_);
-          result.insert(result.end(), next.begin(), next.end());
-          return result;
-        });
-    state.resize(sum_count);
-    return state;
-  }
+  kir::Values run_through_depth(const kir::Values& zeros) {
+    const int lead = tile_.stages - 1;
+    builder_.for_each(builder_.index(0), builder_.index(lead), [&](kir::Value position) {
+      Site at = Site::inside(site_);
+      const kir::Value number = convert(position, Scalar::i32);
+      fetch(at, first_step_ + number, stage_at(number * stage_bytes_))();
+    });
+    wait_for_stage(lead - 1);
 
-  void emit_epilogue(const Site& site) {
-    const Region& region = frame_.region();
-    const Survey survey =
-        Elements::survey(frame_.fusion(), root_index(region, product_, indices_.result),
-                         {batch_, row_, column_}, {});
-    std::vector<Loop> columns = {{column_}};
-    if (!column_.is_constant()) vectorize_last(columns, survey, region);
-    const int lanes = columns.front().lanes;
-    const int threads_across = tile_.columns / lanes;
-    const int rows_at_once = kBlockThreads / threads_across;
-    const Size column = mod(thread_, threads_across) * lanes;
-    Elements elements(region);
-    builder_.for_each(
-        builder_.index(0), builder_.index(tile_.rows / rows_at_once), [&](kir::Value number) {
-          Site at = Site::inside(site);
-          const Size row = bound_index(at, tile_.rows / rows_at_once, number) * rows_at_once +
-                           floor_div(thread_, threads_across);
-          builder_.when(at.holds({shape_.row_count() - 1 - first_row_ - row,
-                                  shape_.columns - 1 - first_column_ - column}),
-                        [&] {
-                          at.define(row_, first_row_ + row);
-                          at.spread(column_, first_column_ + column, lanes);
-                          at.remember(product_.result(), std::nullopt,
-                                      kir::rounded(product_.type().dtype,
-                                                   at.load(shared_, sum_dtype_,
-                                                           row * sums_pitch() + column + at.lane(),
-                                                           kir::Motion::none)));
-                          for (size_t i = 0; i < region.results.size(); ++i)
-                            elements.store_result(at, i,
-                                                  survey.visits.at(region.results[i].node).index);
-                        });
-        });
+    // The loop carries its step, the stages that it reads and fills, the sums, and what is read
+    // ahead.
+    constexpr size_t kCounters = 3;
+    const kir::Value zero = builder_.integer(Scalar::i32, 0);
+    kir::Values state = {first_step_, zero, like(zero, lead * stage_bytes_)};
+    state.insert(state.end(), zeros.begin(), zeros.end());
+    std::ranges::copy(arithmetic_->read_ahead(site_, stage_at(zero)), std::back_inserter(state));
+    state = builder_.while_loop(first_step_ < end_step_, state, [&](const kir::Values& carried) {
+      Site at = Site::inside(site_);
+      const kir::Value step = carried[0];
+      const kir::Value reading = carried[1];
+      const kir::Value next =
+          select(equal(reading, lead * stage_bytes_), 0, reading + stage_bytes_);
+      const auto first_sum = carried.begin() + kCounters;
+      kir::Values sums(first_sum, first_sum + std::ssize(zeros));
+      kir::Values ahead(first_sum + std::ssize(zeros), carried.end());
+      const std::function<void()> finish_fetch = fetch(at, step + lead, stage_at(carried[2]));
+      arithmetic_->multiply(at, stage_at(reading), sums, ahead, [&] {
+        finish_fetch();
+        wait_for_stage(lead - 1);
+        return stage_at(next);
+      });
+      kir::Values result = {step + 1 < end_step_, step + 1, next, reading};
+      result.insert(result.end(), sums.begin(), sums.end());
+      result.insert(result.end(), ahead.begin(), ahead.end());
+      return result;
+    });
+    // The epilogue takes the stages' memory.
+    wait_for_stage(0);
+    return {state.begin() + kCounters, state.begin() + kCounters + std::ssize(zeros)};
   }
 
   KernelFrame frame_;
   kir::Builder& builder_;
+  Site site_;
   const Node& product_;
-  ProductShape shape_;
-  std::unique_ptr<TileArithmetic> arithmetic_;
-  BlockTile tile_;
-  DType sum_dtype_;
-
-  // The loop variables.
-  Size batch_;
-  Size row_;
-  Size column_;
-  Size depth_;
-  ProductIndices indices_;
-
+  ProductMatrices matrices_;
+  ProductTile tile_;
+  int depth_;  // of a step
+  bool is_asynchronous_;
   Size thread_;
-  Size first_row_;
-  Size first_column_;
-  kir::Value shared_;
-  std::vector<Errand> errands_;
+  kir::Value memory_;
+  Size steps_;
+  int64_t stage_bytes_ = 0;
+  std::vector<TileLoad> loads_;
+  std::unique_ptr<TileArithmetic> arithmetic_;
+
+  Size parts_;  // of the depth
+  Size blocks_;
+  // Of this block.
+  kir::Value tile_number_;
+  kir::Value part_;
+  Shape corner_;  // its first row and column
+  kir::Value first_step_;
+  kir::Value end_step_;
 };
 
 }  // namespace
 
-Kernel schedule_product(const Node& fusion, const Node& product, bool use_tensor_cores) {
-  return ProductSchedule(fusion, product, use_tensor_cores).emit();
+int64_t narrowest_load(const Node& product) {
+  const ProductMatrices matrices(product);
+  return std::min(matrices.sources[0].piece_bytes(), matrices.sources[1].piece_bytes());
+}
+
+Variant schedule_tiles(const Node& fusion, const Node& product, const ProductPlan& plan,
+                       const Target& target) {
+  return ProductSchedule(fusion, product, plan, target).emit();
 }
 
 }  // namespace brz::gpu

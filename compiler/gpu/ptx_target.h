@@ -10,6 +10,7 @@ struct PtxTarget {
   int isa = 0;  // 70 for version 7.0
 
   bool has_tensor_cores() const { return sm >= 80; }
+  bool has_asynchronous_copies() const { return sm >= 80; }
 };
 
 /// The newest plain target that LLVM knows, that the GPU runs and that its driver accepts, with the

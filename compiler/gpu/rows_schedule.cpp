@@ -1,76 +1,107 @@
 #include <algorithm>
 #include <bit>
+#include <deque>
 
 #include "compiler/gpu/schedules.h"
+#include "compiler/gpu/split_work.h"
+#include "compiler/gpu/teams.h"
 #include "compiler/gpu/threads.h"
 #include "compiler/kernel/row_passes.h"
 
 namespace brz::gpu {
 namespace {
 
+using kir::Scalar;
+
 /// A team is sized so that each thread has about this many trips.
 constexpr int64_t kTripsPerThread = 4;
-constexpr int64_t kSquare = 16;
-static_assert(kSquare * kSquare == kBlockThreads);
+/// A row of up to this many trips for each thread is loaded once, and stays in the registers.
+constexpr int64_t kMostKeptTrips = 8;
+/// A transposing map needs this many trips of both of its loops.
+constexpr int64_t kLeastTransposedTrips = 8;
 
 int power_of_two_for(int64_t count, int most) {
   return static_cast<int>(
       std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(count, 1, most))));
 }
 
+/// How a kernel shares out the rows.
+struct RowsPlan {
+  int team = 1;
+  /// With more than one part, each block takes a part of its rows, and each pass is a kernel of its
+  /// own, which leaves its totals in scratch memory.
+  Size parts = 1;
+  size_t pass = 0;
+};
+
 class RowsSchedule final : RowPasses {
  public:
   explicit RowsSchedule(const Node& fusion)
       : RowPasses(fusion, Processor::gpu), builder_(frame_.builder()) {
-    if (nest_.row.empty()) {
-      vectorize_last(nest_.outer, survey_, region_);
-      return;
-    }
     // Neighbouring threads must touch neighbouring memory: along a row, or else across the rows.
-    const bool by_columns =
-        !nest_.outer.empty() && is_more_contiguous(nest_.outer.back(), nest_.row.back(), survey_);
-    if (!by_columns) vectorize_last(nest_.row, survey_, region_);
-    const int columns =
-        by_columns ? power_of_two_for(estimate(nest_.outer.back().extent()), kWarp) : 1;
-    team_ = power_of_two_for(estimate(row_trips()) / kTripsPerThread, kBlockThreads / columns);
-    member_stride_ = by_columns ? rows_per_block() : 1;
+    teams_.are_interleaved = !nest_.row.empty() && !nest_.outer.empty() &&
+                             is_more_contiguous(nest_.outer.back(), nest_.row.back(), survey_);
+    std::vector<Loop>& loops =
+        nest_.row.empty() || teams_.are_interleaved ? nest_.outer : nest_.row;
+    if (!loops.empty()) lanes_ = loops.back().lanes = vector_lanes(loops.back(), survey_);
   }
 
-  Kernel emit() {
+  int lanes() const { return lanes_; }
+  size_t pass_count() const { return passes_.size(); }
+  Size row_count() const { return element_count(trips_of(nest_.outer)); }
+  Size row_trips() const { return element_count(trips_of(nest_.row)); }
+  int largest_team() const {
+    if (!teams_.are_interleaved) return kBlockThreads;
+    const int widest = lanes_ > 1 ? kWarp / 4 : kWarp;
+    return kBlockThreads / power_of_two_for(estimate(nest_.outer.back().trips()), widest);
+  }
+  const Size& scratch_bytes() const { return scratch_bytes_; }
+
+  Kernel emit(const RowsPlan& plan) {
+    plan_ = plan;
+    teams_.size = plan.team;
     Site outermost(frame_);
     nest_.define_variables(outermost);
     Site site = Site::inside(outermost);
-    const Size thread = bound_index(site, kBlockThreads, frame_.thread());
-    if (const std::optional<size_t> across = transposed_loop())
-      return emit_squares(site, thread, *across);
-    member_ = site.value(mod(floor_div(thread, member_stride_), team_));
-    slot_ =
-        site.value(member_stride_ == 1 ? floor_div(thread, team_) : mod(thread, member_stride_));
-    const Size rows = element_count(trips_of(nest_.outer));
-    const kir::Value row = (frame_.block() * rows_per_block()) + slot_;
-    has_row_ = mod(rows, rows_per_block()) == 0 ? builder_.integer(kir::Scalar::i1, 1)
-                                                : row < site.value(rows);
-    if (team_ == 1) {
-      builder_.when(std::exchange(has_row_, builder_.integer(kir::Scalar::i1, 1)), [&] {
-        enter_trips(site, nest_.outer, row);
+    thread_ = bound_index(site, kBlockThreads, frame_.thread());
+    member_ = site.value(teams_.member(thread_));
+    has_row_ = is_writer_ = builder_.integer(Scalar::i1, 1);
+    if (const std::optional<size_t> across = transposed_loop()) return emit_tiles(site, *across);
+
+    group_ = convert(frame_.block(), Scalar::i32);
+    part_ = take_digit(site, group_, plan.parts);
+    const kir::Value group = is_split() ? unsigned_convert(group_, Scalar::i64) : frame_.block();
+    row_ = (group * teams_.per_block()) + site.value(teams_.team(thread_));
+    if (mod(row_count(), teams_.per_block()) != 0) has_row_ = row_ < site.value(row_count());
+    if (teams_.size == 1 && !is_split()) {
+      builder_.when(std::exchange(has_row_, is_writer_), [&] {
+        enter_trips(site, nest_.outer, row_);
         emit_row(site);
       });
     } else {
-      // Threads past the last row still meet the barriers, but make no trip and store nothing.
-      enter_trips(site, nest_.outer, select(has_row_, row, 0));
-      emit_row(site);
+      // Threads past the last row still meet the barriers, but store nothing.
+      enter_trips(site, nest_.outer, select(has_row_, row_, 0));
+      if (is_split() && plan.pass + 1 < passes_.size()) {
+        emit_passes(site, plan.pass + 1);
+      } else {
+        emit_row(site);
+      }
     }
-    return frame_.finish_grid(ceil_div(rows, rows_per_block()), kBlockThreads);
+    kept_.clear();
+    return frame_.finish_grid(groups() * plan.parts, kBlockThreads);
   }
 
  private:
-  int rows_per_block() const { return kBlockThreads / team_; }
-  Size row_trips() const { return element_count(trips_of(nest_.row)); }
+  bool is_split() const { return plan_.parts != 1; }
+  Size groups() const { return ceil_div(row_count(), teams_.per_block()); }
+  bool is_along_vectors() const { return !nest_.row.empty() && !teams_.are_interleaved; }
 
   /// In a map, the loop along which an operand is contiguous, if that is not the result's.
   std::optional<size_t> transposed_loop() const {
     const std::vector<Loop>& loops = nest_.outer;
-    const auto is_long = [](const Loop& loop) { return estimate(loop.extent()) >= kSquare / 2; };
+    const auto is_long = [](const Loop& loop) {
+      return estimate(loop.extent()) >= kLeastTransposedTrips;
+    };
     if (!nest_.row.empty() || loops.empty() || !is_long(loops.back())) return std::nullopt;
     for (const Survey::Access& access : survey_.accesses) {
       const std::optional<Size> stride = lane_stride(access.position, loops.back(), 2);
@@ -82,15 +113,35 @@ class RowsSchedule final : RowPasses {
     return std::nullopt;
   }
 
-  /// A block takes a square of elements, so both its loads and its stores use whole sectors.
-  Kernel emit_squares(Site& site, const Size& thread, size_t across) {
+ public:
+  /// The lanes of the loop along which a transposing map loads.
+  int transposed_lanes() const {
+    const std::optional<size_t> across = transposed_loop();
+    if (!across) return 1;
+    Survey loads;
+    std::ranges::copy_if(survey_.accesses, std::back_inserter(loads.accesses),
+                         [&](const Survey::Access& access) {
+                           return lane_stride(access.position, nest_.outer[*across], 2) == Size(1);
+                         });
+    return vector_lanes(nest_.outer[*across], loads);
+  }
+
+ private:
+  /// Each thread loads a vector along `across`. A warp covers a few of those by many steps of the
+  /// last loop, so both its loads and its stores use whole sectors.
+  Kernel emit_tiles(Site& site, size_t across) {
+    const int lanes = nest_.outer[across].lanes = transposed_lanes();
+    const int warp_down = lanes > 2 ? 2 : 4;
+    const int warp_along = kWarp / warp_down;
+    constexpr int kDown = kBlockThreads / kWarp;
+    const Index own =
+        delinearize(thread_, {kDown / warp_down, kWarp / warp_along, warp_down, warp_along});
     Shape counts = trips_of(nest_.outer);
-    for (Size* count : {&counts[across], &counts.back()}) *count = ceil_div(*count, kSquare);
-    Index trips = delinearize(bound_index(site, element_count(counts), frame_.block()), counts);
-    trips[across] = trips[across] * kSquare + floor_div(thread, kSquare);
-    trips.back() = trips.back() * kSquare + mod(thread, kSquare);
-    member_ = builder_.index(0);
-    has_row_ = builder_.integer(kir::Scalar::i1, 1);
+    counts[across] = ceil_div(counts[across], kDown);
+    counts.back() = ceil_div(counts.back(), kWarp);
+    Index trips = grid_index(site, convert(frame_.block(), Scalar::i32), counts);
+    trips[across] = trips[across] * kDown + own[0] * warp_down + own[2];
+    trips.back() = trips.back() * kWarp + own[1] * warp_along + own[3];
     builder_.when(site.holds({nest_.outer[across].trips() - 1 - trips[across],
                               nest_.outer.back().trips() - 1 - trips.back()}),
                   [&] {
@@ -102,74 +153,213 @@ class RowsSchedule final : RowPasses {
   }
 
   void once_per_row(Site& /*site*/, const std::function<void()>& body) override {
-    builder_.when(has_row_ & equal(member_, 0), body);
+    builder_.when(has_row_ & is_writer_ & equal(member_, 0), body);
   }
 
   kir::Values run_pass(Site& site, size_t number) override {
-    const kir::Values start =
-        identities(number, nest_.row.empty() ? site.lanes() : nest_.row.back().lanes);
-    const kir::Value end = select(has_row_, site.value(row_trips()), 0);
+    if (nest_.row.empty()) return visit_element(site, number, identities(number, site.lanes()));
+    if (is_split() && number < plan_.pass) {
+      kir::Values totals = identities(number, site.lanes());
+      for (kir::Value& total : totals) total = load_total(site, reserve(total), total, 0);
+      return totals;
+    }
+    kir::Values totals = walk_row(site, number);
+    is_writer_ = equal(part_, 0);
+    for (size_t i = 0; i < totals.size(); ++i) totals[i] = join_team(site, number, i, totals[i]);
+    return is_split() && !totals.empty() ? join_parts(site, number, totals) : totals;
+  }
+
+  /// This thread's share of the pass.
+  kir::Values walk_row(const Site& site, size_t number) {
+    const kir::Values start = identities(number, lanes_);
+    const Size trips_each = ceil_div(row_trips(), teams_.size);
+    if (!is_split() && trips_each.is_constant() && trips_each.constant() <= kMostKeptTrips) {
+      if (kept_.empty() && provably_le(1, row_trips()))
+        enter_several(kept_, site, member_, site.value(row_trips()), trips_each.constant());
+      return visit_several(kept_, number, start);
+    }
+    const int at_once = trips_in_flight(survey_);
     const auto run_trips = [&](kir::Value first, kir::Value stop) {
-      return builder_.for_loop(first, stop, team_, start,
+      return builder_.for_loop(first, stop, int64_t{at_once} * teams_.size, start,
                                [&](kir::Value trip, const kir::Values& totals) {
-                                 Site at = Site::inside(site);
-                                 enter_trips(at, nest_.row, trip);
-                                 return visit_element(at, number, totals);
+                                 std::deque<Trip> trips;
+                                 enter_several(trips, site, trip, stop, at_once);
+                                 return visit_several(trips, number, totals);
                                });
     };
-    const int64_t span = kTripsPerBlock * team_;
-    kir::Values totals =
-        !sums_in_blocks(number, ceil_div(row_trips(), team_))
-            ? run_trips(member_, end)
-            : builder_.for_loop(
-                  member_, end, span, start, [&](kir::Value first, const kir::Values& so_far) {
-                    return combine_all(number, so_far, run_trips(first, min(first + span, end)));
-                  });
-    for (size_t i = 0; i < totals.size() && !nest_.row.empty(); ++i)
-      totals[i] = join_team(*passes_[number].reductions[i], totals[i]);
+    kir::Value first = member_;
+    kir::Value end = site.value(row_trips());
+    if (is_split()) {
+      const kir::Value length = frame_.number(ceil_div(trips_each, plan_.parts) * teams_.size);
+      const kir::Value offset = unsigned_convert(part_, Scalar::i64) * length;
+      first = first + offset;
+      end = min(end, offset + length);
+    }
+    end = select(has_row_, end, 0);
+    if (!sums_in_blocks(number, trips_each)) return run_trips(first, end);
+    const int64_t span = kTripsPerBlock * teams_.size;
+    return builder_.for_loop(
+        first, end, span, start, [&](kir::Value from, const kir::Values& so_far) {
+          return combine_all(number, so_far, run_trips(from, min(from + span, end)));
+        });
+  }
+
+  void enter_several(std::deque<Trip>& trips, const Site& site, kir::Value first, kir::Value end,
+                     int64_t count) {
+    const std::optional<int64_t> known_end = builder_.known(end);
+    for (int64_t i = 0; i < count; ++i) {
+      Trip& trip = trips.emplace_back(site);
+      const kir::Value position = first + (i * teams_.size);
+      const bool is_certain =
+          &trips == &kept_ ? (i + 1) * teams_.size <= known_end.value_or(0) : i == 0;
+      if (!is_certain) trip.is_real = position < end;
+      enter_trips(trip.site, nest_.row, select(trip.is_real, position, end - 1));
+    }
+  }
+
+  kir::Values visit_several(std::deque<Trip>& trips, size_t number, kir::Values totals) {
+    for (Trip& trip : trips) {
+      totals = accumulate(trip.site, number, std::move(totals), trip.is_real);
+      for (const size_t result : passes_[number].results) {
+        const Value value = region_.results[result];
+        elements_.compute(trip.site, value, index_of(*value.node));
+      }
+    }
+    if (passes_[number].results.empty()) return totals;
+    for (Trip& trip : trips)
+      builder_.when(trip.is_real & has_row_, [&] { store_results(trip.site, number); });
     return totals;
   }
 
-  /// Gives each member the total of all.
-  kir::Value join_team(const Node& reduction, kir::Value total) {
-    const auto both = [&](kir::Value a, kir::Value b) { return combine(reduction, a, b); };
-    total = combine_lanes(total, both);
-    const int in_warp = std::clamp(kWarp / member_stride_, 1, team_);
-    for (int distance = in_warp / 2; distance > 0; distance /= 2) {
-      total = both(total, exchange(total, Exchange::butterfly, distance * member_stride_));
-    }
-    const int warps = team_ / in_warp;
-    if (warps == 1) return total;
-
-    const kir::Scalar stored = total.scalar() == kir::Scalar::i1 ? kir::Scalar::i8 : total.scalar();
-    const int64_t width = bit_width(stored) / 8;
-    const kir::Value partials =
-        offset(builder_.shared(width * warps * rows_per_block()), slot_, width);
-    const int64_t spacing = width * rows_per_block();
-    builder_.when(equal(member_ & (in_warp - 1), 0), [&] {
-      builder_.store(
-          offset(partials, member_ >> std::countr_zero(static_cast<unsigned>(in_warp)), spacing),
-          convert(total, stored));
-    });
-    barrier(builder_);
-    const auto partial = [&](int warp) {
-      return convert(builder_.load({stored}, offset(partials, warp, spacing)), total.scalar());
+  kir::Value join_team(const Site& site, size_t number, size_t which, kir::Value total) {
+    const auto both = [&](kir::Value a, kir::Value b) {
+      return combine(*passes_[number].reductions[which], a, b);
     };
-    total = partial(0);
-    for (int warp = 1; warp < warps; ++warp) total = both(total, partial(warp));
-    return total;
+    return teams_.join(site, thread_, is_along_vectors() ? combine_lanes(total, both) : total,
+                       both);
+  }
+
+  // In scratch memory, each reduction has a place for the total of each row, and then for each
+  // part.
+  static int64_t bytes_of(kir::Value total) {
+    return bit_width(storable(total.scalar())) / 8 * total.lanes();
+  }
+
+  Size reserve(kir::Value total) {
+    const Size bytes = groups() * teams_.per_block() * (plan_.parts + 1) * bytes_of(total);
+    return std::exchange(scratch_bytes_, scratch_bytes_ + round_up(bytes, kVectorBytes));
+  }
+
+  kir::Value place_of(const Site& site, const Size& start, kir::Value total, kir::Operand slot) {
+    const kir::Value rows = site.value(groups() * teams_.per_block());
+    const kir::Value memory = frame_.parameter(DeviceParameter::scratch);
+    return offset(start == 0 ? memory : offset(memory, frame_.number(start), 1),
+                  (slot * rows) + row_, bytes_of(total));
+  }
+
+  kir::Value load_total(const Site& site, const Size& start, kir::Value like, kir::Operand slot) {
+    return convert(
+        builder_.load({storable(like.scalar()), like.lanes()}, place_of(site, start, like, slot),
+                      kir::Motion::none, {}, std::min(bytes_of(like), kVectorBytes)),
+        like.scalar());
+  }
+
+  /// The block that finishes last gets the totals of the whole rows.
+  kir::Values join_parts(const Site& site, size_t number, kir::Values totals) {
+    Shape starts;
+    for (const kir::Value total : totals) starts.push_back(reserve(total));
+    const auto store_all = [&](kir::Value condition, kir::Operand slot) {
+      builder_.when(condition & equal(member_, 0), [&] {
+        for (size_t i = 0; i < totals.size(); ++i) {
+          builder_.store(place_of(site, starts[i], totals[i], slot),
+                         convert(totals[i], storable(totals[i].scalar())), {},
+                         std::min(bytes_of(totals[i]), kVectorBytes));
+        }
+      });
+    };
+    store_all(builder_.integer(Scalar::i1, 1), unsigned_convert(part_, Scalar::i64) + 1);
+    const kir::Value parts = host_number(site, plan_.parts);
+    is_writer_ = arrives_last(frame_, group_, parts);
+    const kir::Value end = convert(select(is_writer_, parts, 0), Scalar::i64);
+    const kir::Values neutral = identities(number, site.lanes());
+    totals = builder_.for_loop(
+        member_, end, kTripsPerThread * teams_.size, neutral,
+        [&](kir::Value first, kir::Values so_far) {
+          for (int64_t later = 0; later < kTripsPerThread; ++later) {
+            const kir::Value part = first + (later * teams_.size);
+            kir::Values more = neutral;
+            for (size_t i = 0; i < more.size(); ++i) {
+              more[i] = select(part < end, load_total(site, starts[i], more[i], min(part + 1, end)),
+                               more[i]);
+            }
+            so_far = combine_all(number, std::move(so_far), more);
+          }
+          return so_far;
+        });
+    for (size_t i = 0; i < totals.size(); ++i) totals[i] = join_team(site, number, i, totals[i]);
+    if (number + 1 < passes_.size()) store_all(is_writer_, 0);
+    return totals;
   }
 
   kir::Builder& builder_;
-  int team_ = 1;           // threads per row
-  int member_stride_ = 1;  // between the numbers of a team's threads
+  int lanes_ = 1;
+  Teams teams_;
+  RowsPlan plan_;
+  Size scratch_bytes_;
+
+  Size thread_;
   kir::Value member_;
-  kir::Value slot_;  // of the row in its block
+  kir::Value group_;  // of rows, which is one block's
+  kir::Value part_;
+  kir::Value row_;
   kir::Value has_row_;
+  kir::Value is_writer_;  // whether this part stores what there is one of for each row
+  std::deque<Trip> kept_;
 };
+
+Variant split_among_blocks(const Node& fusion, RowsPlan plan, size_t passes) {
+  Variant variant;
+  for (; plan.pass < passes; ++plan.pass) {
+    RowsSchedule schedule(fusion);
+    variant.steps.push_back({schedule.emit(plan)});
+    variant.scratch_bytes = schedule.scratch_bytes();
+  }
+  return variant;
+}
 
 }  // namespace
 
-Kernel schedule_rows(const Node& fusion) { return RowsSchedule(fusion).emit(); }
+int lanes_in_rows(const Node& fusion) {
+  const RowsSchedule schedule(fusion);
+  return std::max(schedule.lanes(), schedule.transposed_lanes());
+}
+
+Variants schedule_rows(const Node& fusion, const Target& target) {
+  const RowsSchedule rows(fusion);
+  const Size trips = rows.row_trips();
+  const int largest = rows.largest_team();
+  const auto with_team = [&](int team) {
+    return [&fusion, team] { return one_launch(RowsSchedule(fusion).emit({team})); };
+  };
+  const int64_t least_part = largest * kTripsPerThread;
+  // Several kernels cost more than one block's walk through a row of moderate length.
+  const int64_t least_split = least_part * (rows.pass_count() > 1 ? 16 : 4);
+  const Size groups = ceil_div(rows.row_count(), kBlockThreads / largest);
+  const Size parts =
+      min(ceil_div(2 * target.processors, max(groups, 1)), max(floor_div(trips, least_part), 1));
+
+  Variants variants;
+  variants.add({trips - least_split, target.processors - groups - 1},
+               [&] { return split_among_blocks(fusion, {largest, parts}, rows.pass_count()); });
+  if (trips.is_constant()) {
+    variants.add({},
+                 with_team(power_of_two_for(ceil_div(trips, kTripsPerThread).constant(), largest)));
+    return variants;
+  }
+  const int usual = std::min(power_of_two_for(estimate(trips) / kTripsPerThread, kWarp), largest);
+  if (usual < largest) variants.add({trips - 2 * largest}, with_team(largest));
+  variants.add({}, with_team(usual));
+  return variants;
+}
 
 }  // namespace brz::gpu

@@ -1,5 +1,7 @@
 #include "compiler/gpu/schedules.h"
 
+#include "compiler/gpu/aligned_sizes.h"
+#include "compiler/gpu/attention.h"
 #include "compiler/kernel/product.h"
 
 namespace brz::gpu {
@@ -8,6 +10,18 @@ namespace {
 /// With these bounds, most choices for fixed sizes are made when compiling, even for any GPU.
 constexpr int kFewestProcessors = 16;
 constexpr int kMostProcessors = 256;
+
+/// Grows with the width of the fusion's loads.
+int64_t vector_merit(const Node& fusion) {
+  const Node* product = tiled_product(fusion);
+  return product != nullptr ? narrowest_load(*product) : lanes_in_rows(fusion);
+}
+
+Variants schedule_loops(const Node& fusion, const Target& target) {
+  const Node* product = tiled_product(fusion);
+  return product != nullptr ? schedule_product(fusion, *product, target)
+                            : schedule_rows(fusion, target);
+}
 
 }  // namespace
 
@@ -18,20 +32,23 @@ Target::Target(const GpuTarget& gpu, bool may_round_to_tf32)
   processors = min(max(count, kFewestProcessors), kMostProcessors);
 }
 
+bool Target::uses_tensor_cores(DType dtype) const {
+  return ptx.has_tensor_cores() &&
+         (dtype == DType::f16 || dtype == DType::bf16 || (dtype == DType::f32 && allow_tf32));
+}
+
 Variants schedule_fusion(const Node& fusion, const Target& target) {
+  const Op root = fusion.regions.front().results.front().op();
+  if (root == Op::scan) return schedule_scan(fusion, target);
+  if (root == Op::scatter || fusion.integer("appends") != 0) return schedule_update(fusion);
+  if (const Node* attention = attention_in(fusion))
+    return schedule_attention(fusion, *attention, target);
   Variants variants;
-  variants.add({}, [&] {
-    const Op root = fusion.regions.front().results.front().op();
-    if (root == Op::scan) return one_launch(schedule_scan(fusion));
-    if (root == Op::scatter) return one_launch(schedule_scatter(fusion));
-    const Node* product = tiled_product(fusion);
-    if (product == nullptr) return one_launch(schedule_rows(fusion));
-    const DType dtype = product->type().dtype;
-    const bool suits_tensor_cores =
-        dtype == DType::f16 || dtype == DType::bf16 || (dtype == DType::f32 && target.allow_tf32);
-    return one_launch(
-        schedule_product(fusion, *product, suits_tensor_cores && target.ptx.has_tensor_cores()));
-  });
+  if (const AlignedFusion aligned(fusion);
+      aligned.fusion && vector_merit(*aligned.fusion) > vector_merit(fusion)) {
+    variants.add_all(aligned.conditions, [&] { return schedule_loops(*aligned.fusion, target); });
+  }
+  variants.add_all({}, [&] { return schedule_loops(fusion, target); });
   return variants;
 }
 

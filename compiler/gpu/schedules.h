@@ -10,6 +10,8 @@ namespace brz::gpu {
 struct Target {
   Target(const GpuTarget& gpu, bool may_round_to_tf32);
 
+  bool uses_tensor_cores(DType dtype) const;
+
   PtxTarget ptx;
   bool allow_tf32;
   /// Its multiprocessors: a constant, or an expression over kProcessorsSymbol.
@@ -19,15 +21,21 @@ struct Target {
 /// Picks the schedule that suits the fusion.
 Variants schedule_fusion(const Node& fusion, const Target& target);
 
-/// Maps take a thread per vector of elements. Reductions take a team of threads per row, which
-/// joins its totals through shuffles and shared memory.
-Kernel schedule_rows(const Node& fusion);
+/// Maps take a thread per vector of elements. Reductions take a team of threads per row, or several
+/// blocks where the rows are few and long.
+Variants schedule_rows(const Node& fusion, const Target& target);
+/// How many elements each thread of that schedule loads at once.
+int lanes_in_rows(const Node& fusion);
 
-/// A block computes one tile of a dot or a convolution, from tiles of the operands that it stages
-/// in shared memory. A convolution's left operand is gathered on the way, and is never stored.
-Kernel schedule_product(const Node& fusion, const Node& product, bool use_tensor_cores);
+/// A block computes one tile of a dot or a convolution, or a part of its depth.
+Variants schedule_product(const Node& fusion, const Node& product, const Target& target);
+/// The fewest bytes that one load of that schedule takes.
+int64_t narrowest_load(const Node& product);
 
-Kernel schedule_scan(const Node& fusion);
-Kernel schedule_scatter(const Node& fusion);
+Variants schedule_attention(const Node& fusion, const Node& composite, const Target& target);
+Variants schedule_scan(const Node& fusion, const Target& target);
+
+/// A scatter, or a concat that adds to the end of a loop's carried value. Both can work in place.
+Variants schedule_update(const Node& fusion);
 
 }  // namespace brz::gpu

@@ -1,6 +1,8 @@
 // A GPU's threads in the loop IR.
 #pragma once
 
+#include <functional>
+#include <span>
 #include <vector>
 
 #include "compiler/kernel/loop_nest.h"
@@ -27,8 +29,40 @@ Size bound_index(Site& site, const Size& extent, kir::Value value);
 /// Enters the trips of `loops` that `flat` counts off in row-major order.
 void enter_trips(Site& site, const std::vector<Loop>& loops, kir::Value flat);
 
-/// Spreads the last loop over a vector if every access then takes whole, aligned vectors.
-void vectorize_last(std::vector<Loop>& loops, const Survey& survey, const Region& region);
+/// `size`, which must fit an i32, as one. The host computes it.
+kir::Value host_number(const Site& site, const Size& size);
+/// Gives `number % base`, and leaves `number / base`. For an i32 that counts blocks.
+kir::Value take_digit(const Site& site, kir::Value& number, const Size& base);
+/// Such a number as an index, in row-major order.
+Index grid_index(Site& site, kir::Value number, const Shape& counts);
+
+/// A kernel that runs `body` on `count` threads, with each one's number.
+Kernel for_each_thread(Site& site, const Size& count, const std::function<void(const Size&)>& body);
+/// The index that `flat` counts off, as loop variables of its own, whose divisions are done once.
+Index settled(Site& site, const Size& flat, const Shape& shape);
+
+/// A thread computes several trips of a loop before it stores any, so that their loads overlap. In
+/// place of a trip beyond the end, it repeats the last one, and drops the results.
+struct Trip {
+  explicit Trip(const Site& outer)
+      : site(Site::inside(outer)), is_real(outer.builder().integer(kir::Scalar::i1, 1)) {}
+
+  Site site;
+  kir::Value is_real;
+};
+
+/// How many, for a body that does what the survey tells.
+int trips_in_flight(const Survey& survey);
+
+kir::Values scalars_of(kir::Value vector);
+kir::Value vector_of(std::span<const kir::Value> scalars);
+
+/// Whether each trip of `loop`, over that many lanes, takes one whole, aligned vector at
+/// `position`.
+bool is_aligned_run(const Size& position, const Loop& loop, int lanes);
+/// The most lanes for `loop` with which each access takes a vector or one element. The elements are
+/// taken to be at least `least_width` bytes wide.
+int vector_lanes(const Loop& loop, const Survey& survey, int64_t least_width = 2);
 
 /// Whether more of the accesses run through memory along `a` than along `b`.
 bool is_more_contiguous(const Loop& a, const Loop& b, const Survey& survey);

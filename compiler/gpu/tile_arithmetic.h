@@ -4,53 +4,42 @@
 #include <functional>
 #include <memory>
 
-#include "compiler/kernel/site.h"
+#include "compiler/gpu/shared_tile.h"
 
 namespace brz::gpu {
 
-struct BlockTile {
-  int rows;
-  int columns;
-  int depth;
-};
-
-enum class Side : uint8_t { left, right };
-
+/// Each thread ends up with the sums of some rows by some columns of the block's tile, which it
+/// holds in row-major order.
 class TileArithmetic {
  public:
   virtual ~TileArithmetic() = default;
 
-  const BlockTile& tile() const { return tile_; }
+  /// Where this thread's rows and columns lie in the tile.
+  const Shape& rows() const { return rows_; }
+  const Shape& columns() const { return columns_; }
 
-  /// The type as which the operands are read from global memory, and what is staged for one.
-  virtual DType read_dtype() const = 0;
-  virtual kir::Value staged(kir::Value element) const = 0;
-  /// Of shared memory for both staged tiles, in bytes.
-  virtual int64_t staging_bytes() const = 0;
-  /// Where an element is staged, in bytes. `across` is its row on the left, or column on the right.
-  virtual Size staging_offset(Side side, const Size& across, const Size& depth) const = 0;
+  /// What `multiply` wants to have read from the first stage already.
+  virtual kir::Values read_ahead(const Site& /*site*/, const Stage& /*stage*/) const { return {}; }
 
-  /// This thread's sums, at 0.
-  virtual kir::Values zeros(kir::Builder& builder) const = 0;
-  /// Adds the product of the staged tiles to them.
-  virtual kir::Values multiply(const Site& site, const Size& thread, kir::Value staging,
-                               kir::Values sums) const = 0;
-  /// Gives each of the sums with its row and its first column in the tile.
-  using SumVisitor = std::function<void(const Size& row, const Size& column, kir::Value sums)>;
-  virtual void visit_sums(const Size& thread, const kir::Values& sums,
-                          const SumVisitor& visit) const = 0;
+  /// Adds the product of one stage's tiles to `sums`. Once it has read them, it calls `next_stage`,
+  /// which waits for that stage and gives it. It then puts what it reads from there in `ahead`.
+  /// `next_stage` may be empty.
+  virtual void multiply(const Site& site, const Stage& stage, kir::Values& sums, kir::Values& ahead,
+                        const std::function<Stage()>& next_stage) const = 0;
 
  protected:
-  explicit TileArithmetic(BlockTile tile) : tile_(tile) {}
-
- private:
-  BlockTile tile_;
+  Shape rows_;
+  Shape columns_;
 };
 
-/// Each thread multiplies a small tile of its own, in any type. `rows` is 16, 64 or 128.
-std::unique_ptr<TileArithmetic> per_thread_arithmetic(DType dtype, int rows);
+/// The threads stand in a grid, of which `threads_across` share the columns. Any type will do.
+std::unique_ptr<TileArithmetic> per_thread_arithmetic(const SharedTile& left,
+                                                      const SharedTile& right, const Size& thread,
+                                                      int threads_across);
 
-/// Each warp uses `mma.sync`, on f16, bf16, or f32 rounded to tf32. `rows` is 64 or 128.
-std::unique_ptr<TileArithmetic> tensor_core_arithmetic(DType dtype, int rows);
+/// The same with warps, which use tensor cores.
+std::unique_ptr<TileArithmetic> tensor_core_arithmetic(const SharedTile& left,
+                                                       const SharedTile& right, const Size& thread,
+                                                       int warps_across);
 
 }  // namespace brz::gpu

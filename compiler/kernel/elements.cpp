@@ -105,6 +105,11 @@ Elements::Elements(const Region& region) : region_(region) {
   for (const Value result : region.results) ++uses_[result];
 }
 
+void Elements::enter(const Node& composite) {
+  for (size_t i = 0; i < composite.operands.size(); ++i)
+    outside_[composite.regions.front().parameters[i].get()] = composite.operands[i];
+}
+
 kir::Value Elements::compute(Site& site, Value value, const Index& index) {
   if (const kir::Value known = site.recall(value, index)) return known;
   const Node& node = *value.node;
@@ -124,7 +129,10 @@ kir::Value Elements::compute_anew(Site& site, const Node& node, const Index& ind
   if (has_trait(node.op, Trait::elementwise)) return scalar_op(site, node, index);
   const DType dtype = node.type().dtype;
   switch (node.op) {
-    case Op::parameter: return load(site, node.result(), index);
+    case Op::parameter:
+      if (const auto outer = outside_.find(&node); outer != outside_.end())
+        return compute(site, outer->second, index);
+      return load(site, node.result(), index);
     case Op::constant: return constant_element(site.frame(), node.tensor());
     case Op::copy: return compute(site, node.operands[0], index);
     case Op::iota: return number(site, index[node.integer("axis")], dtype);

@@ -42,6 +42,9 @@ class Elements {
  public:
   explicit Elements(const Region& region);
 
+  /// Lets the values in a composite of the region be computed too.
+  void enter(const Node& composite);
+
   /// The results of reductions, scans and tiled products must be remembered at the site already.
   kir::Value compute(Site& site, Value value, const Index& index);
 
@@ -72,6 +75,7 @@ class Elements {
 
   const Region& region_;
   std::unordered_map<Value, int> uses_;
+  std::unordered_map<const Node*, Value> outside_;  // for the parameters of such composites
   Survey* survey_ = nullptr;
   Index surveyed_row_;
   const Node* given_ = nullptr;

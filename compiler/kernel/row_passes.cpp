@@ -52,8 +52,8 @@ Size RowPasses::row_length() const {
   return length;
 }
 
-void RowPasses::emit_row(Site& site) {
-  for (size_t number = 0; number < passes_.size(); ++number) {
+void RowPasses::emit_passes(Site& site, size_t count) {
+  for (size_t number = 0; number < count; ++number) {
     // What is the same along the row is computed once, ahead of the pass.
     for (const auto& node : region_.nodes) {
       const auto visit = survey_.visits.find(node.get());
@@ -72,6 +72,10 @@ void RowPasses::emit_row(Site& site) {
                     kir::rounded(reduction.type().dtype, totals[i]));
     }
   }
+}
+
+void RowPasses::emit_row(Site& site) {
+  emit_passes(site, passes_.size());
   once_per_row(site, [&] {
     for (size_t i = 0; i < region_.results.size(); ++i) {
       const Node& result = *region_.results[i].node;
@@ -111,6 +115,12 @@ bool RowPasses::sums_in_blocks(size_t number, const Size& trips) const {
 
 kir::Values RowPasses::visit_element(Site& site, size_t number, kir::Values totals,
                                      kir::Value mask) {
+  totals = accumulate(site, number, std::move(totals), mask);
+  store_results(site, number);
+  return totals;
+}
+
+kir::Values RowPasses::accumulate(Site& site, size_t number, kir::Values totals, kir::Value mask) {
   for (size_t i = 0; i < totals.size(); ++i) {
     const Node& reduction = *passes_[number].reductions[i];
     const Index index = reduced_index(reduction, index_of(reduction), request_.row);
@@ -118,10 +128,13 @@ kir::Values RowPasses::visit_element(Site& site, size_t number, kir::Values tota
         combine(reduction, totals[i], elements_.compute(site, reduction.operands[0], index));
     totals[i] = mask ? select(mask, total, totals[i]) : total;
   }
+  return totals;
+}
+
+void RowPasses::store_results(Site& site, size_t number) {
   for (const size_t result : passes_[number].results) {
     elements_.store_result(site, result, index_of(*region_.results[result].node));
   }
-  return totals;
 }
 
 }  // namespace brz

@@ -244,6 +244,9 @@ class Emitter {
   }
 
   llvm::Value* emit_conversion(llvm::Value* x, llvm::Type* type, bool is_signed) {
+    if (x->getType()->isPointerTy())
+      return ir_.CreatePtrToInt(ir_.CreateAddrSpaceCast(x, ir_.getPtrTy(kSharedAddressSpace)),
+                                type);
     llvm::Value* converted =
         ir_.CreateCast(llvm::CastInst::getCastOpcode(x, is_signed, type, is_signed), x, type);
     // Out of range is poison to LLVM, which would spread to whatever is computed from it.

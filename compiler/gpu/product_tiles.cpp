@@ -1,0 +1,76 @@
+// Which tiles a product gets. Large tiles move the fewest bytes for each sum, and small ones give
+// all processors work.
+#include <cstdio>
+#include <cstdlib>
+
+#include "compiler/gpu/product_schedule.h"
+#include "compiler/kernel/product.h"
+
+namespace brz::gpu {
+namespace {
+
+struct TileSet {
+  ProductTile large;
+  ProductTile narrow;  // in place of the large one, for few columns
+  ProductTile medium;
+  ProductTile small;
+};
+
+constexpr TileSet kForTensorCores = {.large = {128, 128, 128, 128, 2, 3, 2},
+                                     .narrow = {128, 64, 128, 128, 2, 3, 2},
+                                     .medium = {64, 64, 128, 128, 2, 4, 3},
+                                     .small = {32, 32, 128, 128, 2, 4, 4}};
+constexpr TileSet kPerThread = {.large = {128, 128, 64, 256, 16, 3, 2},
+                                .narrow = {128, 64, 64, 128, 8, 3, 3},
+                                .medium = {64, 64, 64, 128, 16, 3, 3},
+                                .small = {32, 32, 128, 128, 16, 3, 4}};
+
+}  // namespace
+
+Variants schedule_product(const Node& fusion, const Node& product, const Target& target) {
+  const DType dtype = product.type().dtype;
+  const bool uses_tensor_cores = target.uses_tensor_cores(dtype);
+  const TileSet& tiles = uses_tensor_cores ? kForTensorCores : kPerThread;
+  const ProductShape shape(product);
+  const int64_t load_bytes = narrowest_load(product);
+  const Size enough = floor_div(target.processors * 25, 32);
+
+  Variants variants;
+  // TUNING BEGIN
+  if (const char* text = std::getenv("BRAZE_TILE")) {
+    ProductTile t{};
+    int wanted = 0;
+    std::sscanf(text, "%d,%d,%d,%d,%d,%d,%d,%d", &t.rows, &t.columns, &t.depth_bytes, &t.threads,
+                &t.sharing_columns, &t.stages, &t.resident_blocks, &wanted);
+    variants.add({}, [&] {
+      return schedule_tiles(fusion, product, {t, uses_tensor_cores, wanted}, target);
+    });
+  }
+  // TUNING END
+  const auto add = [&](ProductTile tile, const Shape& conditions, const Size& wanted_blocks) {
+    // Narrow loads are many, and narrow elements make long code for each byte.
+    if (load_bytes < 8) tile.depth_bytes = 64;
+    if (!uses_tensor_cores && byte_width(dtype) < 4) tile.depth_bytes = 32;
+    variants.add(conditions, [&] {
+      return schedule_tiles(fusion, product, {tile, uses_tensor_cores, wanted_blocks}, target);
+    });
+  };
+  const auto fills_gpu = [&](const ProductTile& tile) {
+    const Size count = element_count(shape.batch) * ceil_div(shape.row_count(), tile.rows) *
+                       ceil_div(shape.columns, tile.columns);
+    return Shape{count - enough, shape.row_count() - 1 - tile.rows / 2,
+                 shape.columns - 1 - tile.columns / 2};
+  };
+  // Other types would not fit the registers.
+  if (is_float(dtype) && dtype != DType::f64 && load_bytes >= (uses_tensor_cores ? 8 : 4)) {
+    // Before sm_80, the sums of a large tile would not fit a block's shared memory.
+    const bool is_narrow = provably_le(shape.columns, 64) || !target.ptx.has_tensor_cores();
+    const ProductTile& tile = is_narrow ? tiles.narrow : tiles.large;
+    add(tile, fills_gpu(tile), 0);
+  }
+  add(tiles.medium, fills_gpu(tiles.medium), 0);
+  add(tiles.small, {}, enough);
+  return variants;
+}
+
+}  // namespace brz::gpu
