@@ -4,6 +4,7 @@
 
 #include "api/boundary.h"
 #include "runtime/cuda/caller_memory.h"
+#include "runtime/cuda/driver.h"
 
 namespace brz {
 namespace {
@@ -15,6 +16,30 @@ bool overlap(const Tensor& a, const Tensor& b) {
 }
 
 }  // namespace
+
+int output_gpu(const braze::RunOptions& options) {
+  const std::string& name = options.output_device;
+  if (name == "cpu") return -1;
+  const std::optional<Device> device = parse_device(name);
+  if (!device || !device->is_gpu())
+    fail_invalid("the device for outputs is cpu, cuda or cuda:N, not '{}'", name);
+  const int gpu = std::max(device->index, 0);
+  const auto driver = cuda::Driver::shared();
+  if (!driver->is_usable(gpu))
+    fail_invalid("the outputs cannot go to {}: {}", name, driver->why_unusable(gpu));
+  return gpu;
+}
+
+void move_to_gpu(braze::Tensor& result, int gpu) {
+  const Tensor& tensor = braze::TensorAccess::unwrap(result);
+  if (gpu < 0 || tensor.count() == 0 || tensor.dtype() == DType::string) return;
+  if (cuda::callers_gpu(tensor) == gpu) return;
+  try {
+    result = braze::TensorAccess::wrap(cuda::copy_to_gpu(tensor, gpu, /*as_variable=*/false));
+  } catch (const cuda::Failure& failure) {
+    fail_invalid("an output cannot go to cuda:{}: {}", gpu, failure.what());
+  }
+}
 
 OutputBuffers::OutputBuffers(std::span<const braze::Tensor> buffers,
                              std::span<const PortParts> outputs, std::span<const size_t> picked)

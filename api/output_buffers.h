@@ -1,4 +1,4 @@
-// The tensors that a caller gives for a run to write.
+// Where a caller wants a run's results: in tensors of its own, or on a GPU.
 #pragma once
 
 #include <span>
@@ -8,6 +8,12 @@
 #include "ir/interface.h"
 
 namespace brz {
+
+/// The GPU that `output_device` names, or -1 for the host. Throws if there is no such GPU.
+int output_gpu(const braze::RunOptions& options);
+
+/// Copies a result that the run has left on the host to that GPU, unless it is -1. Strings stay.
+void move_to_gpu(braze::Tensor& result, int gpu);
 
 class OutputBuffers {
  public:

@@ -164,7 +164,7 @@ struct Session::Impl {
   /// `feed` may be null if the program takes only tensors.
   std::vector<brz::Tensor> execute(const Call& call, brz::Variables::Use& use,
                                    const brz::Feed* feed, const Poll& poll,
-                                   brz::Arguments destinations = {}) {
+                                   brz::Arguments destinations, int gpu) {
     const brz::Program& program = *call.program;
     call.variant.signature.require(call.arguments, program.input_positions);
     std::vector<brz::Tensor> operands;
@@ -181,7 +181,7 @@ struct Session::Impl {
     while (true) {
       use.fill(operands);
       try {
-        std::vector<brz::Tensor> results = program.executor->run(operands, poll, destinations);
+        std::vector<brz::Tensor> results = program.executor->run(operands, poll, destinations, gpu);
         use.take(results);
         return results;
       } catch (const brz::Error& error) {
@@ -197,8 +197,8 @@ struct Session::Impl {
 
   /// One tensor for each of the program's outputs.
   std::vector<brz::Tensor> execute_plain(const Call& call, brz::Variables::Use& use,
-                                         const Poll& poll, brz::Arguments destinations = {}) {
-    std::vector<brz::Tensor> values = execute(call, use, nullptr, poll, destinations);
+                                         const Poll& poll, brz::Arguments destinations, int gpu) {
+    std::vector<brz::Tensor> values = execute(call, use, nullptr, poll, destinations, gpu);
     if (call.program->has_plain_results) return values;
     return brz::apply_layouts(call.program->outputs, values);
   }
@@ -213,7 +213,7 @@ struct Session::Impl {
     std::vector<const brz::Tensor*> destinations = buffers.destinations(arguments);
     destinations.resize(call.program->executor->graph().output_names.size());
     brz::Variables::Use use(variables, *call.program);
-    buffers.fill(execute_plain(call, use, poll, destinations));
+    buffers.fill(execute_plain(call, use, poll, destinations, -1));
     use.commit();
   }
 
@@ -222,8 +222,9 @@ struct Session::Impl {
     const std::vector<const brz::Tensor*> arguments = variant.signature.arrange(given);
     const Call call = prepare(variant, run, arguments);
     require_plain_ports(*call.program);
+    const int gpu = brz::output_gpu(run);
     brz::Variables::Use use(variables, *call.program);
-    std::vector<brz::Tensor> values = execute_plain(call, use, poll);
+    std::vector<brz::Tensor> values = execute_plain(call, use, poll, {}, gpu);
 
     std::vector<Tensor> results;
     results.reserve(values.size());
@@ -231,6 +232,7 @@ struct Session::Impl {
       for (brz::Tensor& value : values) results.push_back(TensorAccess::wrap(std::move(value)));
     }
     for (const size_t at : call.picked) results.push_back(TensorAccess::wrap(values[at]));
+    for (Tensor& result : results) brz::move_to_gpu(result, gpu);
     use.commit();
     return results;
   }
@@ -240,19 +242,23 @@ struct Session::Impl {
     brz::Variant& variant = variants.serving(given);
     const brz::Feed feed(variant.signature, given);
     const Call call = prepare(variant, run, feed.arguments());
+    const int gpu = brz::output_gpu(run);
     brz::Variables::Use use(variables, *call.program);
-    std::vector<brz::Tensor> values = execute(call, use, &feed, poll);
+    std::vector<brz::Tensor> values = execute(call, use, &feed, poll, {}, gpu);
 
     std::vector<Value> results;
     results.reserve(call.program->outputs.size());
     for (const brz::PortParts& output : call.program->outputs)
       results.push_back(assemble(output, values));
+    if (!call.picked.empty()) {
+      const std::vector<Value> all = std::exchange(results, {});
+      for (const size_t at : call.picked) results.push_back(all[at]);
+    }
+    for (Value& result : results) {
+      if (auto* tensor = std::get_if<Tensor>(&result)) brz::move_to_gpu(*tensor, gpu);
+    }
     use.commit();
-    if (call.picked.empty()) return results;
-    std::vector<Value> chosen;
-    chosen.reserve(call.picked.size());
-    for (const size_t at : call.picked) chosen.push_back(results[at]);
-    return chosen;
+    return results;
   }
 
   const SessionOptions options;

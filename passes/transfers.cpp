@@ -26,8 +26,12 @@ class TransferInserter {
     rebuild(graph_.body);
     for (size_t i = 0; i < graph_.body.results.size(); ++i) {
       Value& result = graph_.body.results[i];
-      if (!may_stay_on_gpu(graph_.output_roles[i], result))
-        result = stored_on(Device::cpu(), result);
+      if (may_stay_on_gpu(graph_.output_roles[i], result)) continue;
+      // Reshaped on the host, an output would be copied there, and could not stay on its GPU.
+      const bool is_made_on_gpu =
+          device_of(result).is_gpu() && device_of(original(without_reshapes(result))).is_gpu();
+      result =
+          is_made_on_gpu ? transferred(Device::cpu(), result) : stored_on(Device::cpu(), result);
     }
     graph_.origin = {};
     return changed_;
@@ -107,6 +111,12 @@ class TransferInserter {
       node.origin.device = device;
       return copy = noted(node);
     }
+    return transferred(device, value);
+  }
+
+  Value transferred(Device device, Value value) {
+    Value& copy = transferred_[device.index][value];
+    if (copy) return copy;
     const Graph::Insertion insertion(graph_, *regions_.at(value.node));
     graph_.origin = {{}, device};
     return copy = noted(graph_.add({Op::transfer, {value}}));

@@ -54,7 +54,10 @@ BufferPlan::BufferPlan(const Graph& graph) {
     const Value source = value.op() == Op::transfer ? value.node->operands.front() : value;
     const bool has_own_memory = source.op() == Op::cluster && !kept.contains(source.node) &&
                                 uses[source].all == uses[source].by_clusters + 1;
-    writers_.emplace(value, Writer{i, is_only_use, has_own_memory});
+    const std::vector<Role>& roles = graph.output_roles;
+    const bool is_whole_output = roles[i] == Role::tensor && value.dtype() != DType::string &&
+                                 (i + 1 == roles.size() || roles[i + 1] != Role::layout);
+    writers_.emplace(value, Writer{i, is_only_use, has_own_memory, is_whole_output});
   }
 }
 
@@ -62,7 +65,7 @@ bool Destinations::wants_on(Value download, int gpu) const {
   if (tensors_.empty() && gpu_ < 0) return false;
   const auto writer = plan_->writers_.find(download);
   if (writer == plan_->writers_.end() || !writer->second.is_only_use) return false;
-  if (tensors_.empty()) return gpu == gpu_ && download.dtype() != DType::string;
+  if (tensors_.empty()) return gpu == gpu_ && writer->second.is_whole_output;
   const Tensor* tensor = tensors_[writer->second.result];
   return tensor != nullptr && cuda::callers_gpu(*tensor) == gpu;
 }

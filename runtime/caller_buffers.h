@@ -26,6 +26,7 @@ class BufferPlan {
     size_t result;  // of the graph
     bool is_only_use;
     bool has_own_memory;
+    bool is_whole_output;  // the session hands it on without reading it
   };
 
   std::vector<bool> only_transferred_;

@@ -68,8 +68,9 @@ Executor::~Executor() = default;
 const Graph& Executor::graph() const { return state_->program.graph(); }
 
 std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, const std::function<void()>& poll,
-                                  std::span<const Tensor* const> destinations) const {
-  const Destinations wanted(state_->buffers, destinations);
+                                  std::span<const Tensor* const> destinations,
+                                  int output_gpu) const {
+  const Destinations wanted(state_->buffers, destinations, output_gpu);
   std::unique_ptr<Workspace> workspace = state_->workspaces.take();
   HostRun run(state_->program, *state_->pool, *workspace, state_->results, poll, wanted);
   if (state_->options.watch) run.watch = &state_->options.watch;

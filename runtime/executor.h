@@ -49,8 +49,10 @@ class Executor {
   ///
   /// `destinations`, if given, has a tensor or null for each result. Where it can, the run makes a
   /// result in that memory, which must overlap no input; the result then has that address.
+  /// Without those, a tensor that `cuda:output_gpu` has computed stays there where it can.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const std::function<void()>& poll = {},
-                          std::span<const Tensor* const> destinations = {}) const;
+                          std::span<const Tensor* const> destinations = {},
+                          int output_gpu = -1) const;
 
   /// The GPU on which an input would need no copy, or -1.
   int best_gpu_for(size_t input) const;

@@ -16,6 +16,7 @@ from braze._errors import (
     RunTimeoutError,
     UnsupportedError,
 )
+from braze._gpu_array import GpuArray
 from braze._native import version as _version
 from braze._session import Cluster, Port, Report, Session
 from braze._tensorflow import export_tensorflow, from_tensorflow
@@ -26,6 +27,7 @@ __all__ = [
     "BrazeError",
     "BrazeWarning",
     "Cluster",
+    "GpuArray",
     "InternalError",
     "InvalidError",
     "Port",

@@ -1,5 +1,6 @@
 """Inputs that are not NumPy arrays."""
 
+import contextlib
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from braze import _native
 from braze._errors import InvalidError
+from braze._gpu_array import DLPACK_CUDA, GpuArray
 
 # What NumPy, and the libraries that it asks, raise for a value that makes no array.
 _REFUSALS = (TypeError, ValueError, OverflowError, RuntimeError, BufferError)
@@ -62,3 +64,25 @@ def make_array(name: str, value: Any, dtype: np.dtype[Any] | None) -> NDArray[An
     if (dtype.kind == "b" or "int" in dtype.name) and not np.array_equal(converted, array):
         raise InvalidError(f"input '{name}' has values that are not {dtype}")
     return converted
+
+
+def make_input(
+    name: str, value: Any, dtype: np.dtype[Any] | None
+) -> NDArray[Any] | _native.GpuTensor:
+    """Like `make_array`, but a tensor on a GPU stays there."""
+    if isinstance(value, GpuArray):
+        return value._tensor
+    try:
+        kind, ordinal = value.__dlpack_device__()
+    except (AttributeError, *_REFUSALS):
+        kind = None
+    if kind != DLPACK_CUDA:
+        return make_array(name, value, dtype)
+    try:
+        return _native.borrow_on_gpu(value, ordinal)
+    except (*_REFUSALS, InvalidError) as error:
+        # The library may know how to copy it to the host.
+        if hasattr(value, "__array__"):
+            with contextlib.suppress(*_REFUSALS):
+                return np.asarray(value)
+        raise InvalidError(f"input '{name}' cannot be taken from its GPU: {error}") from error

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypedDict
 from braze import _native
 from braze._archives import read_archive, write_archive
 from braze._arrays import TensorLike
+from braze._gpu_array import GpuArray
 from braze._options import ModelSource, lone_name, name_list, native_model, native_options
 
 _ONNX_TYPES = {
@@ -142,6 +143,7 @@ class Session:
         input_feed: Mapping[str, TensorLike | Sequence[TensorLike] | None],
         *,
         timeout: float | None = None,
+        output_device: str = "cpu",
     ) -> list[Any]:
         """Runs the model, without the GIL, and returns one array for each name.
 
@@ -152,6 +154,8 @@ class Session:
             output_names: Any named values, inner ones too; None for the session's outputs.
             input_feed: The inputs by name. Row-major arrays and DLPack tensors are not copied.
             timeout: The seconds after which the run ends with `RunTimeoutError`.
+            output_device: With "cuda" or "cuda:N", each result that is one tensor of numbers comes
+                as a `GpuArray` there.
         """
         if isinstance(output_names, str):
             raise lone_name(output_names)
@@ -159,7 +163,10 @@ class Session:
             if not isinstance(input_feed, Mapping):
                 raise TypeError(f"inputs come as a dict by name, not {type(input_feed).__name__}")
             input_feed = dict(input_feed)
-        return self._native.run(output_names, input_feed, timeout)
+        results = self._native.run(output_names, input_feed, timeout, output_device)
+        if output_device == "cpu":
+            return results
+        return [GpuArray(item) if isinstance(item, _native.GpuTensor) else item for item in results]
 
     def get_inputs(self) -> list[Port]:
         """The inputs that a run needs."""

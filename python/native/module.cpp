@@ -10,10 +10,12 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/gpu_tensors.h"
 #include "api/tools.h"
 #include "braze/braze.h"
 #include "python/native/arrays.h"
 #include "python/native/dlpack.h"
+#include "python/native/gpu_arrays.h"
 
 namespace nb = nanobind;
 
@@ -126,8 +128,12 @@ nb::list describe(const std::vector<braze::Port>& ports) {
   return descriptions;
 }
 
-nb::object to_object(braze::Value value) {
-  if (auto* tensor = std::get_if<braze::Tensor>(&value)) return to_array(std::move(*tensor));
+/// `gpu` is where the results were asked for, or -1.
+nb::object to_object(braze::Value value, int gpu) {
+  if (auto* tensor = std::get_if<braze::Tensor>(&value)) {
+    if (gpu < 0 || tensor->dtype() == braze::DType::string) return to_array(std::move(*tensor));
+    return nb::cast(GpuTensor{std::move(*tensor), gpu});
+  }
   auto* sequence = std::get_if<braze::Sequence>(&value);
   if (sequence == nullptr) return nb::none();
   nb::list arrays;
@@ -144,13 +150,15 @@ class Session {
 
   const braze::Session& get() const { return session_; }
 
-  nb::list run(nb::handle fetches, const nb::dict& feed, std::optional<double> timeout) {
+  nb::list run(nb::handle fetches, const nb::dict& feed, std::optional<double> timeout,
+               std::string_view output_device) {
     SignalWatch signals;
     braze::RunOptions options;
     if (!fetches.is_none()) {
       for (const nb::handle name : fetches) options.fetches.emplace_back(name_of(name));
     }
     if (timeout) options.timeout.emplace(*timeout);
+    options.output_device = output_device;
     options.cancelled = [&signals] { return signals.check(); };
 
     // Another thread may change the dictionary during the run.
@@ -173,8 +181,9 @@ class Session {
     if (signals.raised()) throw nb::python_error();
     warnings_.issue();
 
+    const int gpu = braze::tools::output_gpu(options);
     nb::list objects;
-    for (braze::Value& result : results) objects.append(to_object(std::move(result)));
+    for (braze::Value& result : results) objects.append(to_object(std::move(result), gpu));
     return objects;
   }
 
@@ -210,7 +219,8 @@ class Session {
 
   static braze::Tensor to_tensor(const std::vector<braze::Port>& ports, std::string_view name,
                                  nb::handle value, std::vector<nb::object>& kept_alive) {
-    kept_alive.push_back(is_array(value) ? nb::borrow(value) : make_array(ports, name, value));
+    kept_alive.push_back(is_array(value) ? nb::borrow(value) : make_input(ports, name, value));
+    if (!is_array(kept_alive.back())) return nb::cast<const GpuTensor&>(kept_alive.back()).tensor;
     return borrow_array(kept_alive.back(), name);
   }
 
@@ -229,14 +239,14 @@ class Session {
     return sequence;
   }
 
-  static nb::object make_array(const std::vector<braze::Port>& ports, std::string_view name,
+  static nb::object make_input(const std::vector<braze::Port>& ports, std::string_view name,
                                nb::handle value) {
     const auto port = std::ranges::find_if(ports, [&](const braze::Port& each) {
       return name == each.name || name == each.name + ":0";
     });
     const bool has_dtype = port != ports.end() && port->dtype;
     return nb::module_::import_("braze._arrays")
-        .attr("make_array")(name, value, has_dtype ? numpy_dtype(*port->dtype) : nb::none());
+        .attr("make_input")(name, value, has_dtype ? numpy_dtype(*port->dtype) : nb::none());
   }
 
   PendingWarnings warnings_;
@@ -311,7 +321,7 @@ void bind_options(nb::module_& module) {
 void bind_session(nb::module_& module) {
   nb::class_<Session>(module, "Session")
       .def(nb::init<const nb::bytes&, bool, braze::SessionOptions>())
-      .def("run", &Session::run, nb::arg().none(), nb::arg(), nb::arg().none())
+      .def("run", &Session::run, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg())
       .def("inputs", [](const Session& self) { return describe(self.get().inputs()); })
       .def("outputs", [](const Session& self) { return describe(self.get().outputs()); })
       .def("variables", [](const Session& self) { return describe(self.get().variables()); })
@@ -343,6 +353,7 @@ NB_MODULE(_native, module) {
   module.def("newest_opset", [] { return braze::tools::onnx_support().newest_opset; });
   module.def("tensorflow_ops", braze::tools::tensorflow_ops);
   module.def("dlpack_bits", brz::dlpack_bits);
+  brz::bind_gpu_arrays(module);
   brz::bind_options(module);
   brz::bind_session(module);
   module.def("compile", brz::compile);

@@ -74,6 +74,7 @@ constexpr bool is_sticky(Result result) {
   X(retain_context, cuDevicePrimaryCtxRetain, (ContextHandle*, DeviceHandle))                      \
   X(push_context, cuCtxPushCurrent_v2, (ContextHandle))                                            \
   X(pop_context, cuCtxPopCurrent_v2, (ContextHandle*))                                             \
+  X(synchronize_context, cuCtxSynchronize, ())                                                     \
   X(allocate, cuMemAlloc_v2, (DevicePointer*, size_t))                                             \
   X(free, cuMemFree_v2, (DevicePointer))                                                           \
   X(allocate_pinned, cuMemHostAlloc, (void**, size_t, unsigned))                                   \

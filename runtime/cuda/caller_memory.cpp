@@ -1,5 +1,6 @@
 #include "runtime/cuda/caller_memory.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "runtime/cuda/device_tensor.h"
@@ -8,18 +9,35 @@
 namespace brz::cuda {
 namespace {
 
+/// Memory of a GPU's pool, which goes back there while the GPU is still open.
+class Block {
+ public:
+  explicit Block(Tensor pooled) : gpu_(Gpu::open(gpu_of(pooled))), pooled_(std::move(pooled)) {}
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+  ~Block() {
+    if (!readers_.empty()) gpu_->retire(std::move(pooled_), readers_);
+  }
+
+  void note_reader(StreamHandle stream) {
+    const std::scoped_lock lock(mutex_);
+    if (std::ranges::count(readers_, stream) == 0) readers_.push_back(stream);
+  }
+
+ private:
+  std::shared_ptr<Gpu> gpu_;
+  Tensor pooled_;
+  std::mutex mutex_;
+  std::vector<StreamHandle> readers_;
+};
+
 /// The deleter that marks such a tensor's owner.
 struct Loan {
   int gpu;
-  std::shared_ptr<const void> owner;
+  std::shared_ptr<const void> owner;  // of the host program's memory
+  std::shared_ptr<Block> block;       // of Braze's
   bool is_variable = false;
   void operator()(const void* /*address*/) const {}
-};
-
-/// The block goes back to its pool while the GPU is still there.
-struct Block {
-  std::shared_ptr<Gpu> gpu;
-  std::shared_ptr<const void> memory;
 };
 
 /// Gives `body` a stream, and waits for it.
@@ -81,8 +99,7 @@ void copy_elements(const Tensor& from, const Tensor& to) {
 }
 
 Tensor keep_on_gpu(const Tensor& pooled, bool as_variable) {
-  const int gpu = gpu_of(pooled);
-  const Loan loan{gpu, std::make_shared<Block>(Block{Gpu::open(gpu), pooled.owner()}), as_variable};
+  const Loan loan{gpu_of(pooled), nullptr, std::make_shared<Block>(pooled), as_variable};
   return Tensor::borrow(pooled.dtype(), pooled.dims(), pooled.data(), {pooled.data(), loan});
 }
 
@@ -91,20 +108,36 @@ bool is_variable(const Tensor& tensor) {
   return loan != nullptr && loan->is_variable;
 }
 
+void note_reader(const Tensor& kept, StreamHandle stream) {
+  const auto* loan = std::get_deleter<Loan>(kept.owner());
+  if (loan != nullptr && loan->block) loan->block->note_reader(stream);
+}
+
+Tensor copy_to_gpu(const Tensor& tensor, int gpu, bool as_variable) {
+  const std::shared_ptr<Gpu> home = Gpu::open(gpu);
+  Tensor copy;
+  on_stream(*home, [&](Stream& stream) {
+    std::shared_ptr<const void> block = stream.memory().allocate(tensor.bytes());
+    if (!block) {
+      stream.synchronize();
+      home->make_room();
+      stream.free_idle_memory();
+      block = stream.memory().allocate(tensor.bytes());
+    }
+    if (!block) throw Failure(fmt::format("it has no room for {} bytes", tensor.bytes()));
+    copy =
+        keep_on_gpu(Tensor::borrow(tensor.dtype(), tensor.dims(), block.get(), block), as_variable);
+    stream.upload({{{tensor, copy}}});
+  });
+  return copy;
+}
+
 std::optional<Tensor> try_copy_to_gpu(const Tensor& tensor, int gpu) {
-  std::optional<Tensor> copy;
   try {
-    on_stream(*Gpu::open(gpu), [&](Stream& stream) {
-      const std::shared_ptr<const void> block = stream.memory().allocate(tensor.bytes());
-      if (!block) return;
-      copy = keep_on_gpu(Tensor::borrow(tensor.dtype(), tensor.dims(), block.get(), block),
-                         /*as_variable=*/true);
-      stream.upload({{{tensor, *copy}}});
-    });
+    return copy_to_gpu(tensor, gpu, /*as_variable=*/true);
   } catch (const Failure&) {
     return std::nullopt;
   }
-  return copy;
 }
 
 bool is_lost(const Tensor& tensor) {

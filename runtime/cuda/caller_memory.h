@@ -1,10 +1,11 @@
-// Tensors in device memory that outlive a run: the host program's, and a session's variables.
+// Tensors in device memory that outlive a run: the host program's, results, and variables.
 #pragma once
 
 #include <memory>
 #include <optional>
 
 #include "ir/tensor.h"
+#include "runtime/cuda/api.h"
 
 namespace brz::cuda {
 
@@ -25,7 +26,12 @@ void copy_elements(const Tensor& from, const Tensor& to);
 /// A tensor that a run has left in a GPU's pool, as one that may outlive the run and its program.
 Tensor keep_on_gpu(const Tensor& pooled, bool as_variable);
 bool is_variable(const Tensor& tensor);
-/// A variable that is a copy of a tensor on the host. Nothing if that fails.
+/// Work that another library's stream has when the tensor is dropped may still use its memory.
+void note_reader(const Tensor& kept, StreamHandle stream);
+
+/// Like `keep_on_gpu`, for a copy of a tensor on the host. Throws a Failure.
+Tensor copy_to_gpu(const Tensor& tensor, int gpu, bool as_variable);
+/// The same as a variable. Nothing if that fails.
 std::optional<Tensor> try_copy_to_gpu(const Tensor& tensor, int gpu);
 
 /// Whether the tensor is on a GPU that is out of use.

@@ -65,11 +65,11 @@ class Context {
 
   /// Gives something back to the driver, and tells whether that worked. What stays behind goes
   /// with the process.
-  template <class Signature, class Handle>
-  bool release(Function<Signature> Api::* member, Handle handle) const {
+  template <class Signature, class... Handle>
+  bool release(Function<Signature> Api::* member, Handle... handle) const {
     try {
       const Scope scope(*this);
-      return attempt(member, handle) == kSuccess;
+      return attempt(member, handle...) == kSuccess;
     } catch (const Failure&) {
       return false;
     }

@@ -124,8 +124,8 @@ void Driver::find_gpus() {
     call(api_.device_attribute, &minor, kCapabilityMinor, handle);
     call(api_.device_attribute, &processors, kProcessorCount, handle);
     call(api_.device_memory, &bytes, handle);
-    const GpuInfo gpu{handle, name.data(), (10 * major) + minor, static_cast<int64_t>(bytes),
-                      processors};
+    const GpuInfo gpu{handle,     name.data(), (10 * major) + minor, static_cast<int64_t>(bytes),
+                      processors, ordinal};
     (gpu.capability < kOldestCapability ? too_old_ : gpus_).push_back(gpu);
   }
   if (!gpus_.empty()) return;

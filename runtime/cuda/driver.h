@@ -26,6 +26,7 @@ struct GpuInfo {
   int capability = 0;  // 80 for compute capability 8.0
   int64_t memory_bytes = 0;
   int processors = 0;
+  int ordinal = 0;  // the driver's number for it
 };
 
 class Gpu;

@@ -12,11 +12,20 @@ std::shared_ptr<Gpu> Gpu::open(int index) {
   return gpu;
 }
 
+Gpu::Gpu(std::shared_ptr<Driver> driver, int index, ContextHandle& retained)
+    : context_(std::move(driver), index, retained),
+      gate_(context_),
+      plans_(context_.info().memory_bytes) {}
+
+Gpu::~Gpu() { free_idle_memory(); }
+
 Stream& Gpu::take_stream() {
   const std::scoped_lock lock(mutex_);
   context_.require_usable();
-  if (idle_.empty()) return streams_.emplace_back(context_);
+  if (idle_.empty()) idle_.push_back(&streams_.emplace_back(context_));
   Stream& stream = *idle_.back();
+  stream.wait_for(gate_);
+  std::erase_if(retired_, [&](const Tensor& tensor) { return stream.memory().holds(tensor); });
   idle_.pop_back();
   return stream;
 }
@@ -25,6 +34,18 @@ void Gpu::give_back(Stream& stream) {
   stream.memory().end_run();
   const std::scoped_lock lock(mutex_);
   idle_.push_back(&stream);
+}
+
+void Gpu::retire(Tensor pooled, std::span<const StreamHandle> readers) {
+  try {
+    const Context::Scope scope(context_);
+    for (const StreamHandle reader : readers) gate_.wait_for(reader);
+  } catch (const Failure&) {
+    // Nothing tells when the memory is free, so the host waits for all work.
+    context_.release(&Api::synchronize_context);
+  }
+  const std::scoped_lock lock(mutex_);
+  retired_.push_back(std::move(pooled));
 }
 
 void Gpu::make_room() {
@@ -36,6 +57,8 @@ void Gpu::free_idle_memory() {
   try {
     const Context::Scope scope(context_);
     const std::scoped_lock lock(mutex_);
+    if (!retired_.empty()) gate_.synchronize();
+    retired_.clear();
     for (Stream* stream : idle_) stream->free_idle_memory();
   } catch (const Failure&) {
     return;  // the memory stays for another time

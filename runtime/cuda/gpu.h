@@ -4,8 +4,10 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
+#include "runtime/cuda/gate.h"
 #include "runtime/cuda/replay/plan_shelf.h"
 #include "runtime/cuda/stream.h"
 
@@ -18,15 +20,22 @@ class Gpu {
   /// Throws a Failure if `cuda:index` is not there or not usable.
   static std::shared_ptr<Gpu> open(int index);
 
-  Gpu(std::shared_ptr<Driver> driver, int index, ContextHandle& retained)
-      : context_(std::move(driver), index, retained), plans_(context_.info().memory_bytes) {}
+  Gpu(std::shared_ptr<Driver> driver, int index, ContextHandle& retained);
+  Gpu(const Gpu&) = delete;
+  Gpu& operator=(const Gpu&) = delete;
+  ~Gpu();
 
   const Context& context() const { return context_; }
+  Gate& gate() { return gate_; }
+  PlanShelf& plans() { return plans_; }
 
+  /// Its work comes after all that the gate waits for.
   Stream& take_stream();
   /// No work may be pending on it, unless the GPU is lost.
   void give_back(Stream& stream);
-  PlanShelf& plans() { return plans_; }
+  /// Takes over a pool's tensor that work on other libraries' streams may still use.
+  void retire(Tensor pooled, std::span<const StreamHandle> readers);
+
   /// Frees the memory that is kept for later runs, but for that of plans.
   void free_idle_memory();
   /// Frees the plans too, as memory has run out.
@@ -34,10 +43,13 @@ class Gpu {
 
  private:
   Context context_;
+  Gate gate_;
   std::mutex mutex_;
   std::deque<Stream> streams_;
   std::vector<Stream*> idle_;
-  PlanShelf plans_;  // their memory is the streams'
+  // The memory of these two is the streams'.
+  std::vector<Tensor> retired_;  // each until its pool's stream has waited for the gate
+  PlanShelf plans_;
 };
 
 }  // namespace brz::cuda

@@ -61,6 +61,11 @@ void MemoryPool::free_idle_since(int64_t run) {
   });
 }
 
+bool MemoryPool::holds(const Tensor& tensor) const {
+  const auto* returner = std::get_deleter<Returner>(tensor.owner());
+  return returner != nullptr && returner->pool == this;
+}
+
 int MemoryPool::gpu_of(const Tensor& tensor) {
   const auto* returner = std::get_deleter<Returner>(tensor.owner());
   return returner != nullptr ? returner->pool->context_.gpu() : -1;

@@ -28,6 +28,7 @@ class MemoryPool {
   /// Frees what several runs in a row have not needed, as when the sizes have changed.
   void end_run();
 
+  bool holds(const Tensor& tensor) const;
   /// The GPU whose pool holds the tensor, or -1.
   static int gpu_of(const Tensor& tensor);
   /// The bytes from the tensor's start to the end of its block; 0 if no pool holds it.

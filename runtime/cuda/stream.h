@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/cuda/gate.h"
 #include "runtime/cuda/memory_pool.h"
 #include "runtime/cuda/staging.h"
 #include "runtime/executable.h"
@@ -42,6 +43,8 @@ class Stream {
   MemoryPool& memory() { return memory_; }
   /// Until `abandon`, its threads share the host's part of large copies.
   void copy_with(RunContext& host) { host_ = &host; }
+
+  void wait_for(Gate& gate);
 
   /// Tensors that follow each other in one block, `packed_size` apart, go in one copy.
   void upload(std::span<const Copy> copies);
@@ -100,6 +103,7 @@ class Stream {
   Tensor counters_;
   std::weak_ptr<const Tensor> arena_;
   RunContext* host_ = nullptr;
+  int64_t gate_passed_ = 0;
   bool capturing_ = false;
   std::vector<void*> parameters_;
 

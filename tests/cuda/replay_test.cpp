@@ -1,10 +1,13 @@
 // Runs whose sizes have come before: what they cost, and that nothing stale is replayed.
+#include <algorithm>
 #include <atomic>
 #include <thread>
 
 #include "runtime/cuda/caller_memory.h"
 #include "runtime/cuda/replay/memory_plan.h"
 #include "tests/cuda/trial.h"
+#include "tests/support/random_graph.h"
+#include "tests/support/random_placement.h"
 
 namespace brz::testing {
 namespace {
@@ -244,6 +247,30 @@ TEST_CASE("inputs and outputs on the GPU may move from call to call", "[sim]") {
   CHECK(gpus.last_violation().empty());
 }
 
+TEST_CASE("results that stay on the GPU cost no copy, and share no memory", "[sim]") {
+  const TestGpus gpus;
+  Trial trial(around_layers("(%start: f32[n, 4]) {", R"(
+    %flat = reshape(%end) : f32[4*n]
+    return %flat, %b)"),
+              gpus.compile_options());
+  trial.load(kNoFallback);
+  const Inputs inputs = {on_gpu(matrix(3, 0))};
+  std::vector<std::pair<Tensor, std::vector<Tensor>>> held;
+  std::vector<Tensor> results;
+  for (int run = 0; run < 12; ++run) {
+    cuda::copy_elements(matrix(3, run), inputs[0]);
+    const Cost cost = cost_of(gpus, [&] { results = trial.executor().run(inputs, {}, {}, 0); });
+    CHECK(cuda::callers_gpu(results[0]) == 0);
+    CHECK(trial.error_of(results, inputs).empty());
+    if (run < 6) CHECK(cost.copies == 0);
+    if (run == 5 || run == 11) CHECK(cost.calls <= 6);
+    if (run >= 6) held.emplace_back(matrix(3, run), results);
+  }
+  trial.unload();
+  for (const auto& [input, kept] : held) CHECK(trial.error_of(kept, {input}).empty());
+  CHECK(gpus.last_violation().empty());
+}
+
 TEST_CASE("variables pay no copies, and an old value stays as it is", "[sim]") {
   const TestGpus gpus;
   Trial trial(around_layers(R"((%x: f32[n, 4], %old: f32[n, 4] variable("v")) {
@@ -288,6 +315,34 @@ TEST_CASE("threads replay side by side") {
   if (!TestGpus::simulated()) return;
   CHECK(gpus.calls_of("cuGraphLaunch") > 0);
   CHECK(gpus.leaks().empty());
+}
+
+/// Other values of the same domain.
+Tensor rotated(const Tensor& tensor) {
+  Tensor copy = tensor.clone();
+  if (copy.count() == 0) return copy;
+  std::rotate(copy.data(), copy.data() + byte_width(copy.dtype()), copy.data() + copy.bytes());
+  return copy;
+}
+
+TEST_CASE("random graphs on the host and a GPU replay right") {
+  const auto [first, end] = seed_range(12);
+  for (uint64_t seed = first; seed < end; ++seed) {
+    INFO("seed " << seed);
+    const TestGpus gpus;
+    const RandomGraph sample = random_graph(seed, {.max_elements = 2000});
+    if (seed % 2 == 1) scatter_requests(*sample.graph, seed);
+    const Executor executor(compile_copy(*sample.graph, gpus.compile_options()), kNoFallback);
+    for (const uint64_t draw : {0, 2}) {
+      std::vector<Tensor> inputs = sample.draw_inputs(draw);
+      for (int run = 0; run < 6; ++run) {
+        const std::vector<Tensor> results = executor.run(inputs, {}, {}, run < 3 ? -1 : 0);
+        CHECK_SAME(cuda::on_host(results), interpret(*sample.graph, inputs), sample.tolerances);
+        for (Tensor& input : inputs) input = rotated(input);
+      }
+    }
+    CHECK(gpus.last_violation().empty());
+  }
 }
 
 TEST_CASE("buffers share memory only if they are never in use together") {

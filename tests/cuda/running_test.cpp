@@ -122,6 +122,28 @@ TEST_CASE("sizes that do not fit are an error before any launch") {
   CHECK(trial.placement() == "cuda:0 compiled");
 }
 
+TEST_CASE("a watch sees each kernel of each run, timed by the GPU") {
+  const TestGpus gpus;
+  Trial trial(kNetwork, gpus.compile_options());
+  int64_t kernels = 0;
+  trial.load({.fallback = false, .watch = [&](const KernelRun& run) {
+                if (run.node.op != Op::fusion || !run.node.origin.device.is_gpu()) return;
+                ++kernels;
+                CHECK(run.seconds > 0);
+              }});
+  const int64_t at_load = kernels;
+  CHECK(trial.error_of_run(rows(3)).empty());
+  const int64_t per_run = kernels - at_load;
+  CHECK(per_run >= 4);
+  for (int run = 0; run < 2; ++run) CHECK(trial.error_of_run(rows(3)).empty());
+  CHECK(kernels == at_load + (3 * per_run));
+  CHECK(gpus.last_violation().empty());
+  trial.unload();
+  if (!TestGpus::simulated()) return;
+  CHECK(gpus.calls_of("cuEventElapsedTime") == kernels);
+  CHECK(gpus.leaks().empty());
+}
+
 TEST_CASE("threads share an executor") {
   const TestGpus gpus("80,90");
   const bool loops = GENERATE(false, true);  // the first run then uploads the weights

@@ -218,3 +218,98 @@ assert_layer_outputs(later.run(None, layer_inputs()), layer_inputs())
 assert devices(later) == {"cpu"}
 """
     run_python(script, with_gpus())
+
+
+SHARING = """
+import numpy as np
+from cuda_library import *
+MODEL = b'''bir 1 graph(%x: f32[n, 4]) {
+  %y = mul(%x, %x)
+  %z = neg(%x)
+  %flat = reshape(%z) : f32[4*n]
+  return %y, %flat
+}'''
+def rows(count, start=0): return np.arange(start, start + 4 * count, dtype="f4").reshape(count, 4)
+def copies(): return sum(calls_of(f"cuMemcpy{way}Async") for way in ("HtoD", "DtoH", "DtoD"))
+"""
+
+
+def run_sharing(script, devices="80"):
+    checks = "\nassert not exports\nassert not last_violation()\n"
+    run_python(SHARING + script + checks, with_gpus(devices))
+
+
+def test_cuda_tensors_come_and_go_in_stream_order_without_copies():
+    run_sharing("""
+stream = Stream()
+session = braze.Session(MODEL, fallback=False)
+for step in range(6):
+    x = Array(stream, rows(3, step))
+    copied, waits = copies(), calls_of("cuStreamSynchronize")
+    y, flat = session.run(None, {"x": x}, output_device="cuda")
+    assert (copies() - copied, calls_of("cuStreamSynchronize") - waits) == (0, 1)
+    assert (y.shape, y.dtype, y.device) == ((3, 4), np.float32, "cuda:0")
+    assert np.array_equal(stream.read(y), x.values**2)
+    assert np.array_equal(flat.numpy(), -x.values.ravel())
+assert calls_of("cuCtxSynchronize") == 0
+
+again, _ = session.run(None, {"x": y})
+assert isinstance(again, np.ndarray) and np.array_equal(again, x.values**4)
+del session
+assert np.array_equal(np.asarray(y), x.values**2)
+""")
+
+
+def test_a_dropped_result_is_not_overwritten_while_its_consumer_reads_it():
+    run_sharing("""
+stream = Stream()
+session = braze.Session(MODEL, fallback=False)
+pending = [
+    stream.start_reading(session.run(None, {"x": rows(3, step)}, output_device="cuda")[0])
+    for step in range(6)
+]
+del session
+stream.finish()
+for step, array in enumerate(pending):
+    assert np.array_equal(array, rows(3, step) ** 2)
+""")
+
+
+def test_cuda_tensors_may_be_anywhere_wherever_the_model_runs():
+    run_sharing(
+        """
+stream = Stream(2)
+for options in ({"device": "cuda:1"}, {"device": "cuda:0"}, {"mode": "interpret"}):
+    session = braze.Session(MODEL, fallback=False, **options)
+    for count, offset in ((3, 0), (3, 4), (3, 4), (0, 0)):
+        x = Array(stream, rows(count), offset=offset)
+        y, _ = session.run(None, {"x": x}, output_device="cuda:1")
+        assert y.device == "cuda:1"
+        assert np.array_equal(stream.read(y), x.values**2)
+""",
+        devices="80,61,90",
+    )
+
+
+def test_what_cannot_be_shared_is_refused():
+    run_sharing(
+        """
+session = braze.Session(MODEL, fallback=False)
+stream = Stream()
+session.run(None, {"x": Array(stream, rows(1), strides=(9, 1))})
+for make, message in [
+    (lambda: Array(stream, rows(4), strides=(1, 4)), "input 'x'.*contiguous"),
+    (lambda: Array(stream, rows(4).astype("c8")), "input 'x'.*no element type"),
+    (lambda: Array(stream, rows(4).astype("f8")), "input 'x' is f64"),
+    (lambda: Array(Stream(1), rows(4)), "too old"),
+]:
+    with pytest.raises(braze.InvalidError, match=message):
+        session.run(None, {"x": make()})
+for device, message in {"gpu:x": "cpu, cuda or cuda:N", "cuda:3": "no cuda:3"}.items():
+    with pytest.raises(braze.InvalidError, match=message):
+        session.run(None, {"x": rows(1)}, output_device=device)
+with pytest.raises(BufferError, match="numpy"):
+    session.run(None, {"x": rows(1)}, output_device="cuda")[0].__dlpack__(dl_device=(1, 0))
+""",
+        devices="80,61",
+    )

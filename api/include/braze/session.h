@@ -77,6 +77,9 @@ struct RunOptions {
   std::optional<std::chrono::duration<double>> timeout;
   /// Asked every so often, on the calling thread. True ends the run.
   std::function<bool()> cancelled;
+  /// Where `run` and `run_values` leave each result that is one tensor of numbers: `cpu`, `cuda:N`,
+  /// or `cuda` for `cuda:0`.
+  std::string output_device = "cpu";
 };
 
 /// One size of an input or output. It may have neither value nor name.
@@ -129,8 +132,8 @@ class BRAZE_API Session {
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
 
-  /// One tensor for each output or fetch, in order. They are on the host, own their elements and
-  /// may outlive the session. An op without outputs gives an empty one.
+  /// One tensor for each output or fetch, in order. They own their elements and may outlive the
+  /// session. An op without outputs gives an empty one.
   std::vector<Tensor> run(std::span<const Input> inputs, const RunOptions& options = {}) const;
   std::vector<Tensor> run(std::initializer_list<Input> inputs,
                           const RunOptions& options = {}) const {
