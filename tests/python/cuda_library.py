@@ -115,7 +115,7 @@ class Array:
         call("cuStreamWaitEvent", stream, event, 0)
         call("cuEventDestroy_v2", event)
         values = self.values
-        Sizes = c.c_int64 * values.ndim  # noqa: N806
+        sizes = c.c_int64 * values.ndim
         managed = Managed(
             data=self.address,
             device_type=2,
@@ -124,8 +124,8 @@ class Array:
             code=CODES.get(values.dtype.kind, 5),
             bits=8 * values.itemsize,
             lanes=1,
-            shape=Sizes(*values.shape),
-            strides=self.strides and Sizes(*self.strides),
+            shape=sizes(*values.shape),
+            strides=self.strides and sizes(*self.strides),
             byte_offset=self.offset,
             deleter=forget_export,
         )

@@ -8,8 +8,9 @@ namespace brz::cuda {
 /// whose sizes or addresses never settle must seldom pay for one.
 class Allowance {
  public:
-  void count_run() {
-    if (credit_ < kMostCredit) ++credit_;
+  /// A run that finds a plan shows that plans pay.
+  void count_run(bool found_plan) {
+    if (credit_ < kMostCredit) credit_ += found_plan ? kPrice / 4 : 1;
   }
 
   /// Threads may overdraw it a little, and then wait longer for the next.
@@ -20,7 +21,7 @@ class Allowance {
   }
 
  private:
-  static constexpr int kPrice = 32;  // in runs
+  static constexpr int kPrice = 32;  // in walks
   static constexpr int kMostCredit = 32 * kPrice;
 
   std::atomic<int> credit_ = kMostCredit;

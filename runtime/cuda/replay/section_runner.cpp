@@ -37,12 +37,12 @@ void SectionRunner::run(Frame& frame, DeviceRun& run) {
   std::vector<Tensor> inputs = gather_inputs(frame, run);
   const std::vector<bool> stays_on_gpu = outputs_that_stay(run.destinations());
   std::optional<Key> key = key_of(inputs, frame.sizes(), stays_on_gpu);
-  allowance_.count_run();
   if (!key) return walk(std::move(inputs), frame, run);
 
   Stream& stream = run.stream(section_.gpu);
   PlanShelf::Label label{this, &stream, std::move(*key)};
   std::unique_ptr<Plan> plan = gpu_->plans().take(label);
+  allowance_.count_run(plan != nullptr);
   if (!plan && was_walked(label.key) && allowance_.try_to_spend()) {
     if (std::optional<Recording> recording = record(section_, inputs, frame.sizes(), steps_, run))
       plan = Plan::make(section_, std::move(*recording), stays_on_gpu, run);
