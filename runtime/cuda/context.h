@@ -63,15 +63,14 @@ class Context {
            " on cuda:" + std::to_string(gpu_);
   }
 
-  /// Gives something back to the driver, and tells whether that worked. What stays behind goes
-  /// with the process.
+  /// Gives something back to the driver. What stays behind goes with the process.
   template <class Signature, class... Handle>
-  bool release(Function<Signature> Api::* member, Handle... handle) const {
+  void release(Function<Signature> Api::* member, Handle... handle) const {
     try {
       const Scope scope(*this);
-      return attempt(member, handle...) == kSuccess;
+      attempt(member, handle...);
     } catch (const Failure&) {
-      return false;
+      return;
     }
   }
 

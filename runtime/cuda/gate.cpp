@@ -24,10 +24,12 @@ void Gate::wait_for(StreamHandle foreign) {
   note_work();
 }
 
-void Gate::hold_back(StreamHandle stream, int64_t& passed) {
+bool Gate::hold_back(StreamHandle stream, int64_t& passed) {
   const int64_t works = works_;
-  if (works != passed) order(handle(), stream);
+  if (works == passed) return false;
+  order(handle(), stream);
   passed = works;
+  return true;
 }
 
 void Gate::synchronize() {

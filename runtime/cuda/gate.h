@@ -21,7 +21,8 @@ class Gate {
   void wait_for(StreamHandle foreign);
 
   /// Makes `stream` wait, unless it has for all work so far. `passed` remembers that for it.
-  void hold_back(StreamHandle stream, int64_t& passed);
+  /// False if there was nothing to wait for.
+  bool hold_back(StreamHandle stream, int64_t& passed);
   void synchronize();
 
  private:

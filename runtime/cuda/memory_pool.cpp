@@ -57,7 +57,10 @@ void MemoryPool::end_run() {
 void MemoryPool::free_idle_since(int64_t run) {
   const std::scoped_lock lock(mutex_);
   std::erase_if(idle_, [&](const auto& entry) {
-    return entry.second.last_run < run && context_.release(&Api::free, entry.second.address);
+    if (entry.second.last_run >= run) return false;
+    // Even after a failure, the block may be gone.
+    context_.release(&Api::free, entry.second.address);
+    return true;
   });
 }
 

@@ -133,12 +133,6 @@ void Stream::upload_anything(DevicePointer to, int64_t bytes) {
     context_.call(&Api::upload, to, staged, bytes, handle());
 }
 
-void Stream::wait_for(Gate& gate) {
-  const int64_t before = gate_passed_;
-  gate.hold_back(handle(), gate_passed_);
-  pending_ = pending_ || gate_passed_ != before;
-}
-
 void Stream::wait_for(Stream& other) {
   {
     const Context::Scope scope(other.context_);

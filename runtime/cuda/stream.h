@@ -44,7 +44,7 @@ class Stream {
   /// Until `abandon`, its threads share the host's part of large copies.
   void copy_with(RunContext& host) { host_ = &host; }
 
-  void wait_for(Gate& gate);
+  void wait_for(Gate& gate) { pending_ = gate.hold_back(handle(), gate_passed_) || pending_; }
 
   /// Tensors that follow each other in one block, `packed_size` apart, go in one copy.
   void upload(std::span<const Copy> copies);

@@ -1,5 +1,6 @@
 // Whatever the driver does, the answer is right.
 #include <atomic>
+#include <set>
 #include <thread>
 
 #include "ir/analysis.h"
@@ -9,20 +10,23 @@
 namespace brz::testing {
 namespace {
 
-DeviceImage& kernel_with(Op op, Executable& executable) {
-  int number = -1;
+/// Puts `statements` before each `ret` of the kernels of the fusions that have `op`.
+void append_to(Op op, Executable& executable, const std::string& statements) {
+  std::set<int> kernels;
   for_each_node(executable.graph->body, [&](const Node& node) {
     if (!is_gpu_fusion(node)) return;
     for_each_node(node.regions.front(), [&](const Node& inner) {
-      if (inner.op == op) number = executable.calls.at(&node).kernel;
+      if (inner.op != op) return;
+      for (const DeviceVariant& variant : executable.calls.at(&node).variants) {
+        for (const DeviceLaunch& launch : variant.launches) kernels.insert(launch.kernel);
+      }
     });
   });
-  return executable.device_kernels.at(number);
-}
-
-/// Puts `statements` before the kernel's last `ret`.
-void append_to(DeviceImage& kernel, const std::string& statements) {
-  kernel.ptx.insert(kernel.ptx.rfind("ret;"), statements + "\n");
+  for (const int kernel : kernels) {
+    std::string& ptx = executable.device_kernels.at(kernel).ptx;
+    for (size_t end = ptx.size(); (end = ptx.rfind("ret;", end - 1)) != std::string::npos;)
+      ptx.insert(end, statements + "\n");
+  }
 }
 
 TEST_CASE("each driver call fails in turn", "[sim]") {
@@ -145,7 +149,7 @@ TEST_CASE("when every kernel is refused, nothing is copied to the GPU", "[sim]")
 TEST_CASE("a refused kernel is interpreted between copies, and the driver's log is shown") {
   const TestGpus gpus(SimCudaConfig{.quiet = true});
   Trial trial(kLayer, gpus.compile_options());
-  append_to(kernel_with(Op::dot, trial.executable()), "frobnicate;");
+  append_to(Op::dot, trial.executable(), "frobnicate;");
   trial.load();
   for (const int64_t count : {3, 0, 40}) CHECK(trial.error_of_run(rows(count)).empty());
   CHECK(trial.placement() == "cpu interpreted, cuda:0 compiled");
@@ -199,7 +203,7 @@ TEST_CASE("a fault is blamed on its kernel, and no session uses that GPU again",
   Trial culprit(kLayer, gpus.compile_options());
   const auto [op, guilty, innocent] = GENERATE(table<Op, std::string, std::string>(
       {{Op::dot, "'product'", "'totals'"}, {Op::reduce, "'totals'", "'product'"}}));
-  append_to(kernel_with(op, culprit.executable()), "trap;");
+  append_to(op, culprit.executable(), "trap;");
   culprit.load();
   CHECK(culprit.error_of_run(rows(3)).empty());
   REQUIRE(culprit.warnings().size() == 1);

@@ -68,6 +68,16 @@ int64_t TestGpus::calls_of(const char* function) const {
   return CONTROL(sim_cuda_calls_of)(function);
 }
 
+int64_t TestGpus::bytes_moved_by(const std::function<void()>& action) const {
+  CONTROL(sim_cuda_start_measuring)();
+  action();
+  int64_t bytes = 0;
+  SimCudaLaunch launch;
+  for (int64_t i = 0; CONTROL(sim_cuda_measured_launch)(i, &launch); ++i)
+    bytes += launch.global_bytes;
+  return bytes;
+}
+
 void TestGpus::fail_call(const char* function, int64_t nth, int code) const {
   CONTROL(sim_cuda_fail_call)(function, nth, code);
 }

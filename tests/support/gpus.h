@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "compiler/compiler.h"
@@ -32,6 +33,8 @@ class TestGpus {
   SimCudaCounters counters() const;
   int64_t launches() const { return counters().launches; }
   int64_t calls_of(const char* function) const;
+  /// The global memory traffic of the kernels that `action` runs.
+  int64_t bytes_moved_by(const std::function<void()>& action) const;
   /// Fails the `nth` call from now of `function`, or of any if that is null.
   void fail_call(const char* function, int64_t nth, int code) const;
   /// What is still allocated, loaded or pushed. Empty if nothing is.
