@@ -59,7 +59,7 @@ class Planner {
 
   void plan_block(const Region& region, Block& block, std::span<const Node* const> order = {}) {
     block.region = &region;
-    const int first_slot = program_.slots;
+    const int first_slot = first_slots_[&block] = program_.slots;
     for (const auto& node : region.parameters) block.parameters.push_back(define(node->result()));
     for (size_t i = 0; i < region.nodes.size(); ++i) {
       const Node* node = order.empty() ? region.nodes[i].get() : order[i];
@@ -119,15 +119,19 @@ class Planner {
   }
 
   /// A block frees only its own slots, which start at `first_slot`: a loop reads outer ones again.
-  static void find_deaths(std::vector<Step>& steps, int first_slot, std::unordered_set<int>& live) {
+  void find_deaths(std::vector<Step>& steps, int first_slot, std::unordered_set<int>& live) const {
     for (size_t i = steps.size(); i-- > 0;) {
       std::vector<int> touched;
       list_reads(steps[i], touched);
       const auto reads = std::ssize(touched);
       for (const Place result : steps[i].results) touched.push_back(result.slot);
       for (const int slot : touched) {
-        if (slot >= first_slot && live.insert(slot).second)
-          end_at(steps[i], slot, std::count(touched.begin(), touched.begin() + reads, slot));
+        if (slot < first_slot || !live.insert(slot).second) continue;
+        // The slots of the step's own blocks have their last readers already.
+        const bool is_inner =
+            !steps[i].blocks.empty() && slot >= first_slots_.at(steps[i].blocks.front().get());
+        end_at(steps[i], slot,
+               is_inner ? 0 : std::count(touched.begin(), touched.begin() + reads, slot));
       }
     }
   }
@@ -135,6 +139,7 @@ class Planner {
   Program& program_;
   NodeSet invariant_;
   std::unordered_map<Value, Place> places_;
+  std::unordered_map<const Block*, int> first_slots_;
 };
 
 }  // namespace
