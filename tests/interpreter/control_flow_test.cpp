@@ -41,6 +41,30 @@ TEST_CASE("a branch that is not taken cannot fail, even on constants") {
   CHECK_THROWS_WITH(run(1), mentions("node 'bad'"));
 }
 
+TEST_CASE("a cluster in a branch takes over the operands that die there, and no others") {
+  const auto graph = parse(R"((%c: bool[], %x: i32[n]) {
+    %dying = neg(%x)
+    %living = add(%x, %x)
+    %y = if(%c) {
+      %own = mul(%x, %x)
+      %r = cluster(%own, %dying, %living) : i32[n] (%p: i32[n], %q: i32[n], %s: i32[n]) {
+        %steps = iota(axis = 0) : i32[n]
+        %first = add(%steps, %p)
+        %second = add(%q, %first)
+        %third = mul(%s, %second)
+        yield %third
+      }
+      yield %r
+    } {
+      yield %dying
+    }
+    return %y, %living
+  })");
+  const Tensor x = i32({2}, {3, 5});
+  CHECK_SAME(run_graph(*graph, {bools({}, {1}), x}), {i32({2}, {36, 210}), i32({2}, {6, 10})});
+  CHECK_SAME(run_graph(*graph, {bools({}, {0}), x}), {i32({2}, {-3, -5}), i32({2}, {6, 10})});
+}
+
 TEST_CASE("while carries values whose sizes change") {
   const auto graph = parse(R"((%trips: i64[], %x: i64[1]) {
     %zero = constant(0) : i64[]

@@ -127,7 +127,8 @@ TEST_CASE("values are freed after their last use") {
     %kept = transpose(%step, permutation = [0])
     %early = fusion(%x) (%p: f32[2]) { yield %p }
     %used = if(%c) {
-      %sum = add(%early, %kept)
+      %back = slice(%early, starts = [1], steps = [-1]) : f32[2]
+      %sum = add(%back, %kept)
       yield %sum
     } {
       yield %x
