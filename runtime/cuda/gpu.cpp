@@ -39,7 +39,7 @@ void Gpu::give_back(Stream& stream) {
 void Gpu::retire(Tensor pooled, std::span<const StreamHandle> readers) {
   try {
     const Context::Scope scope(context_);
-    for (const StreamHandle reader : readers) gate_.wait_for(reader);
+    for (StreamHandle reader : readers) gate_.wait_for(reader);
   } catch (const Failure&) {
     // Nothing tells when the memory is free, so the host waits for all work.
     context_.release(&Api::synchronize_context);

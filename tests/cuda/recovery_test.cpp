@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "ir/analysis.h"
+#include "runtime/cuda/caller_memory.h"
 #include "runtime/fusions.h"
 #include "tests/cuda/trial.h"
 
@@ -86,6 +87,44 @@ TEST_CASE("each driver call of runs that record, capture and replay fails in tur
     REQUIRE_THAT(gpus.leaks(), Catch::Matchers::Equals(""));
     if (gpus.counters().injected_failures > 0) continue;
     CHECK(gpus.calls_of("cuGraphLaunch") >= 3);
+    break;
+  }
+}
+
+TEST_CASE("a failed call of a replay changes neither a variable nor an input on the GPU", "[sim]") {
+  Trial trial(R"((%x: f32[n, 4], %old: f32[n, 4] variable("v")) {
+    %w = constant([[0, 1, 0, 0], [0, 0, -1, 0], [0, 0, 0, 1], [1, 0, 0, 0]]) : f32[4, 4]
+    %sum = add(%x, %old)
+    %a = dot(%sum, %w)
+    %b = dot(%a, %w)
+    %new = dot(%b, %w)
+    return %a, %new variable("v")
+  })",
+              TestGpus().compile_options());
+  for (int64_t nth = 1;; ++nth) {
+    INFO("call " << nth);
+    const TestGpus gpus;
+    trial.load();
+    std::vector<Tensor> inputs = {{}, cuda::try_copy_to_gpu(rows(2)[0], 0).value()};
+    // The input is at a new address in each run, so it comes to be relayed.
+    std::vector<Tensor> places(6);
+    for (Tensor& place : places) place = on_gpu(rows(2)[0]);
+    for (size_t run = 0; run < places.size(); ++run) {
+      inputs[0] = places[run];
+      const std::vector<Tensor> before = cuda::on_host(inputs);
+      if (run == 3) gpus.fail_call(nullptr, nth, kInvalidValue);
+      const std::vector<Tensor> results = trial.executor().run(inputs, {}, {}, 0);
+      gpus.fail_call(nullptr, 0, 0);
+      REQUIRE_THAT(trial.error_of(results, before), Catch::Matchers::Equals(""));
+      REQUIRE(cuda::on_host(inputs) == before);
+      inputs[1] = results[1];
+    }
+    inputs = places = {};
+    trial.unload();
+    REQUIRE_THAT(gpus.last_violation(), Catch::Matchers::Equals(""));
+    REQUIRE_THAT(gpus.leaks(), Catch::Matchers::Equals(""));
+    if (gpus.counters().injected_failures > 0) continue;
+    CHECK(gpus.calls_of("cuMemcpyDtoDAsync") > 0);
     break;
   }
 }

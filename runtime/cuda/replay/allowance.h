@@ -8,10 +8,9 @@ namespace brz::cuda {
 /// whose sizes or addresses never settle must seldom pay for one.
 class Allowance {
  public:
-  /// A run that finds a plan shows that plans pay.
-  void count_run(bool found_plan) {
-    if (credit_ < kMostCredit) credit_ += found_plan ? kPrice / 4 : 1;
-  }
+  void count_run() { earn(1); }
+  /// A run that finds its graph shows that captures pay.
+  void count_hit() { earn(kPrice / 4); }
 
   /// Threads may overdraw it a little, and then wait longer for the next.
   bool try_to_spend() {
@@ -21,8 +20,12 @@ class Allowance {
   }
 
  private:
-  static constexpr int kPrice = 32;  // in walks
+  static constexpr int kPrice = 32;  // in runs
   static constexpr int kMostCredit = 32 * kPrice;
+
+  void earn(int credit) {
+    if (credit_ < kMostCredit) credit_ += credit;
+  }
 
   std::atomic<int> credit_ = kMostCredit;
 };

@@ -235,6 +235,7 @@ const ExecutableGraph* Plan::find_graph(const std::vector<DevicePointer>& addres
                                         Allowance& captures) {
   const auto found = std::ranges::find(graphs_, addresses, &Captured::addresses);
   if (found != graphs_.end()) {
+    captures.count_hit();
     graphs_.splice(graphs_.begin(), graphs_, found);
     return found->graph.get();
   }

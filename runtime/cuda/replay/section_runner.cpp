@@ -42,7 +42,7 @@ void SectionRunner::run(Frame& frame, DeviceRun& run) {
   Stream& stream = run.stream(section_.gpu);
   PlanShelf::Label label{this, &stream, std::move(*key)};
   std::unique_ptr<Plan> plan = gpu_->plans().take(label);
-  allowance_.count_run(plan != nullptr);
+  allowance_.count_run();
   if (!plan && was_walked(label.key) && allowance_.try_to_spend()) {
     if (std::optional<Recording> recording = record(section_, inputs, frame.sizes(), steps_, run))
       plan = Plan::make(section_, std::move(*recording), stays_on_gpu, run);
