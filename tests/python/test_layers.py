@@ -24,7 +24,7 @@ MAY_INCLUDE = {
     ),
     "api": ("ir/", "interpreter/", "importers/", "passes/", "runtime/", "compiler/", "braze/"),
     "cli": ("braze/", "api/tools.h", "api/files/", "ir/stopwatch.h"),
-    "python": ("braze/", "api/tools.h"),
+    "python": ("braze/", "api/tools.h", "api/gpu_tensors.h"),
 }
 
 # The one folder in which each library's headers may appear.
