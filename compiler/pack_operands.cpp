@@ -6,6 +6,7 @@
 #include "compiler/cpu/schedules.h"
 #include "compiler/cpu/winograd.h"
 #include "compiler/gpu/threads.h"
+#include "compiler/gpu/widened_products.h"
 #include "compiler/kernel/elements.h"
 #include "compiler/kernel/product.h"
 #include "ir/analysis.h"
@@ -71,11 +72,15 @@ Value padded_input(Value input, Operand fill, Sliding& sliding) {
 }
 
 /// A sum of products along the depth, for a product too thin to fill a tile.
-Value as_reduction(Value left, Value right, const ProductShape& shape) {
+Value as_reduction(Value left, Value right, const ProductShape& shape, DType sum_dtype) {
   Shape spread = shape.batch;
   spread.resize(spread.size() + shape.rows.size(), 1);
   spread.insert(spread.end(), {shape.columns, shape.channels});
-  return reduce(unsqueeze(left, {-2}) * reshape(move_axis(right, -1, -2), spread), Op::add, {-1});
+  left = unsqueeze(left, {-2});
+  right = reshape(move_axis(right, -1, -2), spread);
+  const Shape terms = broadcast_shapes(left.shape(), right.shape());
+  const auto widened = [&](Value x) { return cast(broadcast_to(x, terms), sum_dtype); };
+  return reduce(widened(left) * widened(right), Op::add, {-1});
 }
 
 /// A row that is read again and again is worth laying out plainly first.
@@ -123,11 +128,12 @@ class Packer {
   /// A GPU's kernels stage any view in shared memory, but read plain rows fastest.
   static Value pack_for_gpu(const Node& node, bool is_weight) {
     const ProductShape shape(node);
-    Value left = node.operands[0];
-    Value right = node.operands[1];
+    const Values operands = gpu::narrowest_operands(node);
+    Value left = operands[0];
+    Value right = operands[1];
     if (node.op == Op::dot && (shape.columns == 1 || shape.row_count() == 1)) {
       const DType wide = accumulator_dtype(left.dtype());
-      return cast(as_reduction(cast(left, wide), cast(right, wide), shape), left.dtype());
+      return cast(as_reduction(left, right, shape, wide), node.type().dtype);
     }
     const bool is_conv = node.op == Op::conv;
     if (is_conv && node.integer("groups") == 1 && left.dim(-1) == shape.channels &&
@@ -148,14 +154,14 @@ class Packer {
     } else if (has_no_memory(right) || (is_conv && is_weight && !has_plain_rows(right))) {
       right = stored(right);
     }
-    return rebuilt(node, left, right);
+    return gpu::with_operands(node, left, right);
   }
 
   Value pack_dot(const Node& node, Value left, Value right, bool is_weight) const {
     const ProductShape shape(node);
     const bool rows_are_plain = has_plain_rows(right);
     if (shape.columns == 1 || (shape.row_count() == 1 && !is_weight && !rows_are_plain)) {
-      return as_reduction(left, right, shape);
+      return as_reduction(left, right, shape, left.dtype());
     }
     left = with_plain_rows(left);
     // Packing an activation pays only if it is read many times, from more than the first cache.

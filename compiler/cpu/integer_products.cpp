@@ -105,10 +105,6 @@ Value integer_product(const Node& product, Attributes attributes, Value left, Va
   return whole.result();
 }
 
-const Node& geometry_of(const Node& product) {
-  return *(product.op == Op::composite ? product.regions.front().results.front().node : &product);
-}
-
 kir::Value add_packed_products(kir::Value left, kir::Value right, kir::Value sum, int64_t count,
                                const HostTarget& target) {
   kir::Builder& builder = *sum.builder;

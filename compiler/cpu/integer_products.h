@@ -27,9 +27,6 @@ std::optional<NarrowOperands> narrow_operands(const Node& product, const HostTar
 /// view of packed panels; the views move inside, so that the composite takes the panels themselves.
 Value integer_product(const Node& product, Attributes attributes, Value left, Value right);
 
-/// The dot or convolution in such a composite, or any other node itself.
-const Node& geometry_of(const Node& product);
-
 /// Each i32 lane of `left` and `right` holds `count` integers. Adds their products to `sum`.
 kir::Value add_packed_products(kir::Value left, kir::Value right, kir::Value sum, int64_t count,
                                const HostTarget& target);

@@ -6,6 +6,7 @@
 
 #include "compiler/cpu/panels.h"
 #include "compiler/gpu/tile_load.h"
+#include "compiler/gpu/widened_products.h"
 #include "compiler/kernel/product.h"
 #include "ir/analysis.h"
 #include "ir/builder.h"
@@ -179,23 +180,6 @@ class ScoreFormula {
   Size position_;
   size_t visits_ = 0;
 };
-
-/// The views of `x` again, on `source` in place of what they show.
-Value with_views_of(Value x, Value source) {
-  if (!has_trait(x.op(), Trait::view)) return source;
-  const Value operand = with_views_of(x.node->operands[0], source);
-  Node view{x.op(), {operand}, x.node->attributes};
-  if (has_trait(x.op(), Trait::declares_type)) view.types = {{source.dtype(), x.shape()}};
-  return x.graph().add(std::move(view)).result();
-}
-
-/// `x` before it was widened from 16 bits; or `x`.
-Value before_widening(Value x) {
-  const Value source = under_views(x);
-  if (source.op() != Op::cast || x.dtype() != DType::f32) return x;
-  const Value narrow = source.node->operands[0];
-  return is_float(narrow.dtype()) && byte_width(narrow.dtype()) == 2 ? with_views_of(x, narrow) : x;
-}
 
 /// Takes a constant factor off `x`, if it shrinks, and so can go elsewhere without overflow.
 Value without_factor(Value x, double& factor) {

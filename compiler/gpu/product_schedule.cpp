@@ -23,7 +23,7 @@ constexpr int kLeastPartDepth = 64;
 
 /// A product's loop variables, and its operands in their terms.
 struct ProductMatrices {
-  explicit ProductMatrices(const Node& product) : shape(product) {
+  explicit ProductMatrices(const Node& product) : shape(geometry_of(product)) {
     const Index variables = symbolic_index(
         {element_count(shape.batch), shape.row_count(), shape.columns, shape.depth()}, "p");
     point = {variables[0], variables[1], {}, {}, variables[2]};
@@ -32,14 +32,14 @@ struct ProductMatrices {
     point.tap = delinearize(variables[3], depth_shape);
     point.channel = point.tap.back();
     point.tap.pop_back();
-    const ProductIndices indices(product, point);
+    const ProductIndices indices(geometry_of(product), point);
     result = indices.result;
     sources = {{product.operands[0], indices.left.index, point.row, variables[3]},
                {product.operands[1], indices.right, point.column, variables[3]}};
     ProductPoint by_taps = point;
     by_taps.tap = symbolic_index(shape.taps, "tap");
-    sources[0].pad_with_zeros(ProductIndices(product, by_taps).left.conditions, by_taps.tap,
-                              point.tap);
+    sources[0].pad_with_zeros(ProductIndices(geometry_of(product), by_taps).left.conditions,
+                              by_taps.tap, point.tap);
   }
 
   ProductShape shape;
@@ -58,14 +58,15 @@ class ProductSchedule {
         product_(product),
         matrices_(product),
         tile_(plan.tile),
-        depth_(static_cast<int>(tile_.depth_bytes / byte_width(product.type().dtype))),
+        depth_(static_cast<int>(tile_.depth_bytes / byte_width(product.operands[0].dtype()))),
         is_asynchronous_(target.ptx.has_asynchronous_copies()),
         thread_(bound_index(site_, tile_.threads, frame_.thread())),
         memory_(builder_.shared(0)),
         steps_(ceil_div(matrices_.shape.depth(), depth_)) {
     for (const TileSource& source : matrices_.sources) {
-      const SharedTile tile{product.type().dtype, loads_.empty() ? tile_.rows : tile_.columns,
-                            depth_, source.is_along_depth, stage_bytes_};
+      const SharedTile tile{product.operands[0].dtype(),
+                            loads_.empty() ? tile_.rows : tile_.columns, depth_,
+                            source.is_along_depth, stage_bytes_};
       loads_.emplace_back(source, tile, thread_, is_asynchronous_);
       stage_bytes_ += tile.bytes();
     }

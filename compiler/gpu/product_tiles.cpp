@@ -28,10 +28,10 @@ constexpr TileSet kPerThread = {.large = {128, 128, 64, 256, 16, 3, 2},
 }  // namespace
 
 Variants schedule_product(const Node& fusion, const Node& product, const Target& target) {
-  const DType dtype = product.type().dtype;
+  const DType dtype = product.operands[0].dtype();
   const bool uses_tensor_cores = target.uses_tensor_cores(dtype);
   const TileSet& tiles = uses_tensor_cores ? kForTensorCores : kPerThread;
-  const ProductShape shape(product);
+  const ProductShape shape(geometry_of(product));
   const int64_t load_bytes = narrowest_load(product);
   const Size enough = floor_div(target.processors * 25, 32);
 

@@ -2,7 +2,7 @@
 
 #include "compiler/gpu/aligned_sizes.h"
 #include "compiler/gpu/attention.h"
-#include "compiler/kernel/product.h"
+#include "compiler/gpu/widened_products.h"
 
 namespace brz::gpu {
 namespace {
@@ -13,12 +13,12 @@ constexpr int kMostProcessors = 256;
 
 /// Grows with the width of the fusion's loads.
 int64_t vector_merit(const Node& fusion) {
-  const Node* product = tiled_product(fusion);
+  const Node* product = product_in(fusion);
   return product != nullptr ? narrowest_load(*product) : lanes_in_rows(fusion);
 }
 
 Variants schedule_loops(const Node& fusion, const Target& target) {
-  const Node* product = tiled_product(fusion);
+  const Node* product = product_in(fusion);
   return product != nullptr ? schedule_product(fusion, *product, target)
                             : schedule_rows(fusion, target);
 }

@@ -66,6 +66,10 @@ Index root_index(const Region& region, const Node& product, const Index& index) 
   return indices.at(region.results.front().node);
 }
 
+const Node& geometry_of(const Node& product) {
+  return *(product.op == Op::composite ? product.regions.front().results.front().node : &product);
+}
+
 const Node* tiled_product(const Node& fusion) {
   for (const auto& node : fusion.regions.front().nodes) {
     if (has_trait(node->op, Trait::product) && !is_depthwise(*node)) return node.get();

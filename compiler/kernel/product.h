@@ -41,6 +41,9 @@ struct ProductIndices {
 /// The index of a fusion's root whose element follows from its product's element at `index`.
 Index root_index(const Region& region, const Node& product, const Index& index);
 
+/// The node itself, or the dot or convolution that a composite ends in.
+const Node& geometry_of(const Node& product);
+
 /// The fusion's dot or convolution if it has one that is computed in tiles, or null.
 const Node* tiled_product(const Node& fusion);
 

@@ -8,6 +8,7 @@
 #include "tests/support/catch.h"
 #include "tests/support/compiled.h"
 #include "tests/support/gpus.h"
+#include "tests/support/samples.h"
 
 namespace brz::testing {
 namespace {
@@ -19,8 +20,10 @@ const TestGpus& gpus() {
   return *gpus;
 }
 
-/// Whether every run must launch a kernel that has elements to write.
+/// Whether every run must launch a kernel that has elements to write. A scatter in place has none
+/// if it has no indices.
 bool has_work_for_gpu(const Graph& graph, const Bindings& sizes) {
+  if (count_ops(graph, Op::scatter) > 0) return false;
   return std::ranges::any_of(graph.body.nodes, [&](const auto& node) {
     return node->op == Op::cluster && device_of(*node).is_gpu() && node->integer("once") == 0 &&
            std::ranges::any_of(node->types, [&](const Type& type) {
