@@ -6,6 +6,7 @@
 
 #include "compiler/kernel/product.h"
 #include "ir/builder.h"
+#include "passes/weight_facts.h"
 
 namespace brz {
 namespace {
@@ -14,6 +15,8 @@ namespace {
 constexpr int64_t kMaxPoints = 64;
 constexpr int64_t kMaxGrowth = 4;
 constexpr int64_t kFewestChannels = 16;
+/// With the kernel's bound on the inputs, no transformed product overflows.
+constexpr double kLargestWeight = 0x1p40;
 
 /// In cycles of one core. A network's weights seldom fit its caches, so they come from memory.
 constexpr double kWeightByteCost = 0.22;
@@ -45,28 +48,11 @@ Matrix evaluation(const WinogradAxis& axis) {
   return matrix;
 }
 
-/// `[tap][point]`: undoes `evaluation`, with Lagrange's numerators.
-Matrix interpolation(const WinogradAxis& axis) {
-  if (axis.points() == 1) return {{1}};
-  const std::vector<double> points = finite_points(axis);
-  Matrix matrix(axis.taps, std::vector<double>(axis.points()));
-  for (size_t column = 0; column < points.size(); ++column) {
-    std::vector<double> numerator = {1};
-    for (const double other : points) {
-      if (other == points[column]) continue;
-      numerator.insert(numerator.begin(), 0);
-      for (size_t i = 0; i + 1 < numerator.size(); ++i) numerator[i] -= other * numerator[i + 1];
-    }
-    for (int64_t tap = 0; tap < axis.taps; ++tap) matrix[tap][column] = numerator[tap];
-  }
-  return matrix;
-}
-
 /// The one matrix that applies each axis's own: their Kronecker product.
-Value on_all_axes(Graph& graph, const WinogradPlan& plan, Matrix (*of_axis)(const WinogradAxis&)) {
+Value evaluation_on_all_axes(Graph& graph, const WinogradPlan& plan) {
   Matrix product = {{1}};
   for (const WinogradAxis& axis : plan.axes) {
-    const Matrix factor = of_axis(axis);
+    const Matrix factor = evaluation(axis);
     Matrix next;
     for (const auto& outer : product) {
       for (const auto& inner : factor) {
@@ -208,7 +194,10 @@ std::optional<WinogradPlan> plan_winograd(const Node& conv, const HostTarget& ta
           kFewestChannels) {
     return std::nullopt;
   }
-  return Chooser(conv, target).choose();
+  std::optional<WinogradPlan> plan = Chooser(conv, target).choose();
+  if (!plan) return std::nullopt;
+  const WeightFacts facts = facts_of(conv.operands[1]);
+  return facts.is_hand_made || facts.largest > kLargestWeight ? std::nullopt : std::move(plan);
 }
 
 Value winograd_conv(const Node& conv, const WinogradPlan& plan, Value input, Value panels) {
@@ -218,14 +207,15 @@ Value winograd_conv(const Node& conv, const WinogradPlan& plan, Value input, Val
     settings.insert(settings.end(), {axis.outputs, axis.taps, axis.dilation, axis.low});
   const auto directly = [&](const Values& in) -> Values {
     const Shape& shape = conv.operands[1].shape();
-    const Value taps = move_axis(transformed(in[1], on_all_axes(graph, plan, interpolation)), 0, 2);
+    const Value taps = move_axis(in[2], 0, 2);
     Shape padded = shape;
     padded.back() = taps.dim(2) * taps.dim(3);
     return {
         brz::conv(in[0], slice_axis(reshape(taps, padded), -1, 0, shape.back()), sliding_of(conv))};
   };
   return composite(std::string(kWinograd), settings,
-                   {input, transformed(panels, on_all_axes(graph, plan, evaluation))}, directly)[0];
+                   {input, transformed(panels, evaluation_on_all_axes(graph, plan)), panels},
+                   directly)[0];
 }
 
 }  // namespace brz

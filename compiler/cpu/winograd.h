@@ -37,11 +37,11 @@ struct WinogradPlan {
   int64_t points() const;
 };
 
-/// Nothing if the convolution is faster as it is.
+/// Nothing if the convolution is faster as it is, or its constant weights promise exact results.
 std::optional<WinogradPlan> plan_winograd(const Node& conv, const HostTarget& target);
 
-/// A composite that takes the input and the weights at the points, `[panel, point, channel,
-/// column]`. `panels` are the weights in that layout, with the taps in place of the points.
+/// A composite that takes the input, the weights at the points, `[panel, point, channel, column]`,
+/// and `panels`: the weights in that layout, with the taps in place of the points.
 Value winograd_conv(const Node& conv, const WinogradPlan& plan, Value input, Value panels);
 
 }  // namespace brz

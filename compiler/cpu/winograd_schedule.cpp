@@ -1,5 +1,8 @@
 // A work item is one panel of columns for one block of tiles. The block's input at all points stays
 // in the thread's scratch memory from one item to the next, and the products never leave it.
+//
+// The transforms mix all pixels of a tile, so each output gets the rounding error of the tile's
+// largest pixel, even one outside its window. A tile where that would show is computed directly.
 #include <algorithm>
 
 #include "compiler/cpu/epilogue.h"
@@ -17,6 +20,14 @@ constexpr int64_t kWidth = sizeof(float);
 constexpr int64_t kFewestTiles = 30;
 constexpr int64_t kMostTiles = 48;
 constexpr int64_t kPrefetchBytes = 8 << 10;
+
+// Magnitudes are compared as the bits of floats, in which a NaN is above all numbers.
+constexpr int64_t kExponentUnit = int64_t{1} << 23;
+/// A tile's largest magnitude may be 16 times that of each of its windows, and must be below 2^64.
+constexpr int64_t kMostSpread = 4 * kExponentUnit;
+constexpr int64_t kTooLarge = (127 + 64) * kExponentUnit;
+/// Of a tile that is computed directly, this many outputs share each load of the weights.
+constexpr int kDirectRows = 4;
 
 /// Takes the values from `start` on, every second one, as the powers of x^2, and multiplies out
 /// the product of `x^2 - p^2` over the pairs but `left_out`.
@@ -91,6 +102,9 @@ class WinogradSchedule {
     zeros_ = frame_.zeros(padded_channels_ * kWidth);
     inputs_ = make_planes(padded_channels_);
     sums_ = make_planes(tile_.columns());
+    magnitudes_ = frame_.scratch(plan_.points() * kWidth);
+    pixels_ = frame_.scratch(plan_.points() * sizeof(int64_t));
+    is_direct_ = frame_.scratch(block_tiles_);
     const Shape counts = {blocks_, extent_of(panel_)};
     const Size item = frame_.fresh_index(element_count(counts));
     const Index place = delinearize(item, counts);
@@ -224,22 +238,136 @@ class WinogradSchedule {
         point[last] = i;
         pixels.push_back(pixel_at(site, origin, point));
       }
-      builder_.for_each(
-          builder_.index(0), builder_.index(padded_channels_ / tile_.lanes),
-          [&](kir::Value vector) {
+      const kir::Values largest = builder_.for_loop(
+          builder_.index(0), builder_.index(padded_channels_ / tile_.lanes), 1,
+          kir::Values(pixels.size(), builder_.zero({Scalar::i32, tile_.lanes})),
+          [&](kir::Value vector, kir::Values so_far) {
             // The last vector may overlap the one before it, and needs no mask.
             kir::Value channel = vector * tile_.lanes;
             if (channels_ != padded_channels_) channel = min(channel, channels_ - tile_.lanes);
             kir::Values line;
-            for (const kir::Value pixel : pixels)
-              line.push_back(builder_.load(vector_type(), offset(pixel, channel, kWidth)));
+            for (size_t i = 0; i < pixels.size(); ++i) {
+              line.push_back(builder_.load(vector_type(), offset(pixels[i], channel, kWidth)));
+              so_far[i] = max(so_far[i], bitcast(abs(line.back()), Scalar::i32));
+            }
             store_line(offset(first, channel, kWidth), inputs_.stride * kWidth,
                        transform_input(plan_.axes[last], line));
-          });
+            return so_far;
+          },
+          true);
+      for (int64_t i = 0; i < std::ssize(largest); ++i) {
+        point[last] = i;
+        builder_.store(
+            site.address(magnitudes_, DType::i32, linearize(point, points_)),
+            combine_lanes(largest[i], [](kir::Value a, kir::Value b) { return max(a, b); }));
+      }
     });
+    builder_.store(offset(is_direct_, row, 1), convert(is_uneven(outer, origin), Scalar::i8));
     for (size_t axis = 0; axis < last; ++axis)
       transform_along(outer, inputs_, points_, axis, row, builder_.index(channels_),
                       transform_input);
+  }
+
+  /// Whether the tile, whose magnitudes have just been noted, must be computed directly.
+  kir::Value is_uneven(const Site& site, const kir::Values& origin) {
+    kir::Values windows;
+    for (int64_t point = 0; point < plan_.points(); ++point)
+      windows.push_back(builder_.load({Scalar::i32}, offset(magnitudes_, point, kWidth)));
+    // Axis by axis from the last, each point takes the largest of the window that starts there.
+    // Windows beyond the result's edge repeat the first one.
+    int64_t inner = 1;
+    for (size_t number = plan_.axes.size(); number-- > 0;) {
+      const WinogradAxis& axis = plan_.axes[number];
+      const kir::Value left = site.value(conv_.type().shape[number + 1]) - origin[number + 1];
+      kir::Values next;
+      for (int64_t line = 0; line < std::ssize(windows); line += axis.points() * inner) {
+        for (int64_t i = 0; i < axis.outputs * inner; ++i) {
+          kir::Value largest = windows[line + i];
+          for (int64_t tap = 1; tap < axis.taps; ++tap)
+            largest = max(largest, windows[line + i + (tap * inner)]);
+          next.push_back(i < inner ? largest
+                                   : select(left > i / inner * axis.dilation, largest,
+                                            next[next.size() - inner]));
+        }
+      }
+      windows = std::move(next);
+      inner *= axis.outputs;
+    }
+    kir::Value highest = windows.front();
+    kir::Value lowest = highest;
+    for (const kir::Value window : windows) {
+      highest = max(highest, window);
+      lowest = min(lowest, window);
+    }
+    // Zero is any number of times smaller than the least subnormal number.
+    return (highest >= kTooLarge) |
+           (highest - lowest > select(equal(lowest, 0), 0, like(lowest, kMostSpread)));
+  }
+
+  /// Puts a tile's outputs, summed tap by tap, in the place of the interpolated ones.
+  void compute_directly(const Site& outer, kir::Value row, const kir::Values& origin) {
+    Shape outputs;
+    Shape taps;
+    for (const WinogradAxis& axis : plan_.axes) {
+      outputs.emplace_back(axis.outputs);
+      taps.emplace_back(axis.taps);
+    }
+    const auto count_off = [&](Site& site, const Shape& shape, kir::Value number) {
+      const Size variable = frame_.fresh_index(element_count(shape));
+      site.bind(variable, number);
+      return delinearize(variable, shape);
+    };
+    builder_.for_each(builder_.index(0), builder_.index(plan_.points()), [&](kir::Value point) {
+      Site site = Site::inside(outer);
+      builder_.store(offset(pixels_, point, sizeof(int64_t)),
+                     pixel_at(site, origin, count_off(site, points_, point)));
+    });
+    const Tile group = {std::min(tile_.rows, kDirectRows), tile_.vectors, tile_.lanes};
+    const int64_t step_bytes = tile_.columns() * kWidth;
+    const int64_t tap_count = element_count(taps).constant();
+    const kir::Value panel = offset(frame_.operand(without_reshapes(conv_.operands[2])),
+                                    outer.value(panel_), tap_count * channels_ * step_bytes);
+    const kir::Value end = outer.value(element_count(outputs));
+    builder_.for_loop(
+        builder_.index(0), end, group.rows, {},
+        [&](kir::Value first, const kir::Values&) {
+          Site site = Site::inside(outer);
+          kir::Values starts;  // the point at which each output's window starts
+          for (int i = 0; i < group.rows; ++i)
+            starts.push_back(
+                site.value(linearize(count_off(site, outputs, min(first + i, end - 1)), points_)));
+          const auto add_tap = [&](kir::Value tap, const kir::Values& so_far) {
+            Site at = Site::inside(site);
+            const kir::Value shift = at.value(linearize(count_off(at, taps, tap), points_));
+            kir::Values pixels;
+            for (const kir::Value start : starts)
+              pixels.push_back(
+                  builder_.load({Scalar::ptr}, offset(pixels_, start + shift, sizeof(int64_t))));
+            const auto step = [&](kir::Value channel, const kir::Values& sums) {
+              const kir::Value weights = offset(panel, (tap * channels_) + channel, step_bytes);
+              return group.step(
+                  sums,
+                  [&](int i) {
+                    return builder_.load({Scalar::f32}, offset(pixels[i], channel, kWidth));
+                  },
+                  [&](int vector) {
+                    return builder_.load(vector_type(),
+                                         offset(weights, vector, tile_.lanes * kWidth));
+                  });
+            };
+            return builder_.for_loop(builder_.index(0), builder_.index(channels_), 1, so_far, step,
+                                     true);
+          };
+          const kir::Values sums =
+              builder_.for_loop(builder_.index(0), builder_.index(tap_count), 1,
+                                group.zeros(builder_, Scalar::f32), add_tap, true);
+          for (int i = 0; i < group.rows; ++i) {
+            const auto own = sums.begin() + (i * group.vectors);
+            group.store({own, own + group.vectors}, sums_.at(starts[i], row), 0);
+          }
+          return kir::Values();
+        },
+        true);
   }
 
   void multiply(const Site& site) {
@@ -284,6 +412,12 @@ class WinogradSchedule {
                       transform_output);
       extents[axis] = plan_.axes[axis].outputs;
     }
+    builder_.for_each(
+        builder_.index(0), min(tiles_, site.value(tile_count()) - first_tile_),
+        [&](kir::Value row) {
+          builder_.when(not_equal(builder_.load({Scalar::i8}, offset(is_direct_, row, 1)), 0),
+                        [&] { compute_directly(site, row, origin_of(site, first_tile_ + row)); });
+        });
     Index index;
     for (const Size& size : conv_.type().shape) index.push_back(frame_.fresh_index(size));
     Epilogue(frame_.fusion(), conv_, index, index)
@@ -338,6 +472,11 @@ class WinogradSchedule {
   kir::Value zeros_;
   Planes inputs_;
   Planes sums_;
+  // Scratch memory: by point of the tile at hand, its pixel's largest magnitude and its address;
+  // and by tile of the block, whether it is computed directly.
+  kir::Value magnitudes_;
+  kir::Value pixels_;
+  kir::Value is_direct_;
   // Of the item being written. The number is a multiple of the register tile's rows.
   kir::Value first_tile_;
   kir::Value tiles_;

@@ -98,13 +98,6 @@ Location locate(Value value, Index index) {
   return {value, linearize(index, value.shape())};
 }
 
-Elements::Elements(const Region& region) : region_(region) {
-  for (const auto& node : region.nodes) {
-    for (const Value operand : node->operands) ++uses_[operand];
-  }
-  for (const Value result : region.results) ++uses_[result];
-}
-
 void Elements::enter(const Node& composite) {
   for (size_t i = 0; i < composite.operands.size(); ++i)
     outside_[composite.regions.front().parameters[i].get()] = composite.operands[i];
@@ -172,28 +165,7 @@ void Elements::store_result(Site& site, size_t result, const Index& index) {
              compute(site, value, index));
 }
 
-/// A sum of a product as one instruction. A product with other uses is left alone, so that they all
-/// see the same number.
-kir::Value Elements::contracted(Site& site, const Node& node, const Index& index) {
-  const DType dtype = node.type().dtype;
-  if ((node.op != Op::add && node.op != Op::sub) || (dtype != DType::f32 && dtype != DType::f64) ||
-      survey_ != nullptr) {
-    return {};
-  }
-  for (const size_t side : {0, 1}) {
-    const Value product = node.operands[side];
-    if (product.op() != Op::mul || uses_[product] != 1 || site.recall(product, index)) continue;
-    const kir::Value a = compute(site, product.node->operands[0], index);
-    const kir::Value b = compute(site, product.node->operands[1], index);
-    const kir::Value c = compute(site, node.operands[1 - side], index);
-    if (node.op == Op::add) return mul_add(a, b, c);
-    return side == 0 ? mul_add(a, b, -c) : mul_add(-a, b, c);
-  }
-  return {};
-}
-
 kir::Value Elements::scalar_op(Site& site, const Node& node, const Index& index) {
-  if (const kir::Value fused = contracted(site, node, index)) return fused;
   kir::Values operands;
   for (const Value operand : node.operands) operands.push_back(compute(site, operand, index));
   const DType dtype = node.operands.back().dtype();

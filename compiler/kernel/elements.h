@@ -40,7 +40,7 @@ Location locate(Value value, Index index);
 
 class Elements {
  public:
-  explicit Elements(const Region& region);
+  explicit Elements(const Region& region) : region_(region) {}
 
   /// Lets the values in a composite of the region be computed too.
   void enter(const Node& composite);
@@ -64,7 +64,6 @@ class Elements {
   kir::Value compute_anew(Site& site, const Node& node, const Index& index);
   kir::Value load(Site& site, Value parameter, const Index& index);
   kir::Value scalar_op(Site& site, const Node& node, const Index& index);
-  kir::Value contracted(Site& site, const Node& node, const Index& index);
   kir::Value number(Site& site, const Size& size, DType dtype);
   kir::Value listed_size(Site& site, const Node& node, const Index& index);
   kir::Value gathered(Site& site, const Node& node, const Index& index);
@@ -74,7 +73,6 @@ class Elements {
   kir::Value part(Site& site, Value value, const PartIndex& place, kir::Value otherwise);
 
   const Region& region_;
-  std::unordered_map<Value, int> uses_;
   std::unordered_map<const Node*, Value> outside_;  // for the parameters of such composites
   Survey* survey_ = nullptr;
   Index surveyed_row_;

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "ir/builder.h"
 #include "tests/ops/agreement.h"
 #include "tests/support/compiled.h"
@@ -5,14 +7,15 @@
 namespace brz::testing {
 namespace {
 
-/// Sums of hundreds of small whole numbers, of which a wrong term is off by at least 1.
+/// Sums of hundreds of terms, of which a wrong one is off by about 1.
 constexpr Tolerance kTransformed = {2e-2, 1e-4};
 
 std::unique_ptr<Graph> conv_graph(const Shape& input, const Ints& weights, const Sliding& sliding) {
   auto graph = std::make_unique<Graph>();
   Random random(3);
-  const Value sums = conv(graph->add_input("x", {DType::f32, input}),
-                          constant(*graph, small_numbers(random, DType::f32, weights)), sliding);
+  const Value sums =
+      conv(graph->add_input("x", {DType::f32, input}),
+           constant(*graph, random_tensor(random, DType::f32, weights, -2, 2)), sliding);
   graph->add_output("y", maximum(sums + graph->add_input("residual", sums.type()), -30));
   return graph;
 }
@@ -49,7 +52,53 @@ TEST_CASE("Winograd's convolution takes any size") {
                  {{{"", 1}}, {{"", 0}}, {{"", 3}, {"h", 0}}, {{"n", 2}, {"h", 13}, {"w", 30}}});
 }
 
-TEST_CASE("the interpreter recovers the weights if that kernel fails") {
+TEST_CASE("a pixel reaches no output outside its window") {
+  const auto [input, weights, sliding] = GENERATE(table<Shape, Ints, Sliding>({
+      {{2, 22, 19, 32}, {3, 3, 32, 32}, {.low = {1, 1}, .high = {1, 1}}},
+      {{1, 23, 24, 48}, {3, 3, 48, 32}, {{}, {2, 3}, {2, 3}, {2, 3}}},
+      {{2, 90, 96}, {3, 96, 64}, {.low = {2}}},
+  }));
+  const auto graph = conv_graph(input, weights, sliding);
+  for (const std::string& target : runnable_targets()) {
+    const auto executor = compile_fully(*graph, target);
+    REQUIRE(count_ops(executor->graph(), Op::composite) == 1);
+    Random random(5);
+    for (const float planted : {NAN, INFINITY, -1e9F, 1e30F}) {
+      INFO(planted << " for " << target);
+      const std::vector<Tensor> inputs = small_inputs(*graph, {});
+      for (int i = 0; i < 3; ++i)
+        inputs[0].elements<float>()[random.integer(0, inputs[0].count() - 1)] = planted;
+      check_run(*executor, *graph, inputs, kTransformed);
+    }
+  }
+}
+
+TEST_CASE("a window of zeros gives exactly zero") {
+  const auto graph = conv_graph({1, 24, 24, 32}, {3, 3, 32, 32}, {});
+  const auto executor = compile_fully(*graph);
+  REQUIRE(count_ops(executor->graph(), Op::composite) == 1);
+  const std::vector<Tensor> inputs = small_inputs(*graph, {});
+  for (int64_t row = 5; row < 8; ++row)
+    std::fill_n(inputs[0].elements<float>() + (((row * 24) + 6) * 32), 3 * 32, 0.0F);
+  std::fill_n(inputs[1].elements<float>(), inputs[1].count(), 0.0F);
+  const Tensor result = executor->run(inputs).front();
+  for (int64_t channel = 0; channel < 32; ++channel)
+    CHECK(result.double_at((((5 * 22) + 6) * 32) + channel) == 0);
+}
+
+TEST_CASE("hand-made filters stay direct, and so exact") {
+  Random random(3);
+  const Ints dims = {3, 3, 32, 32};
+  for (const Tensor& weights : {small_numbers(random, DType::f32, dims),
+                                Tensor::from_doubles(DType::f32, dims, {1.0 / 9})}) {
+    Graph graph;
+    graph.add_output("y", conv(graph.add_input("x", {DType::f32, {1, 24, 24, 32}}),
+                               constant(graph, weights), {}));
+    CHECK(count_ops(compile_fully(graph)->graph(), Op::composite) == 0);
+  }
+}
+
+TEST_CASE("the interpreter takes over if that kernel fails") {
   const auto graph = conv_graph({1, 16, 16, 32}, {3, 3, 32, 40}, {.low = {1, 1}, .high = {1, 1}});
   Executable executable = compile_copy(*graph, {.fault = {InjectedFault::Stage::compile}});
   REQUIRE(count_ops(*executable.graph, Op::composite) == 1);

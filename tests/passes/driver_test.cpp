@@ -59,7 +59,7 @@ TEST_CASE("a replacement has the names of the nodes whose work it took over") {
     })") == "layer");
   CHECK(sources_after({"fold-scales"}, R"(
     graph(%x: f32[2]) {
-      %0 = constant([1, 2, 3, 4]) : f32[2, 2]
+      %0 = constant([0.3, 2, 3, 4]) : f32[2, 2]
       %1 = constant([3, 5]) : f32[2]
       %dense = dot(%x, %0)
       %norm = mul(%dense, %1)

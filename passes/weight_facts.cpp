@@ -1,0 +1,75 @@
+#include "passes/weight_facts.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <set>
+
+namespace brz {
+namespace {
+
+constexpr int64_t kSamples = 512;
+constexpr size_t kFewValues = 16;
+constexpr int kShortFractionBits = 6;
+
+bool is_short(double number) {
+  int exponent = 0;
+  const double scaled = std::ldexp(std::frexp(number, &exponent), kShortFractionBits);
+  return number == std::floor(number) || scaled == std::floor(scaled);
+}
+
+double largest_magnitude(const Tensor& tensor) {
+  double largest = 0;
+  if (tensor.dtype() == DType::f32) {
+    // As integers, the magnitudes keep their order and a NaN is above them all.
+    int32_t bits = 0;
+    for (int64_t i = 0; i < tensor.count(); ++i) {
+      int32_t element = 0;
+      std::memcpy(&element, tensor.data() + (i * sizeof(float)), sizeof(float));
+      bits = std::max(bits, element & std::numeric_limits<int32_t>::max());
+    }
+    largest = std::bit_cast<float>(bits);
+  } else if (!is_storage(tensor.dtype())) {
+    for (int64_t i = 0; i < tensor.count() && !std::isnan(largest); ++i)
+      largest = std::max(std::abs(tensor.double_at(i)), largest);
+  }
+  return std::isnan(largest) ? std::numeric_limits<double>::infinity() : largest;
+}
+
+/// The operand with the most elements of its own.
+Value main_operand(const Node& node) {
+  return std::ranges::max(node.operands, {}, [](Value x) {
+    while (x.op() == Op::broadcast) x = x.node->operands.front();
+    return estimate(element_count(x.shape()));
+  });
+}
+
+}  // namespace
+
+WeightFacts facts_of(Value weights) {
+  bool is_computed = false;
+  for (; !weights.node->operands.empty(); weights = main_operand(*weights.node))
+    is_computed |= has_trait(weights.op(), Trait::elementwise) && weights.op() != Op::cast;
+  if (weights.op() != Op::constant) return {.largest = 1};
+  const Tensor& tensor = weights.node->tensor();
+  const Tensor readable = is_storage(tensor.dtype())
+                              ? Tensor::borrow(DType::u8, {tensor.bytes()}, tensor.data(), nullptr)
+                              : tensor;
+
+  // A step that shares no factor with the usual sizes reaches all taps and channels.
+  constexpr int64_t kStep = 7919;
+  const int64_t count = readable.count();
+  const int64_t samples = std::min(count, kSamples);
+  std::set<double> values;
+  for (int64_t i = 0; i < samples; ++i) {
+    const double value = readable.double_at(count > kSamples ? i * kStep % count : i);
+    if (!std::isnan(value)) values.insert(value);
+  }
+  const bool repeats = values.size() <= kFewValues && 2 * std::ssize(values) <= samples;
+  return {repeats || values.size() <= 1 || (!is_computed && std::ranges::all_of(values, is_short)),
+          largest_magnitude(readable)};
+}
+
+}  // namespace brz

@@ -1,0 +1,18 @@
+// What a rewrite must know of constant weights before it changes how they round.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace brz {
+
+struct WeightFacts {
+  /// Whether someone chose them, as for a box filter or a count, and so expects exact results.
+  /// Such weights are short binary fractions, or a few values over and over.
+  bool is_hand_made = true;
+  double largest = 0;  // magnitude; infinite if one is not finite
+};
+
+/// Of the largest `constant` that `weights`, which must depend on constants alone, is made from.
+WeightFacts facts_of(Value weights);
+
+}  // namespace brz
