@@ -20,7 +20,7 @@ constexpr TileSet kForTensorCores = {.large = {128, 128, 128, 128, 2, 3, 2},
                                      .narrow = {128, 64, 128, 128, 2, 3, 2},
                                      .medium = {64, 64, 128, 128, 2, 4, 3},
                                      .small = {32, 32, 128, 128, 2, 4, 4}};
-constexpr TileSet kPerThread = {.large = {128, 128, 64, 256, 16, 3, 2},
+constexpr TileSet kPerThread = {.large = {128, 64, 64, 128, 8, 3, 3},
                                 .narrow = {128, 64, 64, 128, 8, 3, 3},
                                 .medium = {64, 64, 64, 128, 16, 3, 3},
                                 .small = {32, 32, 128, 128, 16, 3, 4}};

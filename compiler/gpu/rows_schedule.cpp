@@ -6,6 +6,7 @@
 #include "compiler/gpu/split_work.h"
 #include "compiler/gpu/teams.h"
 #include "compiler/gpu/threads.h"
+#include "compiler/gpu/transposing_map.h"
 #include "compiler/kernel/row_passes.h"
 
 namespace brz::gpu {
@@ -17,8 +18,6 @@ using kir::Scalar;
 constexpr int64_t kTripsPerThread = 4;
 /// A row of up to this many trips for each thread is loaded once, and stays in the registers.
 constexpr int64_t kMostKeptTrips = 8;
-/// A transposing map needs this many trips of both of its loops.
-constexpr int64_t kLeastTransposedTrips = 8;
 
 int power_of_two_for(int64_t count, int most) {
   return static_cast<int>(
@@ -46,7 +45,13 @@ class RowsSchedule final : RowPasses {
     if (!loops.empty()) lanes_ = loops.back().lanes = vector_lanes(loops.back(), survey_);
   }
 
+  std::optional<TransposingMap> transposing() const { return TransposingMap::find(nest_, survey_); }
   int lanes() const { return lanes_; }
+  /// A smaller team would use only a part of each sector that it loads.
+  int smallest_team() const {
+    constexpr int kElements = 16;
+    return is_along_vectors() ? power_of_two_for(estimate(row_trips()), kElements / lanes_) : 1;
+  }
   size_t pass_count() const { return passes_.size(); }
   Size row_count() const { return element_count(trips_of(nest_.outer)); }
   Size row_trips() const { return element_count(trips_of(nest_.row)); }
@@ -66,7 +71,9 @@ class RowsSchedule final : RowPasses {
     thread_ = bound_index(site, kBlockThreads, frame_.thread());
     member_ = site.value(teams_.member(thread_));
     has_row_ = is_writer_ = builder_.integer(Scalar::i1, 1);
-    if (const std::optional<size_t> across = transposed_loop()) return emit_tiles(site, *across);
+    if (const std::optional<TransposingMap> map = transposing()) {
+      return map->emit(site, thread_, [&](Site& at) { emit_row(at); });
+    }
 
     group_ = convert(frame_.block(), Scalar::i32);
     part_ = take_digit(site, group_, plan.parts);
@@ -95,62 +102,6 @@ class RowsSchedule final : RowPasses {
   bool is_split() const { return plan_.parts != 1; }
   Size groups() const { return ceil_div(row_count(), teams_.per_block()); }
   bool is_along_vectors() const { return !nest_.row.empty() && !teams_.are_interleaved; }
-
-  /// In a map, the loop along which an operand is contiguous, if that is not the result's.
-  std::optional<size_t> transposed_loop() const {
-    const std::vector<Loop>& loops = nest_.outer;
-    const auto is_long = [](const Loop& loop) {
-      return estimate(loop.extent()) >= kLeastTransposedTrips;
-    };
-    if (!nest_.row.empty() || loops.empty() || !is_long(loops.back())) return std::nullopt;
-    for (const Survey::Access& access : survey_.accesses) {
-      const std::optional<Size> stride = lane_stride(access.position, loops.back(), 2);
-      if (!stride || *stride == 0 || *stride == 1) continue;
-      for (size_t i = 0; i + 1 < loops.size(); ++i) {
-        if (is_long(loops[i]) && lane_stride(access.position, loops[i], 2) == Size(1)) return i;
-      }
-    }
-    return std::nullopt;
-  }
-
- public:
-  /// The lanes of the loop along which a transposing map loads.
-  int transposed_lanes() const {
-    const std::optional<size_t> across = transposed_loop();
-    if (!across) return 1;
-    Survey loads;
-    std::ranges::copy_if(survey_.accesses, std::back_inserter(loads.accesses),
-                         [&](const Survey::Access& access) {
-                           return lane_stride(access.position, nest_.outer[*across], 2) == Size(1);
-                         });
-    return vector_lanes(nest_.outer[*across], loads);
-  }
-
- private:
-  /// Each thread loads a vector along `across`. A warp covers a few of those by many steps of the
-  /// last loop, so both its loads and its stores use whole sectors.
-  Kernel emit_tiles(Site& site, size_t across) {
-    const int lanes = nest_.outer[across].lanes = transposed_lanes();
-    const int warp_down = lanes > 2 ? 2 : 4;
-    const int warp_along = kWarp / warp_down;
-    constexpr int kDown = kBlockThreads / kWarp;
-    const Index own =
-        delinearize(thread_, {kDown / warp_down, kWarp / warp_along, warp_down, warp_along});
-    Shape counts = trips_of(nest_.outer);
-    counts[across] = ceil_div(counts[across], kDown);
-    counts.back() = ceil_div(counts.back(), kWarp);
-    Index trips = grid_index(site, convert(frame_.block(), Scalar::i32), counts);
-    trips[across] = trips[across] * kDown + own[0] * warp_down + own[2];
-    trips.back() = trips.back() * kWarp + own[1] * warp_along + own[3];
-    builder_.when(site.holds({nest_.outer[across].trips() - 1 - trips[across],
-                              nest_.outer.back().trips() - 1 - trips.back()}),
-                  [&] {
-                    for (size_t i = 0; i < trips.size(); ++i)
-                      enter_trip(site, nest_.outer[i], site.value(trips[i]), false);
-                    emit_row(site);
-                  });
-    return frame_.finish_grid(element_count(counts), kBlockThreads);
-  }
 
   void once_per_row(Site& /*site*/, const std::function<void()>& body) override {
     builder_.when(has_row_ & is_writer_ & equal(member_, 0), body);
@@ -331,7 +282,8 @@ Variant split_among_blocks(const Node& fusion, RowsPlan plan, size_t passes) {
 
 int lanes_in_rows(const Node& fusion) {
   const RowsSchedule schedule(fusion);
-  return std::max(schedule.lanes(), schedule.transposed_lanes());
+  const std::optional<TransposingMap> map = schedule.transposing();
+  return map ? map->lanes() : schedule.lanes();
 }
 
 Variants schedule_rows(const Node& fusion, const Target& target) {
@@ -339,7 +291,9 @@ Variants schedule_rows(const Node& fusion, const Target& target) {
   const Size trips = rows.row_trips();
   const int largest = rows.largest_team();
   const auto with_team = [&](int team) {
-    return [&fusion, team] { return one_launch(RowsSchedule(fusion).emit({team})); };
+    return [&fusion, team = std::max(team, rows.smallest_team())] {
+      return one_launch(RowsSchedule(fusion).emit({team}));
+    };
   };
   const int64_t least_part = largest * kTripsPerThread;
   // Several kernels cost more than one block's walk through a row of moderate length.

@@ -1,4 +1,4 @@
-// A line is scanned by a warp where it is long and contiguous, and otherwise by one thread. Where
+// A line is scanned by a warp where it is contiguous, and otherwise by one thread. Where
 // that would leave the GPU idle, lines are cut into parts: one kernel finds the total of each part,
 // one scans those totals, and one scans each part from the total before it.
 #include <algorithm>
@@ -16,6 +16,7 @@ using kir::Scalar;
 constexpr int kStepsInFlight = 4;
 constexpr int64_t kLeastStepsPerThread = 16;
 constexpr int64_t kMostParts = 2048;
+constexpr int64_t kShortestWarpLine = 4;
 
 class ScanSchedule {
  public:
@@ -32,7 +33,7 @@ class ScanSchedule {
         identity_(kir::identity(builder_, scan_.combiner().value_or(Op::add), wide_)) {
     lines_.erase(lines_.begin() + axis_);
     const bool contiguous = element_count(Shape(lines_.begin() + axis_, lines_.end())) == 1;
-    team_ = contiguous && estimate(length_) >= kWarp ? kWarp : 1;
+    team_ = contiguous && estimate(length_) >= kShortestWarpLine ? kWarp : 1;
     part_length_ = max(ceil_div(length_, kMostParts * team_), kLeastStepsPerThread) * team_;
   }
 
@@ -140,11 +141,12 @@ class ScanSchedule {
   kir::Value scan_span(const Size& thread, const Size& extent, kir::Value first, kir::Value end,
                        kir::Value before, const Load& load, const Store& store) {
     const kir::Value member = site_.value(mod(thread, team_));
+    const int at_once = provably_le(extent, team_) ? 1 : kStepsInFlight;
     const auto scan_some = [&](kir::Value start, const kir::Values& carried) {
       Site at = Site::inside(site_);
       const auto position = [&](int i) { return start + member + (i * team_); };
       kir::Values elements;
-      for (int i = 0; i < kStepsInFlight; ++i) {
+      for (int i = 0; i < at_once; ++i) {
         // A guarded load, since the totals are scanned in place while others may be stored.
         const auto element = [&] {
           Site guarded = Site::inside(at);
@@ -155,7 +157,7 @@ class ScanSchedule {
                 .front());
       }
       kir::Value so_far = carried.front();
-      for (int i = 0; i < kStepsInFlight; ++i) {
+      for (int i = 0; i < at_once; ++i) {
         kir::Value total = elements[i];
         for (int distance = 1; distance < team_; distance *= 2) {
           total = select(member >= distance,
@@ -171,7 +173,7 @@ class ScanSchedule {
       }
       return kir::Values{so_far};
     };
-    return builder_.for_loop(first, end, kStepsInFlight * team_, {before}, scan_some).front();
+    return builder_.for_loop(first, end, at_once * team_, {before}, scan_some).front();
   }
 
   KernelFrame frame_;

@@ -1,6 +1,7 @@
 // The part of the CUDA Driver API that Braze uses, so that building needs no toolkit.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -15,7 +16,18 @@ using FunctionHandle = struct OpaqueFunction*;
 using StreamHandle = struct OpaqueStream*;
 using EventHandle = struct OpaqueEvent*;
 using GraphHandle = struct OpaqueGraph*;
+using GraphNodeHandle = struct OpaqueGraphNode*;
 using ExecutableGraphHandle = struct OpaqueExecutableGraph*;
+
+/// The first version of CUDA_KERNEL_NODE_PARAMS, which the bare `cuGraphAddKernelNode` takes.
+struct KernelNode {
+  FunctionHandle function;
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned dynamic_shared_bytes;
+  void** parameters;
+  void** extra;
+};
 
 inline constexpr Result kSuccess = 0;
 inline constexpr Result kOutOfMemory = 2;
@@ -29,7 +41,6 @@ inline constexpr int kFunctionMaxThreads = 0;
 inline constexpr int kFunctionDynamicSharedBytes = 8;
 inline constexpr int kJitErrorLog = 5;
 inline constexpr int kJitErrorLogSize = 6;
-inline constexpr int kCaptureOnThisThread = 1;
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr unsigned kEventWithoutTiming = 2;
 inline constexpr unsigned kHostMemoryPortable = 1;
@@ -100,8 +111,9 @@ constexpr bool is_sticky(Result result) {
   X(destroy_event, cuEventDestroy_v2, (EventHandle))                                               \
   X(record_event, cuEventRecord, (EventHandle, StreamHandle))                                      \
   X(elapsed_time, cuEventElapsedTime, (float*, EventHandle, EventHandle))                          \
-  X(begin_capture, cuStreamBeginCapture_v2, (StreamHandle, int))                                   \
-  X(end_capture, cuStreamEndCapture, (StreamHandle, GraphHandle*))                                 \
+  X(create_graph, cuGraphCreate, (GraphHandle*, unsigned))                                         \
+  X(add_kernel_node, cuGraphAddKernelNode,                                                         \
+    (GraphNodeHandle*, GraphHandle, const GraphNodeHandle*, size_t, const KernelNode*))            \
   X(destroy_graph, cuGraphDestroy, (GraphHandle))                                                  \
   X(launch_graph, cuGraphLaunch, (ExecutableGraphHandle, StreamHandle))                            \
   X(destroy_executable_graph, cuGraphExecDestroy, (ExecutableGraphHandle))

@@ -158,12 +158,20 @@ void Stream::copy_from(Stream& source, const Tensor& from, const Tensor& to) {
   source.wait_for(*this);
 }
 
-/// Every kernel goes to the driver here, those of graphs too. So this is the place for attributes
-/// of a launch, such as programmatic dependent launch through cuLaunchKernelEx.
 Result Stream::call_kernel(const Launch& launch) {
-  return context_.attempt(&Api::launch, launch.function, launch.blocks, 1U, 1U,
-                          launch.image->block_threads, 1U, 1U, launch.image->dynamic_shared_bytes,
-                          handle(), parameters_.data(), nullptr);
+  const KernelNode node = {launch.function,
+                           {static_cast<unsigned>(launch.blocks), 1, 1},
+                           {static_cast<unsigned>(launch.image->block_threads), 1, 1},
+                           static_cast<unsigned>(launch.image->dynamic_shared_bytes),
+                           parameters_.data()};
+  if (open_graph_ == nullptr) {
+    return context_.attempt(&Api::launch, node.function, node.grid[0], 1U, 1U, node.block[0], 1U,
+                            1U, node.dynamic_shared_bytes, handle(), node.parameters, nullptr);
+  }
+  GraphNodeHandle before = last_node_;
+  return context_.attempt(&Api::add_kernel_node, &last_node_, open_graph_,
+                          before != nullptr ? &before : nullptr, before != nullptr ? 1U : 0U,
+                          &node);
 }
 
 void Stream::launch(const Launch& launch, std::span<int64_t> arguments) {
@@ -171,14 +179,14 @@ void Stream::launch(const Launch& launch, std::span<int64_t> arguments) {
     throw Failure(fmt::format("a grid of {} blocks is too large for a GPU", launch.blocks));
   }
   const Context::Scope scope(context_);
-  if (!capturing_) {
+  if (open_graph_ == nullptr) {
     pending_ = true;
     launched_.push_back(launch.fusion);
   }
   arguments[static_cast<size_t>(DeviceParameter::status)] =
       reinterpret_cast<intptr_t>(status_.get());
   arguments[static_cast<size_t>(DeviceParameter::launch_number)] =
-      capturing_ ? 0 : std::ssize(launched_);
+      open_graph_ != nullptr ? 0 : std::ssize(launched_);
   parameters_.clear();
   for (int64_t& argument : arguments) parameters_.push_back(&argument);
   const Result result = call_kernel(launch);
@@ -190,22 +198,19 @@ void Stream::launch(const Launch& launch, std::span<int64_t> arguments) {
                             describe_kernel(launch.image->name, *launch.fusion), cause));
 }
 
+/// Node by node, since the driver's own capture of a stream would make other threads' waits for the
+/// whole device fail.
 std::unique_ptr<ExecutableGraph> Stream::capture(const std::function<void()>& body) {
   if (!context_.has(&Api::instantiate_graph)) return nullptr;
   const Context::Scope scope(context_);
   Owned<GraphHandle, &Api::destroy_graph> graph(context_);
   try {
-    context_.call(&Api::begin_capture, handle(), kCaptureOnThisThread);
-    capturing_ = true;
-    try {
-      body();
-    } catch (...) {
-      capturing_ = false;
-      context_.attempt(&Api::end_capture, handle(), graph.receive());
-      throw;
-    }
-    capturing_ = false;
-    context_.call(&Api::end_capture, handle(), graph.receive());
+    context_.call(&Api::create_graph, graph.receive(), 0U);
+    const auto close = [](Stream* stream) { stream->open_graph_ = nullptr; };
+    const std::unique_ptr<Stream, decltype(close)> closing(this, close);
+    open_graph_ = graph.get();
+    last_node_ = nullptr;
+    body();
     auto executable = std::make_unique<ExecutableGraph>(context_);
     context_.call(&Api::instantiate_graph, executable->receive(), graph.get(), 0ULL);
     return executable;

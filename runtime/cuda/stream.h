@@ -104,7 +104,8 @@ class Stream {
   std::weak_ptr<const Tensor> arena_;
   RunContext* host_ = nullptr;
   int64_t gate_passed_ = 0;
-  bool capturing_ = false;
+  GraphHandle open_graph_ = nullptr;  // which takes the launches, during `capture`
+  GraphNodeHandle last_node_ = nullptr;
   std::vector<void*> parameters_;
 
   // Since the last synchronization.

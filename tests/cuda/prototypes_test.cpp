@@ -33,6 +33,10 @@ std::string kind_of() {
     return "graph";
   } else if constexpr (kIsOneOf<T, ExecutableGraphHandle, CUgraphExec>) {
     return "executable graph";
+  } else if constexpr (kIsOneOf<T, GraphNodeHandle, CUgraphNode>) {
+    return "graph node";
+  } else if constexpr (kIsOneOf<T, KernelNode, CUDA_KERNEL_NODE_PARAMS_v1>) {
+    return "kernel node";
   } else if constexpr (std::is_same_v<T, float>) {
     return "float";
   } else if constexpr (std::is_pointer_v<T>) {
@@ -53,6 +57,11 @@ std::string signature_of(Return (* /*function*/)(Parameters...)) {
 // Its `_v2` has the same signature, and drivers before CUDA 12.8 lack it.
 #undef cuEventElapsedTime
 extern "C" CUresult cuEventElapsedTime(float*, CUevent, CUevent);
+
+// Its `_v2` takes more members, and drivers before CUDA 12.0 lack it.
+#undef cuGraphAddKernelNode
+extern "C" CUresult cuGraphAddKernelNode(CUgraphNode*, CUgraph, const CUgraphNode*, size_t,
+                                         const CUDA_KERNEL_NODE_PARAMS_v1*);
 
 #define EXPANDED_NAME(symbol) #symbol
 
@@ -77,7 +86,8 @@ TEST_CASE("the constants are those of cuda.h") {
   CHECK(kFunctionMaxThreads == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   CHECK(kJitErrorLog == CU_JIT_ERROR_LOG_BUFFER);
   CHECK(kJitErrorLogSize == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
-  CHECK(kCaptureOnThisThread == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  CHECK(sizeof(KernelNode) == sizeof(CUDA_KERNEL_NODE_PARAMS_v1));
+  CHECK(offsetof(KernelNode, parameters) == offsetof(CUDA_KERNEL_NODE_PARAMS_v1, kernelParams));
   CHECK(kStreamNonBlocking == CU_STREAM_NON_BLOCKING);
   CHECK(kEventWithoutTiming == CU_EVENT_DISABLE_TIMING);
   CHECK(kHostMemoryPortable == CU_MEMHOSTALLOC_PORTABLE);

@@ -72,7 +72,7 @@ Cost cost_of(const TestGpus& gpus, const std::function<void()>& action) {
     cost.calls += sign * (now.calls - copies);
     cost.copies += sign * copies;
     cost.waits += sign * gpus.calls_of("cuStreamSynchronize");
-    cost.captures += sign * gpus.calls_of("cuStreamBeginCapture");
+    cost.captures += sign * gpus.calls_of("cuGraphCreate");
     cost.graph_launches += sign * gpus.calls_of("cuGraphLaunch");
     cost.kernels += sign * now.launches;
     cost.bytes_to_device += sign * now.bytes_to_device;

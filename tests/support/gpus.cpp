@@ -68,13 +68,18 @@ int64_t TestGpus::calls_of(const char* function) const {
   return CONTROL(sim_cuda_calls_of)(function);
 }
 
-int64_t TestGpus::bytes_moved_by(const std::function<void()>& action) const {
+std::vector<SimCudaLaunch> TestGpus::measure(const std::function<void()>& action) const {
   CONTROL(sim_cuda_start_measuring)();
   action();
+  std::vector<SimCudaLaunch> launches;
+  for (SimCudaLaunch launch; CONTROL(sim_cuda_measured_launch)(std::ssize(launches), &launch);)
+    launches.push_back(launch);
+  return launches;
+}
+
+int64_t TestGpus::bytes_moved_by(const std::function<void()>& action) const {
   int64_t bytes = 0;
-  SimCudaLaunch launch;
-  for (int64_t i = 0; CONTROL(sim_cuda_measured_launch)(i, &launch); ++i)
-    bytes += launch.global_bytes;
+  for (const SimCudaLaunch& launch : measure(action)) bytes += launch.global_bytes;
   return bytes;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "compiler/compiler.h"
 #include "tests/sim/control.h"
@@ -33,7 +34,8 @@ class TestGpus {
   SimCudaCounters counters() const;
   int64_t launches() const { return counters().launches; }
   int64_t calls_of(const char* function) const;
-  /// The global memory traffic of the kernels that `action` runs.
+  /// What the kernels that `action` runs do, and their global memory traffic.
+  std::vector<SimCudaLaunch> measure(const std::function<void()>& action) const;
   int64_t bytes_moved_by(const std::function<void()>& action) const;
   /// Fails the `nth` call from now of `function`, or of any if that is null.
   void fail_call(const char* function, int64_t nth, int code) const;

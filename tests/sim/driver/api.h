@@ -11,6 +11,16 @@ using CUstream = struct CUstream_st*;
 using CUevent = struct CUevent_st*;
 using CUgraph = struct CUgraph_st*;
 using CUgraphExec = struct CUgraphExec_st*;
+using CUgraphNode = struct CUgraphNode_st*;
+
+struct CudaKernelNode {
+  CUfunction function;
+  unsigned grid[3];
+  unsigned block[3];
+  unsigned shared_bytes;
+  void** parameters;
+  void** extra;
+};
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -95,6 +105,9 @@ int cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end);
 int cuStreamBeginCapture_v2(CUstream stream, int mode);
 int cuStreamIsCapturing(CUstream stream, int* status);
 int cuStreamEndCapture(CUstream stream, CUgraph* graph);
+int cuGraphCreate(CUgraph* graph, unsigned flags);
+int cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
+                         std::size_t after_count, const CudaKernelNode* kernel);
 int cuGraphDestroy(CUgraph graph);
 int cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long flags);
 int cuGraphExecDestroy(CUgraphExec executable);

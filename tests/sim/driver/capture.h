@@ -14,6 +14,7 @@ struct Graph {
   struct Node {
     Operation operation;
     NodeIndices after;
+    const void* handle = nullptr;  // of a node that was added by itself
   };
 
   int device;

@@ -1,4 +1,4 @@
-// Graphs: capturing them from streams, and launching them.
+// Graphs: making them, capturing them from streams, and launching them.
 #include "tests/sim/driver/driver.h"
 
 using namespace sim;
@@ -57,6 +57,15 @@ int cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   }
   if (graph != nullptr) *graph = result == success ? made : nullptr;
   return result;
+}
+
+int cuGraphCreate(CUgraph* graph, unsigned flags) {
+  return call(__func__, Call::work, [&](Driver& driver) {
+    if (flags != 0) violate(invalid_value, {"the flags must be 0"});
+    const int device = driver.current_device().index;
+    required(graph) = new_handle<CUgraph>();
+    driver.graphs.emplace(*graph, Graph{device});
+  });
 }
 
 int cuGraphDestroy(CUgraph graph) {

@@ -113,6 +113,33 @@ void run(Driver& driver, Launch& launch, bool in_graph) {
   driver.measured_launches.push_back(record);
 }
 
+Operation operation_for(Driver& driver, const CudaKernelNode& kernel, bool in_graph) {
+  const Device& device = driver.current_device();
+  const LoadedFunction& loaded = look_up(driver.functions, kernel.function, "function");
+  driver.require_current(driver.modules.at(loaded.module).device, "function");
+  Launch launch = {loaded.kernel,
+                   {kernel.grid[0], kernel.grid[1], kernel.grid[2]},
+                   {kernel.block[0], kernel.block[1], kernel.block[2]},
+                   kernel.shared_bytes,
+                   gather(*loaded.kernel, kernel.parameters, kernel.extra),
+                   device.index,
+                   device.peers,
+                   driver.config.branch_limit,
+                   driver.config.finds_global_races};
+  check_limits(loaded, launch);
+  Operation operation = {.description = text({"kernel '", loaded.kernel->name, "'"}),
+                         .uses = allocations_in(launch.parameters, driver.memory)};
+  operation.uses.push_back(reinterpret_cast<u64>(loaded.module));
+  operation.run = [&driver, in_graph, launch = std::move(launch)]() mutable {
+    run(driver, launch, in_graph);
+  };
+  operation.count = [index = device.index](SimCudaCounters& totals) {
+    ++totals.launches;
+    ++totals.launches_on[index];
+  };
+  return operation;
+}
+
 }  // namespace
 
 int cuFuncGetAttribute(int* value, int attribute, CUfunction function) {
@@ -163,34 +190,31 @@ int cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsign
                    CUstream stream, void** parameters, void** extra) {
   return call(__func__, Call::work, [&](Driver& driver) {
     const Device& device = driver.current_device();
-    const LoadedFunction& loaded = look_up(driver.functions, function, "function");
-    driver.require_current(driver.modules.at(loaded.module).device, "function");
     const auto queue = driver.stream(stream);
+    const CudaKernelNode kernel = {
+        function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, parameters,
+        extra};
+    Operation operation = operation_for(driver, kernel, driver.captures.of(*queue) != nullptr);
     if (queue->device != device.index) {
       violate(invalid_handle, {"the stream is on device ", queue->device,
                                ", and the function on device ", device.index});
     }
-    Launch launch = {loaded.kernel,
-                     {grid_x, grid_y, grid_z},
-                     {block_x, block_y, block_z},
-                     shared_bytes,
-                     gather(*loaded.kernel, parameters, extra),
-                     device.index,
-                     device.peers,
-                     driver.config.branch_limit,
-                     driver.config.finds_global_races};
-    check_limits(loaded, launch);
-    Operation operation = {.description = text({"kernel '", loaded.kernel->name, "'"}),
-                           .uses = allocations_in(launch.parameters, driver.memory)};
-    operation.uses.push_back(reinterpret_cast<u64>(loaded.module));
-    const bool in_graph = driver.captures.of(*queue) != nullptr;
-    operation.run = [&driver, in_graph, launch = std::move(launch)]() mutable {
-      run(driver, launch, in_graph);
-    };
-    operation.count = [index = device.index](SimCudaCounters& totals) {
-      ++totals.launches;
-      ++totals.launches_on[index];
-    };
     driver.submit(queue, std::move(operation));
+  });
+}
+
+int cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
+                         std::size_t after_count, const CudaKernelNode* kernel) {
+  return call(__func__, Call::work, [&](Driver& driver) {
+    Graph& whole = look_up(driver.graphs, graph, "graph");
+    driver.require_current(whole.device, "graph");
+    Graph::Node added = {operation_for(driver, required(kernel), true)};
+    for (CUgraphNode earlier : std::span(after, after_count)) {
+      const auto found = std::ranges::find(whole.nodes, earlier, &Graph::Node::handle);
+      if (found == whole.nodes.end()) violate(invalid_value, {"a dependency is not in the graph"});
+      added.after.push_back(found - whole.nodes.begin());
+    }
+    added.handle = required(node) = new_handle<CUgraphNode>();
+    whole.nodes.push_back(std::move(added));
   });
 }
