@@ -6,12 +6,18 @@
 #include <string_view>
 #include <vector>
 
-#include <protozero/pbf_reader.hpp>
+#include <protozero/exception.hpp>
+#include <protozero/types.hpp>
+#include <protozero/varint.hpp>
 
 #include "ir/error.h"
 #include "ir/type.h"
 
 namespace brz {
+
+/// protozero lacks these two.
+inline constexpr protozero::pbf_wire_type kGroupStart{3};
+inline constexpr protozero::pbf_wire_type kGroupEnd{4};
 
 /// One field of a message. Unlike protozero's getters, these check the wire type.
 struct Field {
@@ -48,27 +54,83 @@ struct Field {
   }
 };
 
-inline std::optional<Field> next_field(protozero::pbf_reader& message) {
-  if (!message.next()) return std::nullopt;
-  Field field{message.tag(), message.wire_type(), 0, {}};
-  if (field.wire_type == protozero::pbf_wire_type::varint) {
-    field.varint = message.get_int64();
-  } else if (field.wire_type == protozero::pbf_wire_type::length_delimited) {
-    const protozero::data_view view = message.get_view();
-    field.payload = {view.data(), view.size()};
-  } else {
-    const char* const start = message.data().data();
-    message.skip();
-    field.payload = {start, message.data().data()};
+/// Removes a field from the front of `rest`. The start and the end of a group count as one each.
+inline Field take_field(std::string_view& rest) {
+  using enum protozero::pbf_wire_type;
+  const char* next = rest.data();
+  const char* const end = next + rest.size();
+  const uint64_t tag = protozero::decode_varint(&next, end);
+  if (tag >> 3U == 0 || tag > UINT32_MAX) throw protozero::invalid_tag_exception();
+  Field field{static_cast<uint32_t>(tag >> 3U), static_cast<protozero::pbf_wire_type>(tag & 7U)};
+  uint64_t length = 0;
+  if (field.wire_type == varint) {
+    field.varint = static_cast<int64_t>(protozero::decode_varint(&next, end));
+  } else if (field.wire_type == length_delimited) {
+    length = protozero::decode_varint(&next, end);
+  } else if (field.wire_type == fixed32 || field.wire_type == fixed64) {
+    length = field.wire_type == fixed32 ? 4 : 8;
+  } else if (field.wire_type != kGroupStart && field.wire_type != kGroupEnd) {
+    throw protozero::unknown_pbf_wire_type_exception();
   }
+  if (length > static_cast<uint64_t>(end - next)) throw protozero::end_of_buffer_exception();
+  field.payload = {next, length};
+  rest = {next + length, end};
   return field;
 }
 
+/// Removes the next field from the front of `rest`. Groups are skipped, as no schema here has any.
+inline std::optional<Field> next_field(std::string_view& rest) {
+  std::vector<uint32_t> open_groups;
+  while (!rest.empty() || !open_groups.empty()) {
+    const Field field = take_field(rest);
+    if (field.wire_type == kGroupStart) {
+      open_groups.push_back(field.number);
+    } else if (field.wire_type == kGroupEnd) {
+      if (open_groups.empty() || open_groups.back() != field.number)
+        throw protozero::invalid_tag_exception();
+      open_groups.pop_back();
+    } else if (open_groups.empty()) {
+      return field;
+    }
+  }
+  return std::nullopt;
+}
+
+/// A message that is not repeated may still come more than once. It is then the merge of those
+/// pieces: their fields in a row, of which a list gets all and a single value the last.
+using MessagePieces = std::vector<std::string_view>;
+
 template <class Visit>
 void for_each_field(std::string_view bytes, const Visit& visit) {
-  protozero::pbf_reader message(bytes.data(), bytes.size());
-  while (const std::optional<Field> field = next_field(message)) visit(*field);
+  while (const std::optional<Field> field = next_field(bytes)) visit(*field);
 }
+
+template <class Visit>
+void for_each_field(const MessagePieces& message, const Visit& visit) {
+  for (const std::string_view piece : message) for_each_field(piece, visit);
+}
+
+/// The pieces of the message that is field `number` of `outer`.
+template <class Message>
+MessagePieces inner_message(const Message& outer, uint32_t number) {
+  MessagePieces pieces;
+  for_each_field(outer, [&](const Field& field) {
+    if (field.number == number) pieces.push_back(field.bytes());
+  });
+  return pieces;
+}
+
+/// The member of a `oneof` that is set: the last that came. Its number is 0 if none did.
+struct Choice {
+  Field last{};
+  MessagePieces pieces;  // if it is a message
+
+  void add(const Field& field) {
+    if (field.number != last.number) pieces.clear();
+    last = field;
+    pieces.push_back(field.payload);
+  }
+};
 
 /// The one value of an attribute, which must be of this `kind`.
 template <class T>

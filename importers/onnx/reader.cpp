@@ -26,15 +26,16 @@ void parse_external_entry(std::string_view bytes, TensorProto& tensor) {
   if (key == "length") tensor.length = value;
 }
 
-TensorProto parse_tensor(std::string_view bytes) {
+TensorProto parse_tensor(const MessagePieces& message) {
   TensorProto tensor;
-  for_each_field(bytes, [&](const Field& field) {
+  std::string_view raw_data;
+  for_each_field(message, [&](const Field& field) {
     switch (field.number) {
       case 1: field.append_to(tensor.dims); break;
       case 2: tensor.data_type = static_cast<int32_t>(field.integer()); break;
-      case 4:  // float_data
-      case 9:
+      case 4:                                                    // float_data
       case 10: tensor.raw_data.push_back(field.bytes()); break;  // double_data
+      case 9: raw_data = field.bytes(); break;
       case 5:
       case 7:
       case 11: field.append_to(tensor.varint_data); break;
@@ -45,98 +46,113 @@ TensorProto parse_tensor(std::string_view bytes) {
       default: break;
     }
   });
+  if (!raw_data.empty()) {
+    tensor.raw_data = {raw_data};
+    tensor.varint_data.clear();
+  }
   return tensor;
 }
 
-TensorProto parse_sparse_tensor(std::string_view bytes) {
-  TensorProto values;
-  TensorProto indices;
-  Ints dims;
-  for_each_field(bytes, [&](const Field& field) {
-    if (field.number == 1) values = parse_tensor(field.bytes());
-    if (field.number == 2) indices = parse_tensor(field.bytes());
-    if (field.number == 3) field.append_to(dims);
+TensorProto parse_sparse_tensor(const MessagePieces& message) {
+  TensorProto values = parse_tensor(inner_message(message, 1));
+  values.sparse_indices = std::make_shared<TensorProto>(parse_tensor(inner_message(message, 2)));
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == 3) field.append_to(values.sparse_dims);
   });
-  values.sparse_indices = std::make_shared<TensorProto>(std::move(indices));
-  values.sparse_dims = std::move(dims);
   return values;
 }
 
-std::vector<Dimension> parse_shape(std::string_view bytes) {
+std::vector<Dimension> parse_shape(const MessagePieces& message) {
   std::vector<Dimension> shape;
-  for_each_field(bytes, [&](const Field& entry) {
+  for_each_field(message, [&](const Field& entry) {
     if (entry.number != 1) return;
     Dimension& dimension = shape.emplace_back();
     for_each_field(entry.bytes(), [&](const Field& field) {
-      if (field.number == 1) dimension.value = field.integer();
-      if (field.number == 2) dimension.name = field.bytes();
+      if (field.number == 1) dimension = {.value = field.integer()};
+      if (field.number == 2) dimension = {.name = field.bytes()};
     });
   });
   return shape;
 }
 
-void parse_type(std::string_view bytes, ValueInfoProto& value) {
-  for_each_field(bytes, [&](const Field& kind) {
-    if (kind.number == 5) value.unsupported_kind = "map";
-    if (kind.number == 8) value.unsupported_kind = "sparse tensor";
-    if (kind.number == 4 || kind.number == 9) {
-      bool& is_that = kind.number == 4 ? value.is_sequence : value.is_optional;
-      if (is_that || value.is_sequence) {
-        value.unsupported_kind = "nested sequence and optional";
-        return;
-      }
-      is_that = true;
-      for_each_field(kind.bytes(), [&](const Field& field) {
-        if (field.number == 1) parse_type(field.bytes(), value);
-      });
+void parse_type(const MessagePieces& message, ValueInfoProto& value) {
+  enum Kind : uint32_t { kTensor = 1, kSequence = 4, kMap = 5, kSparse = 8, kOptional = 9 };
+  Choice choice;
+  for_each_field(message, [&](const Field& field) {
+    for (const Kind kind : {kTensor, kSequence, kMap, kSparse, kOptional}) {
+      if (field.number == kind) choice.add(field);
     }
-    if (kind.number != 1) return;
-    for_each_field(kind.bytes(), [&](const Field& field) {
-      if (field.number == 1) value.data_type = static_cast<int32_t>(field.integer());
-      if (field.number == 2) value.shape = parse_shape(field.bytes());
-    });
   });
+  const uint32_t kind = choice.last.number;
+  if (kind == kMap) value.unsupported_kind = "map";
+  if (kind == kSparse) value.unsupported_kind = "sparse tensor";
+  if (kind == kSequence || kind == kOptional) {
+    bool& is_that = kind == kSequence ? value.is_sequence : value.is_optional;
+    if (is_that || value.is_sequence) {
+      value.unsupported_kind = "nested sequence and optional";
+      return;
+    }
+    is_that = true;
+    parse_type(inner_message(choice.pieces, 1), value);
+  }
+  if (kind != kTensor) return;
+  for_each_field(choice.pieces, [&](const Field& field) {
+    if (field.number == 1) value.data_type = static_cast<int32_t>(field.integer());
+  });
+  if (const MessagePieces shape = inner_message(choice.pieces, 2); !shape.empty())
+    value.shape = parse_shape(shape);
 }
 
 ValueInfoProto parse_value_info(std::string_view bytes) {
   ValueInfoProto value;
   for_each_field(bytes, [&](const Field& field) {
     if (field.number == 1) value.name = field.bytes();
-    if (field.number == 2) parse_type(field.bytes(), value);
   });
+  parse_type(inner_message(bytes, 2), value);
   return value;
 }
 
-GraphProto parse_graph(std::string_view bytes, int depth);
+GraphProto parse_graph(const MessagePieces& message, int depth);
+
+/// An attribute has one field for a single value and another for a list, and its type says which
+/// counts. Writers that follow proto3 leave out a single value that is zero.
+template <class T>
+void settle_single(std::vector<T>& values, const std::vector<T>& singles, bool is_single_type) {
+  if (is_single_type || (values.empty() && !singles.empty()))
+    values = {singles.empty() ? T() : singles.back()};
+}
 
 AttributeProto parse_attribute(std::string_view bytes, int depth) {
   AttributeProto attribute;
+  AttributeProto singles;
+  MessagePieces tensor;
+  MessagePieces sparse_tensor;
+  MessagePieces graph;
   int64_t type = 0;
   for_each_field(bytes, [&](const Field& field) {
     switch (field.number) {
       case 1: attribute.name = field.bytes(); break;
-      case 2:
+      case 2: field.append_to(singles.floats); break;
+      case 3: field.append_to(singles.ints); break;
+      case 4: singles.strings.push_back(field.bytes()); break;
+      case 5: tensor.push_back(field.bytes()); break;
+      case 6: graph.push_back(field.bytes()); break;
       case 7: field.append_to(attribute.floats); break;
-      case 3:
       case 8: field.append_to(attribute.ints); break;
-      case 4:
       case 9: attribute.strings.push_back(field.bytes()); break;
-      case 5: attribute.tensor = std::make_shared<TensorProto>(parse_tensor(field.bytes())); break;
-      case 6:
-        attribute.graph = std::make_shared<GraphProto>(parse_graph(field.bytes(), depth + 1));
-        break;
       case 20: type = field.integer(); break;
       case 21: attribute.reference = field.bytes(); break;
-      case 22:
-        attribute.tensor = std::make_shared<TensorProto>(parse_sparse_tensor(field.bytes()));
-        break;
+      case 22: sparse_tensor.push_back(field.bytes()); break;
       default: break;
     }
   });
-  // Writers that follow proto3 leave out a zero.
-  if (type == 1) attribute.floats.resize(1);
-  if (type == 2) attribute.ints.resize(1);
-  if (type == 3) attribute.strings.resize(1);
+  settle_single(attribute.floats, singles.floats, type == 1);
+  settle_single(attribute.ints, singles.ints, type == 2);
+  settle_single(attribute.strings, singles.strings, type == 3);
+  if (!tensor.empty()) attribute.tensor = std::make_shared<TensorProto>(parse_tensor(tensor));
+  if (!sparse_tensor.empty())
+    attribute.tensor = std::make_shared<TensorProto>(parse_sparse_tensor(sparse_tensor));
+  if (!graph.empty()) attribute.graph = std::make_shared<GraphProto>(parse_graph(graph, depth + 1));
   return attribute;
 }
 
@@ -178,16 +194,16 @@ NodeProto parse_node(std::string_view bytes, int depth) {
   return node;
 }
 
-GraphProto parse_graph(std::string_view bytes, int depth) {
+GraphProto parse_graph(const MessagePieces& message, int depth) {
   if (depth > kMaxNesting) fail_unsupported("subgraphs nest more than {} deep", kMaxNesting);
   GraphProto graph;
-  for_each_field(bytes, [&](const Field& field) {
+  for_each_field(message, [&](const Field& field) {
     switch (field.number) {
       case 1: graph.nodes.push_back(parse_node(field.bytes(), depth)); break;
-      case 5: graph.initializers.push_back(parse_tensor(field.bytes())); break;
+      case 5: graph.initializers.push_back(parse_tensor({field.bytes()})); break;
       case 11: graph.inputs.push_back(parse_value_info(field.bytes())); break;
       case 12: graph.outputs.push_back(parse_value_info(field.bytes())); break;
-      case 15: graph.initializers.push_back(parse_sparse_tensor(field.bytes())); break;
+      case 15: graph.initializers.push_back(parse_sparse_tensor({field.bytes()})); break;
       default: break;
     }
   });
@@ -226,7 +242,7 @@ FunctionProto parse_function(std::string_view bytes) {
 ModelProto read_model(std::string_view bytes, std::string_view subject) {
   ModelProto model;
   int64_t ir_version = 0;
-  bool has_graph = false;
+  MessagePieces graph;
   bool inside_field = false;
   bool is_cut = false;
   bool is_damaged = false;
@@ -234,18 +250,20 @@ ModelProto read_model(std::string_view bytes, std::string_view subject) {
     for_each_field(bytes, [&](const Field& field) {
       inside_field = true;
       if (field.number == 1) ir_version = field.integer();
-      if (field.number == 7) model.graph = parse_graph(field.bytes(), 0);
+      if (field.number == 7) graph.push_back(field.bytes());
       if (field.number == 8) model.opsets.push_back(parse_opset(field.bytes()));
       if (field.number == 25) model.functions.push_back(parse_function(field.bytes()));
-      has_graph = has_graph || field.number == 7;
       inside_field = false;
     });
+    inside_field = true;
+    model.graph = parse_graph(graph, 0);
   } catch (const protozero::end_of_buffer_exception&) {
     (inside_field ? is_damaged : is_cut) = true;
   } catch (const protozero::exception&) {
     is_damaged = true;
   }
 
+  const bool has_graph = !graph.empty();
   // Versions of the format before the third have no opsets.
   if (model.opsets.empty() && (ir_version == 1 || ir_version == 2)) model.opsets = {{"", 1}};
   if (has_graph && !model.opsets.empty() && !is_cut && !is_damaged) return model;
@@ -262,7 +280,7 @@ ModelProto read_model(std::string_view bytes, std::string_view subject) {
 
 TensorProto read_tensor(std::string_view bytes, std::string_view subject) {
   try {
-    TensorProto tensor = parse_tensor(bytes);
+    TensorProto tensor = parse_tensor({bytes});
     if (tensor.data_type == 0) fail_invalid("{} is not an ONNX tensor", subject);
     return tensor;
   } catch (const protozero::exception&) {

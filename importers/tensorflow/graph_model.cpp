@@ -133,10 +133,12 @@ bool looks_like_graph_def(std::string_view bytes) {
 }
 
 std::unique_ptr<Model> open_model(FileBytes file, std::string_view subject) {
-  const auto graph = std::make_shared<const GraphDef>(read_graph(file.bytes, subject));
+  const auto owner =
+      std::make_shared<std::pair<FileBytes, JoinedTensors>>(std::move(file), JoinedTensors());
+  const auto graph =
+      std::make_shared<const GraphDef>(read_graph(owner->first.bytes, subject, owner->second));
   if (graph->nodes.empty()) fail_invalid("{} is a TensorFlow GraphDef with no nodes", subject);
-  return std::make_unique<GraphModel>(graph, std::move(file.owner), input_ports(*graph),
-                                      output_ports(*graph));
+  return std::make_unique<GraphModel>(graph, owner, input_ports(*graph), output_ports(*graph));
 }
 
 }  // namespace brz::tf

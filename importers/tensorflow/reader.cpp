@@ -2,6 +2,7 @@
 #include "importers/tensorflow/reader.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "importers/protobuf.h"
@@ -20,19 +21,20 @@ std::string_view text_field(std::string_view message, uint32_t number) {
   return text;
 }
 
-AttrDef parse_attribute(std::string_view entry, int depth);
+void add_attribute(std::string_view entry, std::vector<AttrDef>& attributes, int depth,
+                   JoinedTensors& joined);
 
-FunctionRef parse_function_ref(std::string_view bytes, int depth) {
+FunctionRef parse_function_ref(const MessagePieces& message, int depth, JoinedTensors& joined) {
   if (depth == kMaxAttributeNesting) throw protozero::exception();
   FunctionRef function;
-  for_each_field(bytes, [&](const Field& field) {
+  for_each_field(message, [&](const Field& field) {
     if (field.number == 1) function.name = field.bytes();
-    if (field.number == 2) function.attributes.push_back(parse_attribute(field.bytes(), depth + 1));
+    if (field.number == 2) add_attribute(field.bytes(), function.attributes, depth + 1, joined);
   });
   return function;
 }
 
-/// The fields that a value and a list of values share.
+/// The fields of plain values, which an attribute and a list of values share.
 void parse_value(const Field& field, AttrDef& attribute) {
   switch (field.number) {
     case 2: attribute.texts.push_back(field.bytes()); break;
@@ -40,31 +42,53 @@ void parse_value(const Field& field, AttrDef& attribute) {
     case 5:                                              // bool
     case 6: field.append_to(attribute.integers); break;  // type
     case 4: field.append_to(attribute.reals); break;
-    case 7: attribute.shapes.push_back(parse_shape(field.bytes())); break;
-    case 8: attribute.tensor = field.bytes(); break;
     default: break;
   }
 }
 
-AttrDef parse_attribute(std::string_view entry, int depth) {
-  AttrDef attribute{.name = text_field(entry, 1)};
-  const auto add_function = [&](const Field& field) {
-    attribute.functions.push_back(parse_function_ref(field.bytes(), depth));
-  };
-  for_each_field(text_field(entry, 2), [&](const Field& field) {
-    parse_value(field, attribute);
-    if (field.number == 9) attribute.placeholder = field.bytes();
-    if (field.number == 10) add_function(field);
-    if (field.number != 1) return;
-    for_each_field(field.bytes(), [&](const Field& item) {
-      parse_value(item, attribute);
-      if (item.number == 9) add_function(item);
-    });
+void parse_list(const MessagePieces& message, AttrDef& attribute, int depth,
+                JoinedTensors& joined) {
+  for_each_field(message, [&](const Field& item) {
+    parse_value(item, attribute);
+    if (item.number == 7) attribute.shapes.push_back(parse_shape({item.bytes()}));
+    if (item.number == 8) attribute.tensor = item.bytes();
+    if (item.number == 9)
+      attribute.functions.push_back(parse_function_ref({item.bytes()}, depth, joined));
   });
+}
+
+AttrDef parse_attribute(std::string_view entry, int depth, JoinedTensors& joined) {
+  constexpr uint32_t kLastKindOfValue = 10;
+  AttrDef attribute{.name = text_field(entry, 1)};
+  Choice value;
+  for_each_field(inner_message(entry, 2), [&](const Field& field) {
+    if (field.number <= kLastKindOfValue) value.add(field);
+  });
+  const MessagePieces& pieces = value.pieces;
+  switch (value.last.number) {
+    case 1: parse_list(pieces, attribute, depth, joined); break;
+    case 7: attribute.shapes.push_back(parse_shape(pieces)); break;
+    case 8:
+      attribute.tensor = pieces.front();
+      if (pieces.size() > 1)
+        attribute.tensor = joined.emplace_front(join(pieces, "", std::identity()));
+      break;
+    case 9: attribute.placeholder = value.last.bytes(); break;
+    case 10: attribute.functions.push_back(parse_function_ref(pieces, depth, joined)); break;
+    default: parse_value(value.last, attribute);
+  }
   return attribute;
 }
 
-NodeDef parse_node(std::string_view bytes) {
+/// Attributes are a map, in which a later entry replaces an earlier one with its key.
+void add_attribute(std::string_view entry, std::vector<AttrDef>& attributes, int depth,
+                   JoinedTensors& joined) {
+  AttrDef attribute = parse_attribute(entry, depth, joined);
+  std::erase_if(attributes, [&](const AttrDef& other) { return other.name == attribute.name; });
+  attributes.push_back(std::move(attribute));
+}
+
+NodeDef parse_node(std::string_view bytes, JoinedTensors& joined) {
   NodeDef node;
   for_each_field(bytes, [&](const Field& field) {
     switch (field.number) {
@@ -72,7 +96,7 @@ NodeDef parse_node(std::string_view bytes) {
       case 2: node.op = field.bytes(); break;
       case 3: node.inputs.push_back(field.bytes()); break;
       case 4: node.device = field.bytes(); break;
-      case 5: node.attributes.push_back(parse_attribute(field.bytes(), 0)); break;
+      case 5: add_attribute(field.bytes(), node.attributes, 0, joined); break;
       default: break;
     }
   });
@@ -87,31 +111,32 @@ void parse_signature(std::string_view bytes, FunctionDef& function) {
   });
 }
 
-FunctionDef parse_function(std::string_view bytes) {
+FunctionDef parse_function(std::string_view bytes, JoinedTensors& joined) {
   FunctionDef function;
   std::map<std::string_view, std::string_view> returned;
+  std::map<std::string_view, std::string_view> effects;
   for_each_field(bytes, [&](const Field& field) {
     switch (field.number) {
       case 1: parse_signature(field.bytes(), function); break;
-      case 3: function.nodes.push_back(parse_node(field.bytes())); break;
+      case 3: function.nodes.push_back(parse_node(field.bytes(), joined)); break;
       case 4: returned[text_field(field.bytes(), 1)] = text_field(field.bytes(), 2); break;
-      case 6: function.effects.push_back(text_field(field.bytes(), 2)); break;
+      case 6: effects[text_field(field.bytes(), 1)] = text_field(field.bytes(), 2); break;
       default: break;
     }
   });
   for (const std::string_view output : function.outputs)
     function.results.push_back(returned[output]);
-  // A map is stored in no fixed order.
+  for (const auto& [name, node] : effects) function.effects.push_back(node);
   std::ranges::sort(function.effects);
   return function;
 }
 
-void parse_graph_field(const Field& field, GraphDef& graph) {
-  if (field.number == 1) graph.nodes.push_back(parse_node(field.bytes()));
+void parse_graph_field(const Field& field, GraphDef& graph, JoinedTensors& joined) {
+  if (field.number == 1) graph.nodes.push_back(parse_node(field.bytes(), joined));
   if (field.number != 2 && field.number != 4) return;
   for_each_field(field.bytes(), [&](const Field& inner) {
     if (inner.number != 1) return;
-    if (field.number == 2) graph.functions.push_back(parse_function(inner.bytes()));
+    if (field.number == 2) graph.functions.push_back(parse_function(inner.bytes(), joined));
     if (field.number == 4) graph.producer = inner.integer();
   });
 }
@@ -123,10 +148,10 @@ const AttrDef* find_attribute(const std::vector<AttrDef>& attributes, std::strin
   return found == attributes.end() ? nullptr : &*found;
 }
 
-ShapeDef parse_shape(std::string_view bytes) {
+ShapeDef parse_shape(const MessagePieces& message) {
   Ints dims;
   bool has_rank = true;
-  for_each_field(bytes, [&](const Field& field) {
+  for_each_field(message, [&](const Field& field) {
     if (field.number == 3) has_rank = field.integer() == 0;
     if (field.number != 2) return;
     int64_t& size = dims.emplace_back();
@@ -137,14 +162,14 @@ ShapeDef parse_shape(std::string_view bytes) {
   return has_rank ? ShapeDef(std::move(dims)) : std::nullopt;
 }
 
-GraphDef read_graph(std::string_view bytes, std::string_view subject) {
+GraphDef read_graph(std::string_view bytes, std::string_view subject, JoinedTensors& joined) {
   GraphDef graph;
   bool inside_field = false;
   bool is_cut = false;
   try {
     for_each_field(bytes, [&](const Field& field) {
       inside_field = true;
-      parse_graph_field(field, graph);
+      parse_graph_field(field, graph, joined);
       inside_field = false;
     });
     return graph;

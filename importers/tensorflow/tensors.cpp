@@ -30,7 +30,6 @@ TensorFields parse_tensor(std::string_view proto) {
     for_each_field(proto, [&](const Field& field) {
       switch (field.number) {
         case 1: tensor.type = field.integer(); break;
-        case 2: tensor.dims = parse_shape(field.bytes()); break;
         case 4: tensor.content = field.bytes(); break;
         case 5:
         case 6: tensor.floats += field.bytes(); break;
@@ -44,6 +43,7 @@ TensorFields parse_tensor(std::string_view proto) {
         default: break;
       }
     });
+    tensor.dims = parse_shape(inner_message(proto, 2));
   } catch (const protozero::exception&) {
     fail_invalid("its tensor is damaged");
   }

@@ -97,10 +97,10 @@ class Fields {
   void add(std::string_view message, uint64_t path, int64_t parent, int depth) {
     const size_t before = entries.size();
     try {
-      protozero::pbf_reader reader(message.data(), message.size());
+      std::string_view rest = message;
       const char* start = message.data();
-      while (const std::optional<Field> field = next_field(reader)) {
-        const char* end = reader.data().data();
+      while (const std::optional<Field> field = next_field(rest)) {
+        const char* end = rest.data();
         const uint64_t own = ((path << 8U) | field->number) & 0xFF'FFFFU;
         entries.push_back({*field, {std::exchange(start, end), end}, own, parent});
         if (field->wire_type == pbf_wire_type::length_delimited && depth < 16)
