@@ -30,6 +30,8 @@ struct CompileOptions {
   Progress::Listener progress;
   /// If given, it is told why a node does not share the kernel of a node that reads it.
   Remark why_not_fused;
+  /// Off for an object file, which must tell all sizes from those of the inputs before it runs.
+  bool names_long_sizes = true;
 };
 
 /// The passes that follow the neutral ones, and end in clusters of fusions for the target.

@@ -13,6 +13,7 @@
 #include "passes/dead_code.h"
 #include "passes/fusion.h"
 #include "passes/merge_equal.h"
+#include "passes/name_sizes.h"
 #include "passes/region_motion.h"
 #include "passes/transfers.h"
 
@@ -31,6 +32,7 @@ std::vector<Pass> lowering_passes(const CompileOptions& options) {
   const HostTarget target = options.host;
   const PlacementOptions placement = placement_of(options);
   std::vector<Pass> passes = restructuring_passes();
+  if (options.names_long_sizes) passes.push_back({"name-sizes", name_long_sizes});
   const auto check_placement = [](const Graph& graph) {
     verify_placement(graph);
     return false;
@@ -64,6 +66,8 @@ std::vector<Pass> all_passes(const CompileOptions& options) {
                                        return colocate(graph, placement);
                                      },
                                      true});
+  // This early one spares the other passes. The later one sees the trees of wide concats.
+  if (options.names_long_sizes) passes.insert(passes.begin() + 2, {"name-sizes", name_long_sizes});
   if (options.fault.stage == InjectedFault::Stage::pass) {
     passes.push_back({"fault", [](Graph&) -> bool { fail_internal("injected fault"); }});
   }

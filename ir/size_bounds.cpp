@@ -84,19 +84,12 @@ bool ordered(const Size& a, const Size& b) {
   return first.lowest <= second.highest && provably_le(a, b);
 }
 
-/// The operands of `kind(a, b)`, with nested ones of that kind opened, sorted and without repeats.
-std::vector<Size> flatten(Atom::Kind kind, const Size& a, const Size& b) {
-  std::vector<Size> operands;
-  for (const Size& size : {a, b}) {
-    if (const Atom* atom = size.as_atom(); atom != nullptr && atom->kind == kind) {
-      operands.insert(operands.end(), atom->operands.begin(), atom->operands.end());
-    } else {
-      operands.push_back(size);
-    }
-  }
-  std::ranges::sort(operands, [](const Size& x, const Size& y) { return compare_forms(x, y) < 0; });
-  operands.erase(std::ranges::unique(operands).begin(), operands.end());
-  return operands;
+bool form_before(const Size& a, const Size& b) { return compare_forms(a, b) < 0; }
+
+/// The operands of `size` if it is an atom of that kind, and otherwise itself. They are sorted.
+std::span<const Size> opened(Atom::Kind kind, const Size& size) {
+  const Atom* atom = size.as_atom();
+  return atom != nullptr && atom->kind == kind ? std::span(atom->operands) : std::span(&size, 1);
 }
 
 /// `kind(a, b)` without the operands that another one `covers`.
@@ -104,13 +97,21 @@ template <class Covers>
 Size choice(Atom::Kind kind, const Size& a, const Size& b, const Covers& covers) {
   if (a == b || covers(a, b)) return a;
   if (covers(b, a)) return b;
-  std::vector<Size> kept;
-  for (const Size& operand : flatten(kind, a, b)) {
-    if (std::ranges::any_of(kept, [&](const Size& other) { return covers(other, operand); })) {
-      continue;
-    }
+  std::span<const Size> longer = opened(kind, a);
+  std::span<const Size> shorter = opened(kind, b);
+  if (longer.size() < shorter.size()) std::swap(longer, shorter);
+  // No operand of an atom covers another, so only those that are new to it need comparing.
+  std::vector<Size> added;
+  std::ranges::set_difference(shorter, longer, std::back_inserter(added), form_before);
+  std::vector<Size> kept(longer.begin(), longer.end());
+  for (const Size& operand : added) {
+    // Of two that cover each other, the one whose form comes first stays.
+    const auto beats_it = [&](const Size& other) {
+      return covers(other, operand) && (form_before(other, operand) || !covers(operand, other));
+    };
+    if (std::ranges::any_of(kept, beats_it)) continue;
     std::erase_if(kept, [&](const Size& other) { return covers(operand, other); });
-    kept.push_back(operand);
+    kept.insert(std::ranges::upper_bound(kept, operand, form_before), operand);
   }
   return kept.size() == 1 ? kept.front() : make_atom(kind, std::move(kept));
 }
@@ -122,7 +123,17 @@ bool decides_broadcast(const Size& a, const Size& b) {
   const Interval interval = interval_of(a);
   if (interval.lowest > 1 || interval.highest < 1) return true;
   const std::string* symbol = a.as_symbol();
-  return symbol != nullptr && substitute(b, *symbol, 1) == 1;
+  if (symbol == nullptr) return false;
+  // Spares substituting in a broadcast of hundreds of symbols, of which all others would remain.
+  const auto is_other_symbol = [&](const Size& operand) {
+    const Atom* atom = operand.as_atom();
+    return atom != nullptr && atom->operands.empty() && atom->name != *symbol;
+  };
+  if (std::ranges::all_of(opened(Atom::Kind::broadcast, b), &Size::as_symbol) &&
+      std::ranges::any_of(opened(Atom::Kind::broadcast, b), is_other_symbol)) {
+    return false;
+  }
+  return substitute(b, *symbol, 1) == 1;
 }
 
 }  // namespace

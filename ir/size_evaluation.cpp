@@ -1,6 +1,7 @@
 // Walks over sizes: their values, their symbols, substitution and printing.
 #include <algorithm>
 #include <limits>
+#include <unordered_set>
 
 #include "ir/names.h"
 #include "ir/size_atoms.h"
@@ -10,6 +11,11 @@ namespace {
 
 /// What `estimate` takes an unknown size to be: a typical batch or sequence length.
 constexpr int64_t kTypicalSize = 64;
+
+/// Up to this length, the plainest way to go through a list is the fastest.
+constexpr size_t kShortList = 16;
+
+bool is_symbol(const AtomRef& atom) { return atom->kind == Atom::Kind::symbol; }
 
 template <class Visit>
 bool any_symbol(const Size& size, const Visit& visit) {
@@ -76,12 +82,19 @@ int64_t estimate(const Size& size) {
 
 Size substitute(const Size& size, const Substitution& replacement) {
   Size result = size.offset();
+  // The plain terms of a long sum are added all at once, since one by one would be quadratic.
+  std::vector<Term> plain;
   for (const Term& term : size.terms()) {
     Size product = term.coefficient;
     for (const AtomRef& atom : term.factors) product *= substitute_in(atom, replacement);
-    result += product;
+    if (size.terms().size() > kShortList && product.offset() == 0 && product.terms().size() == 1 &&
+        std::ranges::all_of(product.terms().front().factors, is_symbol)) {
+      plain.push_back(product.terms().front());
+    } else {
+      result += product;
+    }
   }
-  return result;
+  return plain.empty() ? result : result + Size::from_terms(std::move(plain), 0);
 }
 
 Size substitute(const Size& size, std::string_view symbol, const Size& replacement) {
@@ -96,8 +109,13 @@ bool uses_symbol(const Size& size, std::string_view symbol) {
 }
 
 void collect_symbols(const Size& size, std::vector<std::string>& symbols) {
+  size_t searches = 0;
+  std::unordered_set<std::string> listed;
   any_symbol(size, [&](const std::string& name) {
-    if (std::ranges::find(symbols, name) == symbols.end()) symbols.push_back(name);
+    if (++searches == kShortList) listed.insert(symbols.begin(), symbols.end());
+    const bool is_new = searches < kShortList ? std::ranges::find(symbols, name) == symbols.end()
+                                              : listed.insert(name).second;
+    if (is_new) symbols.push_back(name);
     return false;
   });
 }

@@ -74,6 +74,12 @@ Value before_broadcast(const Node& node) {
     shape = broadcast_shapes(shape, sources.back().shape());
   }
   if (element_count(shape) == element_count(node.type().shape)) return {};
+  // It would spell out again what `name_long_sizes` has named, and is unlikely to be smaller.
+  for (int64_t back = 1; back <= std::ssize(shape); ++back) {
+    const Atom* size = shape[shape.size() - back].as_atom();
+    const bool is_named = node.result().dim(-back).as_symbol() != nullptr;
+    if (is_named && size != nullptr && size->kind == Atom::Kind::broadcast) return {};
+  }
   return broadcast_to(rebuild_elementwise(node, sources), node.type().shape);
 }
 
