@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <fstream>
 #include <thread>
 
 #include <sched.h>
+
+#include "runtime/cpu/cpu_quota.h"
 
 namespace brz {
 
@@ -14,11 +15,7 @@ int available_threads() {
   int count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                   ? CPU_COUNT(&allowed)
                   : static_cast<int>(std::thread::hardware_concurrency());
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && quota > 0 && period > 0) {
-    count = static_cast<int>(std::min<int64_t>(count, (quota + period - 1) / period));
-  }
+  if (const auto quota = cpu_quota()) count = static_cast<int>(std::min<int64_t>(count, *quota));
   return std::max(count, 1);
 }
 
