@@ -2,9 +2,9 @@ find_package(nlohmann_json REQUIRED)
 
 # What both libraries hold. It reaches the importers and the compiler only through toolchain.h.
 set(session_sources
-  artifact background c_api entropy error model_files output_buffers plan_choice program_builder
+  artifact background c_api entropy error file_copy model_files output_buffers plan_choice program_builder
   program_cache report session session_options signature size_assumptions specialization tensor
-  values variables variants version)
+  values variables variants version weight_store)
 list(TRANSFORM session_sources REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/\\1.cpp")
 add_library(braze_session OBJECT ${session_sources})
 target_include_directories(braze_session PUBLIC include)

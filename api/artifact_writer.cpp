@@ -146,7 +146,7 @@ void ArtifactWriter::add_this_machine() {
   CompileOptions compiling = compile_options(options_);
   compiling.fault = {};
   compiling.placement.warn = {};
-  add_present_gpus(compiling);
+  aim_at_this_machine(compiling, *graph_);
   if (!compiling.gpus.empty()) {
     add_plan("this machine's GPUs", compiling, {});
     aim_behind_gpus(compiling);
@@ -165,8 +165,8 @@ KernelCounts ArtifactWriter::add_plan(const std::string& target, const CompileOp
       .has_requests = has_requests_};
   DumpFolder dumps(dump_dir);
   std::vector<Timing> timings;
-  Compiled compiled =
-      compile_with_cache(clone_graph(*graph_), compiling, options_.cache, dumps, timings);
+  Compiled compiled = compile_with_cache(clone_graph(*graph_), compiling,
+                                         options_.cache.value_or(true), dumps, timings);
   const Executable& executable = compiled.executable;
   announce_failures(executable, options_);
   if (!executable.compiled) return {};

@@ -5,6 +5,8 @@
 
 #include <pthread.h>
 
+#include "runtime/cpu/float_modes.h"
+
 namespace brz {
 namespace {
 
@@ -88,6 +90,7 @@ void Background::join() {
 
 void Background::work() {
   is_worker = true;
+  const DefaultFloatModes modes;
   const std::function<void()> poll = [this] {
     if (stopping_) throw Stop();
   };

@@ -5,6 +5,7 @@
 #include "braze/tensor.h"
 #include "ir/memory_limit.h"
 #include "ir/tensor.h"
+#include "runtime/cpu/float_modes.h"
 
 namespace braze {
 
@@ -30,9 +31,11 @@ inline DType to_internal(braze::DType dtype) { return static_cast<DType>(dtype);
 static_assert(static_cast<int>(braze::ErrorKind::interrupted) ==
               static_cast<int>(ErrorKind::interrupted));
 
-/// The result of `body`, whose internal errors leave as public ones.
+/// The result of `body`, whose internal errors leave as public ones. It runs in the default
+/// floating-point modes, and so do the threads that it starts.
 template <class Body>
 auto with_public_errors(const Body& body) {
+  const DefaultFloatModes modes;
   try {
     return body();
   } catch (const Error& error) {

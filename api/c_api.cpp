@@ -161,10 +161,14 @@ braze::SessionOptions session_options(const braze_session_options* from) {
                                .fallback = !options.no_fallback,
                                .strict_placement = options.strict_placement,
                                .threads = options.threads,
-                               .cache = !options.no_cache,
                                .allow_tf32 = options.allow_tf32,
                                .memory_limit = options.memory_limit,
-                               .check_numerics = options.check_numerics};
+                               .check_numerics = options.check_numerics,
+                               .map_weights = (options.flags & BRAZE_MAP_WEIGHTS) != 0};
+  if ((options.flags & ~uint64_t{BRAZE_MAP_WEIGHTS | BRAZE_CACHE_BYTES}) != 0)
+    brz::fail_unsupported("the options set a flag that Braze {} does not know", braze::version());
+  if ((options.flags & BRAZE_CACHE_BYTES) != 0) result.cache = true;
+  if (options.no_cache) result.cache = false;
   if (options.device != nullptr) result.device = options.device;
   for (const braze_dim& dim : given(options.dims, options.dim_count, "dims"))
     result.dims[given(dim.name, "the name of a dim")] = dim.value;

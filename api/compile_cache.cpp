@@ -38,8 +38,8 @@ void encode_options(const CompileOptions& options, Encoder& out) {
   const PlacementOptions& placement = options.placement;
   out.texts({host.triple, host.cpu, host.features, to_string(placement.home)});
   out.integers({host.vector_bytes, host.vector_registers, host.l1_bytes, host.l2_bytes});
-  for (const bool flag :
-       {host.has_masks, host.has_byte_products, placement.strict, options.allow_tf32}) {
+  for (const bool flag : {host.has_masks, host.has_byte_products, placement.strict,
+                          placement.prefers_cpu, options.allow_tf32}) {
     out.flag(flag);
   }
   out.text(placement.why_no_gpu);

@@ -3,12 +3,16 @@
 // One handler of our own would not do. Handlers run last to first, and LLVM registers the
 // destructors of static variables while it compiles, so those would run under its feet. The linker
 // sends all of the library's registrations here, with `--wrap=__cxa_atexit`.
+#include <atomic>
 #include <memory>
 #include <new>
 
 #include "api/background.h"
+#include "api/tools.h"
 
 namespace {
+
+std::atomic<bool> are_skipped = false;
 
 struct Handler {
   void (*function)(void*);
@@ -18,10 +22,12 @@ struct Handler {
 void stop_and_run(void* registered) {
   const std::unique_ptr<Handler> handler(static_cast<Handler*>(registered));
   brz::Background::shut_down();
-  handler->function(handler->argument);
+  if (!are_skipped) handler->function(handler->argument);
 }
 
 }  // namespace
+
+void braze::tools::skip_exit_handlers() { are_skipped = true; }
 
 extern "C" int __real___cxa_atexit(void (*function)(void*), void* argument, void* library);
 

@@ -23,7 +23,7 @@ ObjectFiles compile_object(const std::string& path, const braze::SessionOptions&
                            const std::string& name) {
   std::vector<braze::NamedValue> examples;
   for (const auto& [input, value] : inputs) examples.push_back({input, value});
-  const auto model = taking(open_model_file(path), examples);
+  const auto model = taking(open_model_file(path, options), examples);
   auto [graph, assumptions, artifact] = import_for_examples(*model, options, examples);
   CompileOptions compiling = compile_options(options);
   set_target(compiling, target, *graph);
@@ -31,6 +31,7 @@ ObjectFiles compile_object(const std::string& path, const braze::SessionOptions&
   if (const auto request = find_gpu_request(options, *graph))
     refuse_object(*request + ", and --device cpu is not given");
   compiling.host = checkable_target(compiling.host);
+  compiling.names_long_sizes = false;
 
   ObjectOptions object{.name = name,
                        .target = compiling.host,

@@ -48,7 +48,6 @@ std::filesystem::path dump_path(const braze::SessionOptions& options) {
 }
 
 void add_present_gpus(CompileOptions& options) {
-  if (options.placement.home.kind == Device::Kind::cpu) return;
   const auto driver = cuda::Driver::shared();
   // The GPUs after a lost one are left out too, so that no GPU changes its number.
   int index = 0;
@@ -57,6 +56,12 @@ void add_present_gpus(CompileOptions& options) {
     options.gpus.push_back({gpu.capability, driver->version(), gpu.processors});
   }
   options.placement.why_no_gpu = driver->why_unusable(index);
+}
+
+void aim_at_this_machine(CompileOptions& options, const Graph& graph) {
+  PlacementOptions& placement = options.placement;
+  placement.prefers_cpu = true;
+  if (find_gpu_request(placement.home, graph)) add_present_gpus(options);
 }
 
 void check_target(const std::string& target) {

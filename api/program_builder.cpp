@@ -5,6 +5,7 @@
 #include "api/plan_choice.h"
 #include "api/session_options.h"
 #include "ir/memory_limit.h"
+#include "runtime/cuda/device_program.h"
 
 namespace brz {
 namespace {
@@ -46,10 +47,16 @@ bool is_refusal(const std::exception& thrown) {
   return error != nullptr && error->kind() != ErrorKind::internal;
 }
 
+bool uses_gpu(const Executable& executable) { return !cuda::gpus_used(executable).empty(); }
+
 }  // namespace
 
-ProgramBuilder::ProgramBuilder(const braze::SessionOptions& options)
-    : options_(options), toolchain_(Toolchain::make(options)) {
+ProgramBuilder::ProgramBuilder(const braze::SessionOptions& options, WeightStore& weights,
+                               std::function<void(int64_t)> note_demand)
+    : options_(options),
+      weights_(weights),
+      note_demand_(std::move(note_demand)),
+      toolchain_(Toolchain::make(options)) {
   if (toolchain_ && options.mode == braze::Mode::tiered) background_.emplace();
 }
 
@@ -61,23 +68,28 @@ std::shared_ptr<const Program> ProgramBuilder::build(SpecializedGraph imported,
                               ? Executable{.graph = std::move(imported.graph)}
                               : load_artifact(*imported.artifact, program->assumptions.fetches);
   describe_interface(*executable.graph, signature, *program);
+  weights_.note_constants(*executable.graph);
   if (options_.check_numerics) {
     if (!toolchain_) fail_unsupported("checking numerics needs libbraze, and this is libbraze_rt");
     toolchain_->add_numeric_checks(*executable.graph);
   }
 
   std::shared_ptr<const Graph> to_compile;
+  MakeExecutor takeover;
   if (options_.mode == braze::Mode::interpret) {
     executable = for_interpreter(std::move(executable.graph));
   } else if (toolchain_ && !executable.compiled && options_.mode == braze::Mode::tiered) {
     to_compile = toolchain_->copy(*executable.graph);
   } else if (toolchain_ && !executable.compiled) {
-    Toolchain::Result result = compile(std::move(executable.graph));
+    if (find_gpu_request(options_, *executable.graph))
+      takeover = takeover_by(toolchain_->copy(*executable.graph));
+    Toolchain::Result result = compile(std::move(executable.graph), Toolchain::Devices::as_asked);
     executable = std::move(result.executable);
-    const std::scoped_lock lock(record_mutex_);
-    ++(result.is_from_cache ? cache_hits_ : compilations_);
+    count(result.is_from_cache);
+  } else if (uses_gpu(executable)) {
+    takeover = takeover_by(*imported.artifact, program->assumptions.fetches);
   }
-  program->executor = load(std::move(executable));
+  load(*program, std::move(executable), std::move(takeover));
   if (to_compile) compile_in_background(*program, std::move(to_compile));
   return program;
 }
@@ -117,26 +129,80 @@ Executable ProgramBuilder::for_interpreter(std::unique_ptr<Graph> graph) {
   return std::move(result.executable);
 }
 
-Toolchain::Result ProgramBuilder::compile(std::unique_ptr<Graph> graph, const Poll& poll) {
+Toolchain::Result ProgramBuilder::compile(std::unique_ptr<Graph> graph, Toolchain::Devices devices,
+                                          const Poll& poll) {
+  const std::scoped_lock lock(compile_mutex_);
   Toolchain::Result result = toolchain_->compile(
-      std::move(graph), [this](const std::string& message) { warn_once(message); }, poll);
+      std::move(graph), devices, [this](const std::string& message) { warn_once(message); }, poll);
   for (const braze::Timing& step : result.steps) record(step);
   return result;
 }
 
-std::shared_ptr<const Executor> ProgramBuilder::load(Executable executable, const Poll& poll) {
+void ProgramBuilder::count(bool is_from_cache) {
+  const std::scoped_lock lock(record_mutex_);
+  ++(is_from_cache ? cache_hits_ : compilations_);
+}
+
+ExecutorOptions ProgramBuilder::executor_options() {
   ExecutorOptions options;
   options.threads = options_.threads;
   options.fallback = options_.fallback;
   if (!options_.inject_fault.empty()) options.fault = parse_fault(options_.inject_fault);
   options.warn = [this](const std::string& message) { warn_once(message); };
-  return timed("load",
-               [&] { return std::make_shared<Executor>(std::move(executable), options, poll); });
+  options.note_demand = note_demand_;
+  return options;
+}
+
+std::shared_ptr<const Executor> ProgramBuilder::compile_for_host(std::unique_ptr<Graph> graph,
+                                                                 const Poll& poll) {
+  Toolchain::Result result = compile(std::move(graph), Toolchain::Devices::cpu, poll);
+  auto executor =
+      std::make_shared<Executor>(std::move(result.executable), executor_options(), poll);
+  count(result.is_from_cache);
+  return executor;
+}
+
+ProgramBuilder::MakeExecutor ProgramBuilder::takeover_by(std::shared_ptr<const Graph> graph) {
+  return [this, graph = std::move(graph)](const Poll& poll) {
+    return compile_for_host(toolchain_->copy(*graph), poll);
+  };
+}
+
+ProgramBuilder::MakeExecutor ProgramBuilder::takeover_by(const Artifact& artifact,
+                                                         const std::vector<std::string>& fetches) {
+  const auto runs_on_cpu = [](const StoredPlan& plan) {
+    return !plan.obstacle() && plan.header().capabilities.empty();
+  };
+  if (!toolchain_ && std::ranges::none_of(artifact.plans(), runs_on_cpu)) return {};
+  return [this, &artifact, fetches](const Poll& poll) -> std::shared_ptr<const Executor> {
+    ChosenPlan chosen = choose_plan(artifact, fetches, {.device = "cpu"}, toolchain_ != nullptr,
+                                    [](const std::string& /*warning*/) {});
+    if (!chosen.executable) {
+      std::unique_ptr<Graph> graph = artifact.import({.fetches = fetches});
+      if (toolchain_) return compile_for_host(std::move(graph), poll);
+      chosen.executable = {.graph = std::move(graph), .failure = chosen.why_none};
+    }
+    return std::make_shared<Executor>(std::move(*chosen.executable), executor_options(), poll);
+  };
+}
+
+void ProgramBuilder::load(Program& program, Executable executable, MakeExecutor takeover,
+                          const Poll& poll) {
+  ExecutorOptions options = executor_options();
+  const bool is_on_gpu = uses_gpu(executable);
+  // An injected fault is there to rehearse the interpreter's part.
+  if (is_on_gpu && options_.inject_fault.empty()) options.make_host_executor = std::move(takeover);
+  program.executor = timed(
+      "load", [&] { return std::make_shared<Executor>(std::move(executable), options, poll); });
+  // The host must be able to take over from a GPU, whatever becomes of the files.
+  program.weights =
+      is_on_gpu ? weights_.claim_all() : weights_.claim(program.executor->tensors_in_use());
 }
 
 void ProgramBuilder::compile_in_background(Program& first, std::shared_ptr<const Graph> graph) {
   Program second = first;
   second.executor = nullptr;
+  second.weights = weights_.claim_all();
   first.next = std::make_shared<NextTier>();
   MemoryLimit* const limit = MemoryLimit::current();
   background_->add([this, wanted = std::weak_ptr(first.next), second = std::move(second),
@@ -145,9 +211,10 @@ void ProgramBuilder::compile_in_background(Program& first, std::shared_ptr<const
     if (!tier) return;
     const MemoryLimit::Scope scope(limit);
     try {
-      Toolchain::Result result = compile(toolchain_->copy(*graph), poll);
+      Toolchain::Result result =
+          compile(toolchain_->copy(*graph), Toolchain::Devices::as_asked, poll);
       auto program = std::make_shared<Program>(second);
-      program->executor = load(std::move(result.executable), poll);
+      load(*program, std::move(result.executable), takeover_by(graph), poll);
       tier->program = std::move(program);
       // So that whoever sees the count finds the code ready.
       const std::scoped_lock lock(record_mutex_);

@@ -13,6 +13,7 @@
 #include "api/background.h"
 #include "api/specialization.h"
 #include "api/toolchain.h"
+#include "api/weight_store.h"
 #include "ir/interface.h"
 #include "ir/progress.h"
 #include "ir/stopwatch.h"
@@ -56,15 +57,17 @@ struct Program {
   /// The name of an input or output that is a sequence or optional, if there is one.
   std::optional<std::string> structured_port;
   std::shared_ptr<const Executor> executor;
+  WeightStore::Claim weights;      // those that the executor reads
   std::shared_ptr<NextTier> next;  // only in tiered mode
 };
 
 class ProgramBuilder {
  public:
-  /// Keeps a reference to `options`.
-  explicit ProgramBuilder(const braze::SessionOptions& options);
+  /// Keeps references to `options` and `weights`. Each executor gets `note_demand` as its option.
+  ProgramBuilder(const braze::SessionOptions& options, WeightStore& weights,
+                 std::function<void(int64_t)> note_demand);
 
-  /// For one thread at a time. The other members are for any number.
+  /// For one thread at a time, which has claimed all weights. The other members are for any number.
   std::shared_ptr<const Program> build(SpecializedGraph imported, const Signature& signature);
 
   /// For a run of a program that has a `next`: that tier's program, or null while there is none.
@@ -89,11 +92,19 @@ class ProgramBuilder {
 
  private:
   using Poll = std::function<void()>;
+  using MakeExecutor = ExecutorOptions::MakeExecutor;
 
   Executable load_artifact(const Artifact& artifact, const std::vector<std::string>& fetches);
   Executable for_interpreter(std::unique_ptr<Graph> graph);
-  Toolchain::Result compile(std::unique_ptr<Graph> graph, const Poll& poll = {});
-  std::shared_ptr<const Executor> load(Executable executable, const Poll& poll = {});
+  Toolchain::Result compile(std::unique_ptr<Graph> graph, Toolchain::Devices devices,
+                            const Poll& poll = {});
+  void count(bool is_from_cache);
+  /// Gives the program its executor. `takeover` may be empty, and is for when a GPU fails.
+  void load(Program& program, Executable executable, MakeExecutor takeover, const Poll& poll = {});
+  ExecutorOptions executor_options();
+  std::shared_ptr<const Executor> compile_for_host(std::unique_ptr<Graph> graph, const Poll& poll);
+  MakeExecutor takeover_by(std::shared_ptr<const Graph> graph);
+  MakeExecutor takeover_by(const Artifact& artifact, const std::vector<std::string>& fetches);
   void compile_in_background(Program& first, std::shared_ptr<const Graph> graph);
   /// Lets the background go on after a fork, and gives the warnings that it has held back.
   void attend_to_background();
@@ -101,7 +112,10 @@ class ProgramBuilder {
   void record(const braze::Timing& timing);
 
   const braze::SessionOptions& options_;
+  WeightStore& weights_;
+  const std::function<void(int64_t)> note_demand_;
   const std::unique_ptr<Toolchain> toolchain_;  // null in libbraze_rt
+  std::mutex compile_mutex_;                    // a run compiles too, if its GPU fails
 
   std::mutex warning_mutex_;  // a run may warn too
   std::set<std::string> warned_;

@@ -12,6 +12,7 @@
 #include "api/variables.h"
 #include "api/variants.h"
 #include "importers/graph_ports.h"
+#include "runtime/cpu/memory_demand.h"
 
 namespace braze {
 namespace {
@@ -82,15 +83,21 @@ Poll make_poll(const RunOptions& options) {
   };
 }
 
+SessionOptions cached_by_default(SessionOptions options) {
+  options.cache = options.cache.value_or(true);
+  return options;
+}
+
 }  // namespace
 
 struct Session::Impl {
   Impl(SessionOptions checked_options, std::shared_ptr<brz::MemoryLimit> limit,
-       const std::function<std::unique_ptr<brz::Model>()>& open)
+       const SessionAccess::ReadModel& read)
       : options(std::move(checked_options)),
         memory_limit(std::move(limit)),
-        builder(options),
-        variants(builder.timed("read", open), options.dims),
+        weights(/*may_defer=*/options.mode != Mode::tiered),
+        builder(options, weights, [this](int64_t bytes) { note_demand(bytes); }),
+        variants(builder.timed("read", [&] { return read(file_opener()); }), options.dims),
         model(*variants.main().model),
         variables(model.variables()) {
     brz::Variant& main = variants.main();
@@ -101,6 +108,28 @@ struct Session::Impl {
     for (const brz::Port& port : model.variables()) variable_ports.push_back(to_public(port));
     outputs = output_ports(model, options, imported.graph.get());
     if (imported) main.programs.insert(builder.build(std::move(imported), main.signature));
+    weights.finish_loading();
+  }
+
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+  // Or the store would be trimmed after each program that goes.
+  ~Impl() { weights.close(); }
+
+  brz::OpenFile file_opener() {
+    if (options.map_weights) return brz::map_file;
+    return [this](const std::string& path) { return weights.open(path); };
+  }
+
+  void free_idle_memory() {
+    for (const auto& program : variants.all_programs()) program->executor->free_idle_memory();
+  }
+
+  /// A run has worked with about that many bytes.
+  void note_demand(int64_t bytes) {
+    if (!demand.is_time_to_shrink(bytes)) return;
+    free_idle_memory();
+    brz::return_free_memory();
   }
 
   /// What one call runs on.
@@ -119,6 +148,7 @@ struct Session::Impl {
     const std::scoped_lock lock(build_mutex);
     // Another thread may have built it meanwhile.
     if (auto program = variant.programs.find(fetches, arguments)) return program;
+    const brz::WeightStore::Claim all_weights = weights.claim_all();
     brz::SpecializedGraph imported = builder.timed("import", [&] {
       return import_for_call(*variant.model, variant.signature, options.dims, fetches, arguments);
     });
@@ -155,7 +185,7 @@ struct Session::Impl {
         return body(poll);
       } catch (const brz::MemoryLimitExceeded&) {
         // What is kept only for speed must not make a run fail.
-        for (const auto& program : variants.all_programs()) program->executor->free_idle_memory();
+        free_idle_memory();
         return body(poll);
       }
     });
@@ -264,6 +294,8 @@ struct Session::Impl {
   const SessionOptions options;
   const std::shared_ptr<brz::MemoryLimit> memory_limit;  // null for none
   std::mutex build_mutex;
+  brz::WeightStore weights;
+  brz::MemoryDemand demand;
   brz::ProgramBuilder builder;
   brz::Variants variants;
   const brz::Model& model;
@@ -274,8 +306,7 @@ struct Session::Impl {
   brz::Entropy entropy;
 };
 
-Session SessionAccess::open(SessionOptions options,
-                            const std::function<std::unique_ptr<brz::Model>()>& read) {
+Session SessionAccess::open(SessionOptions options, const ReadModel& read) {
   return brz::with_public_errors([&] {
     brz::check_options(options);
     const auto limit = options.memory_limit > 0
@@ -289,17 +320,20 @@ Session SessionAccess::open(SessionOptions options,
 Session::Session(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 Session::Session(const std::filesystem::path& model, SessionOptions options)
-    : Session(
-          SessionAccess::open(std::move(options), [&] { return brz::open_model_file(model); })) {}
+    : Session(SessionAccess::open(
+          cached_by_default(std::move(options)),
+          [&](const brz::OpenFile& open_file) { return brz::open_model_file(model, open_file); })) {
+}
 
 Session Session::from_bytes(std::string model, SessionOptions options) {
-  return SessionAccess::open(std::move(options),
-                             [&] { return brz::open_model_bytes(std::move(model)); });
+  return SessionAccess::open(std::move(options), [&](const brz::OpenFile& /*open_file*/) {
+    return brz::open_model_bytes(std::move(model));
+  });
 }
 
 SessionAccess::Source SessionAccess::source_of(const Session& session) {
   Session::Impl& impl = *session.impl_;
-  return {impl.model, impl.options, impl.variants.all_programs().size()};
+  return {impl.model, impl.options, impl.variants.all_programs().size(), impl.weights.claim_all()};
 }
 
 Session::Session(Session&& other) noexcept = default;

@@ -52,7 +52,10 @@ void log_warning(const braze::SessionOptions& options, const std::string& messag
 
 std::optional<std::string> find_gpu_request(const braze::SessionOptions& options,
                                             const Graph& graph) {
-  const Device home = home_device(options.device);
+  return find_gpu_request(home_device(options.device), graph);
+}
+
+std::optional<std::string> find_gpu_request(Device home, const Graph& graph) {
   if (home.kind == Device::Kind::cpu) return std::nullopt;
   std::optional<std::string> request;
   if (home.kind == Device::Kind::cuda) request = fmt::format("{} was asked for", to_string(home));

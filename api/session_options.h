@@ -21,5 +21,6 @@ void log_warning(const braze::SessionOptions& options, const std::string& messag
 /// Who asks for a GPU, if anyone does: the options, or a node of `graph`.
 std::optional<std::string> find_gpu_request(const braze::SessionOptions& options,
                                             const Graph& graph);
+std::optional<std::string> find_gpu_request(Device home, const Graph& graph);
 
 }  // namespace brz

@@ -26,6 +26,7 @@ void save_session(const Session& session,
       return;
     }
     SessionOptions options = source.options;
+    options.cache = options.cache.value_or(false);
     // The session has given these warnings already.
     options.log = [](LogLevel, std::string_view) {};
     const brz::Signature signature(model.inputs(), options.dims);

@@ -15,7 +15,8 @@
 namespace brz {
 
 /// Reads a model that is no artifact. `path` is absent for one in memory.
-std::unique_ptr<Model> read_source_model(FileBytes file, const std::optional<std::string>& path);
+std::unique_ptr<Model> read_source_model(FileBytes file, const std::optional<std::string>& path,
+                                         const OpenFile& open_file);
 
 class Toolchain {
  public:
@@ -26,6 +27,9 @@ class Toolchain {
   Toolchain(const Toolchain&) = delete;
   Toolchain& operator=(const Toolchain&) = delete;
   virtual ~Toolchain() = default;
+
+  /// As the options and the nodes ask, or the CPU whatever they ask.
+  enum class Devices { as_asked, cpu };
 
   struct Result {
     Executable executable;
@@ -40,7 +44,7 @@ class Toolchain {
   /// Runs the passes that serve the interpreter.
   virtual Result simplify(std::unique_ptr<Graph> graph) = 0;
   /// For this machine. `poll` may be empty, or throws to end the compile.
-  virtual Result compile(std::unique_ptr<Graph> graph,
+  virtual Result compile(std::unique_ptr<Graph> graph, Devices devices,
                          const std::function<void(const std::string&)>& warn,
                          const std::function<void()>& poll) = 0;
 };

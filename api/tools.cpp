@@ -18,6 +18,18 @@
 #include "ir/text.h"
 
 namespace braze::tools {
+namespace {
+
+void refuse_to_replace_model(const std::string& model, const std::string& output) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(output, ignored)) return;
+  for (const std::string& file : brz::files_of_model(model)) {
+    if (std::filesystem::equivalent(file, output, ignored))
+      brz::fail_invalid("the artifact would replace '{}', a file of its model", output);
+  }
+}
+
+}  // namespace
 
 Mode parse_mode(std::string_view name) {
   if (name == "jit") return Mode::jit;
@@ -49,7 +61,7 @@ std::string optimized_text(const std::string& model, const SessionOptions& optio
   return brz::with_public_errors([&] {
     std::vector<NamedValue> examples;
     for (const auto& [name, value] : inputs) examples.push_back({name, value});
-    const auto source = taking(brz::open_model_file(model), examples);
+    const auto source = taking(brz::open_model_file(model, options), examples);
     auto graph = import_for_examples(*source, options, examples).graph;
     brz::CompileOptions compiling = brz::compile_options(options);
     if (text.target) set_target(compiling, *text.target, *graph);
@@ -72,20 +84,22 @@ std::vector<KernelCounts> compile_artifact(ModelSource model, const SessionOptio
   return brz::with_public_errors([&] {
     brz::check_options(options);
     std::ranges::for_each(targets, brz::check_target);
+    if (model.is_path) refuse_to_replace_model(model.path_or_bytes, output);
+    SessionOptions settled = options;
+    settled.cache = options.cache.value_or(model.is_path);
     const auto source =
-        taking(model.is_path ? brz::open_model_file(model.path_or_bytes)
+        taking(model.is_path ? brz::open_model_file(model.path_or_bytes, options)
                              : brz::open_model_bytes(std::move(model.path_or_bytes)),
                examples);
-    std::error_code ignored;
-    if (model.is_path && std::filesystem::equivalent(model.path_or_bytes, output, ignored) &&
-        dynamic_cast<const brz::Artifact*>(source.get()) == nullptr) {
-      brz::fail_invalid("the artifact would replace its model, '{}'", output);
-    }
-    brz::ArtifactWriter writer(*source, import_for_examples(*source, options, examples), options);
+    brz::ArtifactWriter writer(*source, import_for_examples(*source, options, examples), settled);
     std::vector<KernelCounts> counts = writer.add_targets(targets);
     if (!output.empty()) brz::write_file(output, writer.finish());
     return counts;
   });
+}
+
+std::vector<std::string> files_of_model(const std::string& model) {
+  return brz::files_of_model(model);
 }
 
 void write_file(const std::string& path, std::string_view contents) {
@@ -94,7 +108,7 @@ void write_file(const std::string& path, std::string_view contents) {
 
 std::vector<Port> declared_inputs(const std::string& model, const SessionOptions& options) {
   return brz::with_public_errors([&] {
-    const auto source = brz::open_model_file(model);
+    const auto source = brz::open_model_file(model, options);
     std::vector<Port> ports;
     for (const brz::Port& port : source->inputs())
       ports.push_back(to_public(with_fixed_sizes(port, options.dims)));

@@ -62,6 +62,13 @@ BRAZE_API std::vector<KernelCounts> compile_artifact(ModelSource model,
 BRAZE_API void save_session(const Session& session,
                             const std::function<void(std::span<const std::string_view>)>& take);
 
+/// The model's file and those that it names, such as external data, as far as it can be read.
+BRAZE_API std::vector<std::string> files_of_model(const std::string& model);
+
+/// For a process that is about to exit while other threads are inside the library: keeps the
+/// library's static variables from being destroyed under them.
+BRAZE_API void skip_exit_handlers();
+
 /// Replaces the file, or throws and leaves it as it was. A pipe or a device is written in place.
 BRAZE_API void write_file(const std::string& path, std::string_view contents);
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "braze/braze.h"
+#include "cli/output_paths.h"
 
 namespace brz::cli {
 namespace {
@@ -78,6 +79,8 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
             });
   add_value(command, "--dump-dir", "DIR", "Write the graph after each pass, and generated code",
             [&](const std::string& path) { session.dump_dir = path; });
+  command.add_flag("--map-weights", session.map_weights,
+                   "Read weights in place, from files that will not change");
 }
 
 void add_placement_options(CLI::App& command, braze::SessionOptions& session) {
@@ -110,7 +113,7 @@ void add_variables_option(CLI::App& command, Arguments& arguments) {
 void add_execution_options(CLI::App& command, Arguments& arguments) {
   braze::SessionOptions& session = arguments.session;
   command.add_flag("--random-inputs", arguments.random_inputs, "Make up the inputs not given");
-  add_value(command, "--output", "FILE.npz", "Save the results under their names",
+  add_value(command, "--output", "FILE.npz", "Save the results under their names, or one as .npy",
             [&](const std::string& path) { arguments.output_file = path; });
   add_variables_option(command, arguments);
   add_value(command, "--save-variables", "FILE.npz", "Save the variables after the run",
@@ -122,6 +125,8 @@ void add_execution_options(CLI::App& command, Arguments& arguments) {
             [&](const std::string& name) { session.mode = braze::tools::parse_mode(name); });
   add_placement_options(command, session);
   add_compiler_options(command, session);
+  add_value(command, "--memory-limit", "BYTES", "Fail if the model's tensors would take more",
+            [&](const std::string& text) { session.memory_limit = parse_number<int64_t>(text); });
   command.add_flag("--check-numerics", session.check_numerics,
                    "Fail at the first node that makes a NaN or an infinity");
   add_value(
@@ -328,6 +333,7 @@ std::variant<Arguments, ExitStatus> parse_arguments(int count, const char* const
       throw CLI::ValidationError(
           "a profile is of compiled kernels, and --mode interpret makes none");
     if (arguments.text.passes) braze::tools::check_passes(*arguments.text.passes);
+    check_output_paths(arguments);
   } catch (const CLI::Success& request) {
     app.exit(request);
     return kSuccess;

@@ -4,10 +4,12 @@
 
 #include <fmt/core.h>
 
+#include "api/files/npy.h"
 #include "api/files/npz.h"
 #include "api/files/whole_file.h"
 #include "braze/error.h"
 #include "cli/inputs.h"
+#include "cli/output_paths.h"
 #include "cli/values.h"
 #include "cli/watchdog.h"
 
@@ -34,12 +36,38 @@ std::vector<NamedTensor> archive_members(const std::vector<braze::Port>& outputs
   return members;
 }
 
+void require_one_result(size_t count, const std::string& path) {
+  if (count == 1) return;
+  throw braze::Error(braze::ErrorKind::invalid,
+                     fmt::format("'{}' can hold one array, but there are {} results\n"
+                                 "  name the file .npz, or choose one tensor with --fetch",
+                                 path, count));
+}
+
+/// So that a long run is not made in vain.
+void check_result_count(const std::vector<braze::Port>& outputs, const std::string& path) {
+  std::set<std::string> tensors;
+  for (const braze::Port& port : outputs) {
+    if (port.dtype && !port.is_sequence && !port.is_optional) tensors.insert(port.name);
+  }
+  if (is_npy_path(path) && tensors.size() > 1) require_one_result(tensors.size(), path);
+}
+
+std::string format_results(const std::vector<NamedTensor>& members, const std::string& path) {
+  if (!is_npy_path(path)) return format_npz(members);
+  require_one_result(members.size(), path);
+  NpyFile file = format_npy(members.front().value);
+  file.header.append(static_cast<const char*>(file.elements.data()), file.elements.byte_count());
+  return std::move(file.header);
+}
+
 }  // namespace
 
 braze::Session open_session(const Arguments& arguments) {
   const std::vector<NamedTensor> variables = read_variables(arguments);
   const Watchdog watchdog(arguments, Watchdog::Step::loading);
   braze::Session session(arguments.model, arguments.session);
+  check_result_count(session.outputs(), arguments.output_file);
   session.set_variables(as_feed(variables));
   return session;
 }
@@ -60,8 +88,9 @@ std::vector<braze::Value> run_with_watchdog(const braze::Session& session,
 void save_results(const braze::Session& session, const std::vector<braze::Value>& results,
                   const Arguments& arguments) {
   if (!arguments.output_file.empty()) {
-    write_whole_file(arguments.output_file,
-                     format_npz(archive_members(session.outputs(), results)));
+    write_whole_file(
+        arguments.output_file,
+        format_results(archive_members(session.outputs(), results), arguments.output_file));
   }
   if (!arguments.variables_file.empty()) {
     std::vector<NamedTensor> members;

@@ -5,6 +5,7 @@
 #include "braze/error.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "cli/output_paths.h"
 #include "cli/values.h"
 
 namespace brz::cli {
@@ -29,7 +30,7 @@ void verify(const Arguments& arguments) {
                verdict.kernels);
     return;
   }
-  const std::string stem = arguments.output_file.empty() ? "reproducer" : arguments.output_file;
+  const std::string stem = reproducer_stem(arguments);
   std::vector<NamedTensor> members;
   for (const auto& [name, value] : verdict.inputs) members.push_back({name, value});
   write_whole_file(stem + ".bir", verdict.reproducer);

@@ -14,10 +14,11 @@ namespace brz {
 namespace {
 
 /// `path` is absent for a model in memory.
-std::unique_ptr<Model> parse_model(FileBytes file, const std::optional<std::string>& path) {
+std::unique_ptr<Model> parse_model(FileBytes file, const std::optional<std::string>& path,
+                                   const OpenFile& open_file) {
   if (looks_like_text_graph(file.bytes)) {
     try {
-      return open_text_model(std::move(file), path);
+      return open_text_model(std::move(file), path, open_file);
     } catch (const Error& error) {
       if (!path) throw;
       throw Error(error.kind(), fmt::format("{}:{}", *path, error.what()));
@@ -29,7 +30,8 @@ std::unique_ptr<Model> parse_model(FileBytes file, const std::optional<std::stri
   }
   if (tf::looks_like_graph_def(file.bytes)) return tf::open_model(std::move(file), subject);
   onnx::ModelProto proto = onnx::read_model(file.bytes, subject);
-  return onnx::open_model(std::move(proto), onnx::TensorSource(std::move(file.owner), path));
+  return onnx::open_model(std::move(proto), onnx::TensorSource(std::move(file.owner), path),
+                          open_file);
 }
 
 }  // namespace
@@ -48,8 +50,9 @@ std::unique_ptr<Model> Model::from_bytes(std::string bytes) {
   return from_file(own_bytes(std::move(bytes)), std::nullopt);
 }
 
-std::unique_ptr<Model> Model::from_file(FileBytes file, const std::optional<std::string>& path) {
-  std::unique_ptr<Model> model = parse_model(file, path);
+std::unique_ptr<Model> Model::from_file(FileBytes file, const std::optional<std::string>& path,
+                                        const OpenFile& open_file) {
+  std::unique_ptr<Model> model = parse_model(file, path, open_file);
   model->source_ = std::move(file);
   return model;
 }
@@ -59,7 +62,7 @@ Tensor read_onnx_tensor(const std::string& path) {
   const onnx::TensorProto proto = onnx::read_tensor(file.bytes, fmt::format("'{}'", path));
   try {
     onnx::TensorSource source(file.owner, path);
-    source.open_external_file(proto);
+    source.open_external_file(proto, map_file);
     return deep_copy(source.load(proto));
   } catch (const Error& error) {
     throw error.within(fmt::format("'{}'", path));

@@ -86,8 +86,9 @@ class Model {
   static std::unique_ptr<Model> from_bytes(std::string_view bytes,
                                            std::shared_ptr<const void> owner);
   static std::unique_ptr<Model> from_bytes(std::string bytes);
-  /// `path` is absent for a model in memory.
-  static std::unique_ptr<Model> from_file(FileBytes file, const std::optional<std::string>& path);
+  /// `path` is absent for a model in memory. `open_file` is not used after the call.
+  static std::unique_ptr<Model> from_file(FileBytes file, const std::optional<std::string>& path,
+                                          const OpenFile& open_file = map_file);
 
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;

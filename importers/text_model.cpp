@@ -28,13 +28,14 @@ class TextModel : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> open_text_model(FileBytes file, const std::optional<std::string>& path) {
+std::unique_ptr<Model> open_text_model(FileBytes file, const std::optional<std::string>& path,
+                                       const OpenFile& open_file) {
   Weights weights;
   ParseOptions options;
   if (path) {
     options.open_weights = [&](const std::string& name) {
-      FileBytes mapped = map_file(side_file(*path, name, "file of weights"));
-      return weights = {mapped.bytes, std::move(mapped.owner)};
+      FileBytes side = open_file(side_file(*path, name, "file of weights"));
+      return weights = {side.bytes, std::move(side.owner)};
     };
   }
   const std::unique_ptr<Graph> graph = parse_graph(file.bytes, options);

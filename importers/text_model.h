@@ -11,6 +11,7 @@
 namespace brz {
 
 /// `path` is absent for a model in memory.
-std::unique_ptr<Model> open_text_model(FileBytes file, const std::optional<std::string>& path);
+std::unique_ptr<Model> open_text_model(FileBytes file, const std::optional<std::string>& path,
+                                       const OpenFile& open_file);
 
 }  // namespace brz

@@ -6,7 +6,7 @@ find_path(WEBP_INCLUDE_DIR webp/decode.h REQUIRED)
 
 # Kernels move elements as integers of the same width. `omp simd` tells both compilers that a loop
 # may run in place, and needs no OpenMP library.
-braze_layer(interpreter USES braze_ir PRIVATE ${CMAKE_DL_LIBS}
+braze_layer(interpreter USES braze_ir PRIVATE Threads::Threads ${CMAKE_DL_LIBS}
   FLAGS -fno-strict-aliasing -fno-math-errno -fopenmp-simd)
 target_compile_options(braze_interpreter PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 target_include_directories(braze_interpreter SYSTEM PRIVATE

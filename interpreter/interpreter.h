@@ -40,12 +40,12 @@ class RunContext {
   virtual ~RunContext() = default;
 
   /// Calls `body(begin, end)` on disjoint ranges that cover 0 to `count`, perhaps on several
-  /// threads. `item_cost` is roughly one item's time in cycles. `body` must not throw, and results
-  /// must not depend on the ranges.
+  /// threads. `item_cost` is roughly one item's time in cycles. What `body` throws ends the loop
+  /// and is thrown on. Results must not depend on the ranges.
   virtual void parallel_for(int64_t count, int64_t item_cost,
                             const std::function<void(int64_t, int64_t)>& body);
 
-  /// Called between nodes. Throws to end the run.
+  /// Called between nodes and in long kernels, on any thread of a loop. Throws to end the run.
   virtual void poll();
 
   /// Offered each `cluster`, `fusion` and `transfer` node before it is interpreted. It returns the

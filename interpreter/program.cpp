@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "interpreter/invariance.h"
+#include "ir/analysis.h"
 #include "ir/requirements.h"
 
 namespace brz::interpreter {
@@ -142,7 +143,35 @@ class Planner {
   std::unordered_map<const Block*, int> first_slots_;
 };
 
+void list_kept(std::span<const Place> places, std::vector<Tensor>& tensors) {
+  for (const Place place : places) {
+    if (place.kept != nullptr) tensors.push_back(place.kept->tensor);
+  }
+}
+
+void list_kept(std::span<const Step> steps, std::vector<Tensor>& tensors) {
+  for (const Step& step : steps) {
+    list_kept(step.operands, tensors);
+    for (const auto& block : step.blocks) {
+      list_kept(block->invariant_steps, tensors);
+      list_kept(block->steps, tensors);
+      list_kept(block->results, tensors);
+    }
+    if (!step.callee) continue;
+    for_each_node(step.node->regions.front(), [&](const Node& node) {
+      if (node.op == Op::constant) tensors.push_back(node.tensor());
+    });
+  }
+}
+
 }  // namespace
+
+std::vector<Tensor> tensors_read_after_preparing(const Program& program) {
+  std::vector<Tensor> tensors;
+  list_kept(program.body.steps, tensors);
+  list_kept(program.body.results, tensors);
+  return tensors;
+}
 
 void list_reads(const Step& step, std::vector<int>& slots) {
   const auto add = [&](const std::vector<Place>& places) {

@@ -97,6 +97,9 @@ struct Program {
 std::unique_ptr<Program> plan_program(const Region& region, std::span<const Place> arguments,
                                       bool runs_once, std::span<const Node* const> order = {});
 
+/// The constants and kept values that runs may read, once the body's invariant steps have run.
+std::vector<Tensor> tensors_read_after_preparing(const Program& program);
+
 /// Appends the slots that `step` or its blocks read, and -1 for each kept value.
 void list_reads(const Step& step, std::vector<int>& slots);
 

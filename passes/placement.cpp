@@ -44,8 +44,9 @@ class Placer {
  public:
   Placer(Graph& graph, const PlacementOptions& options)
       : graph_(graph), why_there_(options.why_there) {
-    home_ = available_device(options.home == Device{} ? Device::cuda(0) : options.home,
-                             options.gpu_count);
+    const Device preferred = options.prefers_cpu ? Device::cpu() : Device::cuda(0);
+    home_ =
+        available_device(options.home == Device{} ? preferred : options.home, options.gpu_count);
     if (!is_settled(home_)) home_.index = 0;
   }
 

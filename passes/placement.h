@@ -22,6 +22,8 @@ struct PlacementOptions {
   std::function<void(const std::string&)> warn;
   /// Is told why a node gets its device. Of two reasons, the first one counts.
   Remark why_there;
+  /// Makes a `home` of any kind the CPU, which then overrides no request.
+  bool prefers_cpu = false;
 };
 
 /// What stands in for a GPU that is not there: the CPU if there is none, and otherwise they take

@@ -1,7 +1,9 @@
 #include "runtime/executor.h"
 
 #include <algorithm>
+#include <atomic>
 
+#include "interpreter/program.h"
 #include "ir/strings.h"
 #include "runtime/cpu/available_threads.h"
 #include "runtime/cpu/host_run.h"
@@ -11,6 +13,15 @@
 #include "runtime/report.h"
 
 namespace brz {
+namespace {
+
+int64_t total_bytes(std::span<const Tensor> tensors) {
+  int64_t bytes = 0;
+  for (const Tensor& tensor : tensors) bytes += tensor.bytes();
+  return bytes;
+}
+
+}  // namespace
 
 struct Executor::State {
   State(Executable executable, ExecutorOptions chosen)
@@ -21,11 +32,29 @@ struct Executor::State {
         results(program.graph()),
         buffers(program.graph()) {}
 
-  std::vector<Tensor> run(std::span<const Tensor> inputs, RunContext& host, Destinations wanted) {
-    if (gpus) return gpus->run(inputs, host, wanted);
+  std::vector<Tensor> run(std::span<const Tensor> inputs, RunContext& host, Destinations wanted,
+                          const std::function<void()>& poll) {
+    if (gpus) {
+      if (auto results = gpus->run(inputs, host, wanted)) return std::move(*results);
+      if (options.make_host_executor) return host_executor(poll).run(cuda::on_host(inputs), poll);
+      return interpreter.run(cuda::on_host(inputs), host);
+    }
     const auto is_on_gpu = [](const Tensor& input) { return cuda::callers_gpu(input) >= 0; };
     return std::ranges::any_of(inputs, is_on_gpu) ? interpreter.run(cuda::on_host(inputs), host)
                                                   : interpreter.run(inputs, host);
+  }
+
+  const Executor& host_executor(const std::function<void()>& poll) {
+    making_takeover.run([&] {
+      owned_takeover = options.make_host_executor(poll);
+      takeover = owned_takeover.get();
+    });
+    return *takeover;
+  }
+
+  /// Whether it is known before any run that compiled code on the host will do the GPUs' work.
+  bool needs_host_executor() const {
+    return gpus && !gpus->is_loaded() && options.make_host_executor;
   }
 
   void announce_load_failures() const {
@@ -35,7 +64,10 @@ struct Executor::State {
     }
     if (failure.empty()) return;
     if (!options.fallback) fail_internal("{}, and fallback is off", failure);
-    if (options.warn) options.warn(failure + "; the interpreter takes over that work, more slowly");
+    if (!options.warn) return;
+    options.warn(failure + (needs_host_executor()
+                                ? "; the host takes over from now on"
+                                : "; the interpreter takes over that work, more slowly"));
   }
 
   ExecutorOptions options;
@@ -46,6 +78,9 @@ struct Executor::State {
   ResultMemory results;
   BufferPlan buffers;
   std::optional<GpuExecution> gpus;
+  interpreter::Once making_takeover;
+  std::shared_ptr<const Executor> owned_takeover;
+  std::atomic<const Executor*> takeover = nullptr;
 };
 
 Executor::Executor(Executable executable, const ExecutorOptions& options,
@@ -60,7 +95,11 @@ Executor::Executor(Executable executable, const ExecutorOptions& options,
                        state.options, run);
   }
   state.announce_load_failures();
-  if (!state.gpus || !state.gpus->is_loaded()) state.interpreter.prepare(run);
+  if (state.needs_host_executor()) {
+    state.host_executor(poll);
+  } else if (!state.gpus || !state.gpus->is_loaded()) {
+    state.interpreter.prepare(run);
+  }
 }
 
 Executor::~Executor() = default;
@@ -74,13 +113,18 @@ std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, const std::fun
   std::unique_ptr<Workspace> workspace = state_->workspaces.take();
   HostRun run(state_->program, *state_->pool, *workspace, state_->results, poll, wanted);
   if (state_->options.watch) run.watch = &state_->options.watch;
-  std::vector<Tensor> results = state_->run(inputs, run, wanted);
+  std::vector<Tensor> results = state_->run(inputs, run, wanted, poll);
+  // A run that has missed its deadline in its last step has missed it all the same.
+  run.poll();
   state_->workspaces.give_back(std::move(workspace));
   for (size_t i = 0; i < results.size(); ++i) {
     const Tensor* place = destinations.empty() ? nullptr : destinations[i];
     if (place != nullptr && place->data() == results[i].data()) continue;
     if (cuda::callers_gpu(results[i]) >= 0) continue;
     if (results[i].owner().use_count() != 1) results[i] = deep_copy(results[i]);
+  }
+  if (state_->options.note_demand) {
+    state_->options.note_demand(run.largest_request() + total_bytes(inputs) + total_bytes(results));
   }
   return results;
 }
@@ -92,13 +136,20 @@ int Executor::best_gpu_for(size_t input) const {
   return may_stay ? state.buffers.first_gpu(input) : -1;
 }
 
+std::vector<Tensor> Executor::tensors_in_use() const {
+  return interpreter::tensors_read_after_preparing(state_->interpreter.program());
+}
+
 void Executor::free_idle_memory() const {
+  if (const Executor* takeover = state_->takeover) takeover->free_idle_memory();
   state_->workspaces.free_idle();
   state_->results.free_idle();
 }
 
 std::vector<ClusterReport> Executor::report(const std::string& why_no_code) const {
   const State& state = *state_;
+  if (const Executor* takeover = state.takeover; takeover != nullptr && state.gpus->is_on_host())
+    return takeover->report();
   const auto failure_of = [&](const Node& node) -> std::string {
     if (state.gpus && node.origin.device.is_gpu()) return state.gpus->failure_of(node);
     return node.op == Op::fusion ? state.program.failure_of(node) : "";

@@ -14,7 +14,12 @@
 
 namespace brz {
 
+class Executor;
+
 struct ExecutorOptions {
+  /// It gets a run's `poll`.
+  using MakeExecutor = std::function<std::shared_ptr<const Executor>(const std::function<void()>&)>;
+
   int threads = 0;  // 0 for as many as the process may use
   /// Whether the host interprets what failed to compile, load or run, or that is an error.
   bool fallback = true;
@@ -24,6 +29,11 @@ struct ExecutorOptions {
   std::function<void(const std::string&)> warn;
   /// If given, runs go kernel by kernel, and it sees each, also those that pack weights at load.
   KernelWatch watch;
+  /// If given, it makes the same graph for the CPU alone when a GPU first fails. The host then
+  /// takes over with that, and not with the interpreter.
+  MakeExecutor make_host_executor;
+  /// If given, it is told after each run with about how many bytes of host memory that has worked.
+  std::function<void(int64_t)> note_demand;
 };
 
 struct ClusterReport {
@@ -57,7 +67,10 @@ class Executor {
   /// The GPU on which an input would need no copy, or -1.
   int best_gpu_for(size_t input) const;
 
-  /// Frees the host memory that is kept for later runs.
+  /// The constants and packed weights that runs on the host may still read.
+  std::vector<Tensor> tensors_in_use() const;
+
+  /// Frees the host memory that is kept for later runs. What is in use now is not kept either.
   void free_idle_memory() const;
 
   /// What ran where in the latest run, or will in the first. Nodes that fell back are a cluster of

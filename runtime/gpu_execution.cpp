@@ -101,13 +101,13 @@ std::shared_ptr<GpuExecution::Loaded> GpuExecution::loaded() const {
   return loaded_;
 }
 
-std::vector<Tensor> GpuExecution::run_on_host(std::span<const Tensor> inputs,
-                                              RunContext& host) const {
-  return host_interpreter_.run(cuda::on_host(inputs), host);
+bool GpuExecution::is_on_host() const {
+  const std::scoped_lock lock(mutex_);
+  return !why_on_host_.empty();
 }
 
-std::vector<Tensor> GpuExecution::run(std::span<const Tensor> inputs, RunContext& host,
-                                      Destinations destinations) {
+std::optional<std::vector<Tensor>> GpuExecution::run(std::span<const Tensor> inputs,
+                                                     RunContext& host, Destinations destinations) {
   std::vector<Tensor> results;
   if (const std::shared_ptr<Loaded> gpus = loaded()) {
     std::vector<Tensor> usable(inputs.begin(), inputs.end());
@@ -129,12 +129,12 @@ std::vector<Tensor> GpuExecution::run(std::span<const Tensor> inputs, RunContext
       fall_back(failure.what(), /*for_good=*/!gpus->program.is_usable());
     } catch (const cuda::BadIndex&) {
       // This throws the error, with the node and the index.
-      results = run_on_host(inputs, host);
+      results = host_interpreter_.run(cuda::on_host(inputs), host);
       fall_back(kFalseBadIndex, /*for_good=*/false);
       return results;
     }
   }
-  return run_on_host(inputs, host);
+  return std::nullopt;
 }
 
 void GpuExecution::fall_back(const std::string& cause, bool for_good) {
@@ -147,8 +147,9 @@ void GpuExecution::fall_back(const std::string& cause, bool for_good) {
   if (for_good) loaded_.reset();
   lock.unlock();
   if (!is_news || !options_.warn) return;
-  options_.warn(fmt::format("{}; the host takes over {}, more slowly", cause,
-                            for_good ? "from now on" : "each call that fails so"));
+  options_.warn(fmt::format("{}; the host takes over {}{}", cause,
+                            for_good ? "from now on" : "each call that fails so",
+                            options_.make_host_executor ? "" : ", more slowly"));
 }
 
 std::string GpuExecution::failure_of(const Node& node) const {

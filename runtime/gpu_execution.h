@@ -1,8 +1,9 @@
-// Runs an executable on its GPUs, and on the host when they fail.
+// Runs an executable on its GPUs, and tells when the host has to take over.
 #pragma once
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,9 +29,12 @@ class GpuExecution {
   const std::string& load_failure() const { return load_failure_; }
   bool is_loaded() const { return loaded() != nullptr; }
 
-  /// For many threads at once.
-  std::vector<Tensor> run(std::span<const Tensor> inputs, RunContext& host,
-                          Destinations destinations);
+  /// Whether the latest run was left to the host.
+  bool is_on_host() const;
+
+  /// For many threads at once. It gives nothing if the host has to take over.
+  std::optional<std::vector<Tensor>> run(std::span<const Tensor> inputs, RunContext& host,
+                                         Destinations destinations);
 
   /// Why a GPU's cluster or fusion ran on the host in the latest run; empty if it did not.
   std::string failure_of(const Node& node) const;
@@ -39,7 +43,6 @@ class GpuExecution {
   struct Loaded;
 
   std::shared_ptr<Loaded> loaded() const;
-  std::vector<Tensor> run_on_host(std::span<const Tensor> inputs, RunContext& host) const;
   void fall_back(const std::string& cause, bool for_good);
 
   const Interpreter& host_interpreter_;

@@ -144,7 +144,7 @@ std::string Graph::to_text() const {
 }
 
 Session::Session(const Graph& graph, SessionOptions options)
-    : Session(SessionAccess::open(std::move(options), [&] {
+    : Session(SessionAccess::open(std::move(options), [&](const brz::OpenFile& /*open_file*/) {
         const brz::Graph& built = Access::state(graph)->graph;
         require_finished(built);
         return std::make_unique<BuiltModel>(built);

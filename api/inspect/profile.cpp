@@ -126,7 +126,7 @@ braze::tools::Profile profile_call(const braze::tools::Call& call,
   DumpFolder no_dumps;
   std::vector<Timing> timings;
   Executable executable = compile_with_cache(std::move(subject.graph), subject.compiling,
-                                             options.cache, no_dumps, timings)
+                                             options.cache.value_or(true), no_dumps, timings)
                               .executable;
   Profiler profiler(executable);
   const Executor executor(std::move(executable),

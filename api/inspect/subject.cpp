@@ -10,13 +10,13 @@ namespace brz {
 
 Subject::Subject(const braze::tools::Call& call, const braze::SessionOptions& options,
                  const std::optional<std::string>& target)
-    : model(taking(open_model_file(call.model), call.inputs)),
+    : model(taking(open_model_file(call.model, options), call.inputs)),
       graph(import_for_examples(*model, options, call.inputs).graph),
       compiling(compile_options(options)) {
   if (target) {
     set_target(compiling, *target, *graph);
   } else {
-    add_present_gpus(compiling);
+    aim_at_this_machine(compiling, *graph);
   }
 }
 

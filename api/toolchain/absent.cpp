@@ -2,8 +2,8 @@
 
 namespace brz {
 
-std::unique_ptr<Model> read_source_model(FileBytes /*file*/,
-                                         const std::optional<std::string>& path) {
+std::unique_ptr<Model> read_source_model(FileBytes /*file*/, const std::optional<std::string>& path,
+                                         const OpenFile& /*open_file*/) {
   fail_unsupported(
       "{} is not an artifact, and libbraze_rt runs nothing else\n"
       "  make one with `braze compile {} -o model.brz`, or link libbraze",

@@ -32,17 +32,19 @@ class Compiler final : public Toolchain {
     return {.executable = std::move(executable), .steps = to_public(steps)};
   }
 
-  Result compile(std::unique_ptr<Graph> graph, const std::function<void(const std::string&)>& warn,
+  Result compile(std::unique_ptr<Graph> graph, Devices devices,
+                 const std::function<void(const std::string&)>& warn,
                  const std::function<void()>& poll) override {
     CompileOptions options = compile_options(options_);
     options.placement.warn = warn;
     options.poll = poll;
     if (options_.mode == braze::Mode::tiered) options.progress = {};
-    add_present_gpus(options);
+    if (devices == Devices::cpu) options.placement.home = Device::cpu();
+    aim_at_this_machine(options, *graph);
     std::vector<Timing> steps;
     dumps_.start_compile();
-    Compiled compiled =
-        compile_with_cache(std::move(graph), options, options_.cache, dumps_, steps);
+    Compiled compiled = compile_with_cache(std::move(graph), options,
+                                           options_.cache.value_or(false), dumps_, steps);
     return {std::move(compiled.executable), compiled.is_from_cache, to_public(steps)};
   }
 
@@ -53,8 +55,9 @@ class Compiler final : public Toolchain {
 
 }  // namespace
 
-std::unique_ptr<Model> read_source_model(FileBytes file, const std::optional<std::string>& path) {
-  return Model::from_file(std::move(file), path);
+std::unique_ptr<Model> read_source_model(FileBytes file, const std::optional<std::string>& path,
+                                         const OpenFile& open_file) {
+  return Model::from_file(std::move(file), path, open_file);
 }
 
 std::unique_ptr<Toolchain> Toolchain::make(const braze::SessionOptions& options) {

@@ -47,10 +47,11 @@ std::vector<Port> input_ports(const GraphProto& graph) {
   return ports;
 }
 
-void open_external_files(const GraphProto& graph, TensorSource& tensors) {
+void open_external_files(const GraphProto& graph, TensorSource& tensors,
+                         const OpenFile& open_file) {
   const auto open = [&](const TensorProto& tensor) {
     try {
-      tensors.open_external_file(tensor);
+      tensors.open_external_file(tensor, open_file);
     } catch (const Error& error) {
       throw error.within(fmt::format("tensor '{}'", tensor.name));
     }
@@ -59,7 +60,7 @@ void open_external_files(const GraphProto& graph, TensorSource& tensors) {
   for (const NodeProto& node : graph.nodes) {
     for (const AttributeProto& attribute : node.attributes) {
       if (attribute.tensor) open(*attribute.tensor);
-      if (attribute.graph) open_external_files(*attribute.graph, tensors);
+      if (attribute.graph) open_external_files(*attribute.graph, tensors, open_file);
     }
   }
 }
@@ -154,15 +155,17 @@ class OnnxModel : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> open_model(ModelProto proto, TensorSource tensors) {
+std::unique_ptr<Model> open_model(ModelProto proto, TensorSource tensors,
+                                  const OpenFile& open_file) {
   for (const ValueInfoProto& input : proto.graph.inputs) {
     if (input.unsupported_kind.empty()) continue;
     // No call could give such an input. The ops that use it make the more helpful message.
     require_rules(proto, schedule(proto.graph, names_of(proto.graph.outputs)).nodes);
     fail_unsupported("input '{}': {} types are not supported", input.name, input.unsupported_kind);
   }
-  open_external_files(proto.graph, tensors);
-  for (const FunctionProto& function : proto.functions) open_external_files(function.body, tensors);
+  open_external_files(proto.graph, tensors, open_file);
+  for (const FunctionProto& function : proto.functions)
+    open_external_files(function.body, tensors, open_file);
   return std::make_unique<OnnxModel>(std::move(proto), std::move(tensors));
 }
 

@@ -9,6 +9,7 @@
 
 namespace brz::onnx {
 
-std::unique_ptr<Model> open_model(ModelProto proto, TensorSource tensors);
+std::unique_ptr<Model> open_model(ModelProto proto, TensorSource tensors,
+                                  const OpenFile& open_file);
 
 }  // namespace brz::onnx

@@ -109,15 +109,15 @@ DType to_dtype(int64_t data_type) {
   fail_unsupported("the element type {} is not supported", kTypeNames[data_type]);
 }
 
-void TensorSource::open_external_file(const TensorProto& proto) {
-  if (proto.sparse_indices) open_external_file(*proto.sparse_indices);
+void TensorSource::open_external_file(const TensorProto& proto, const OpenFile& open_file) {
+  if (proto.sparse_indices) open_external_file(*proto.sparse_indices, open_file);
   if (!proto.is_external || external_files_.contains(proto.location)) return;
   if (!model_path_) {
     fail_invalid("its data is in the external file '{}'\n  open the model by its path",
                  proto.location);
   }
   external_files_[proto.location] =
-      map_file(side_file(*model_path_, proto.location, "external data").string());
+      open_file(side_file(*model_path_, proto.location, "external data").string());
 }
 
 FileBytes TensorSource::external_bytes(const TensorProto& proto, int64_t size) const {

@@ -23,8 +23,8 @@ class TensorSource {
   TensorSource(std::shared_ptr<const void> owner, std::optional<std::string> model_path)
       : owner_(std::move(owner)), model_path_(std::move(model_path)) {}
 
-  /// Maps the tensor's external file, if it has one. It must be called before `load`.
-  void open_external_file(const TensorProto& proto);
+  /// Opens the tensor's external file, if it has one. It must be called before `load`.
+  void open_external_file(const TensorProto& proto, const OpenFile& open_file);
   Tensor load(const TensorProto& proto) const;
   /// As a constant. A large tensor of 4- or 2-bit numbers stays packed, and the graph unpacks it.
   Value load_into(Graph& graph, const TensorProto& proto) const;

@@ -4,12 +4,13 @@
 #include "interpreter/kernels/cast.h"
 #include "interpreter/kernels/dispatch.h"
 #include "interpreter/kernels/kernels.h"
+#include "interpreter/kernels/poller.h"
 
 namespace brz::kernels {
 namespace {
 
 /// Gaussian elimination with partial pivoting, which overwrites the matrix.
-double determinant(double* matrix, int64_t size) {
+double determinant(double* matrix, int64_t size, Poller& poller) {
   // The exponent is kept apart, since the product of the pivots may leave the range on its way.
   double fraction = 1;
   int exponent = 0;
@@ -31,6 +32,7 @@ double determinant(double* matrix, int64_t size) {
     if (std::isfinite(fraction)) exponent += shift;
     // A singular matrix is not done yet: a NaN elsewhere in it must reach the result.
     for (double* row = top + size; row < matrix + size * size; row += size) {
+      poller.count(size - column);
       const double factor = pivot == 0 ? 0 : row[column] / pivot;
       for (int64_t i = column + 1; i < size; ++i) row[i] -= factor * top[i];
     }
@@ -47,13 +49,14 @@ Tensor det(const Call& call) {
   const int64_t size = x.dims().back();
   const int64_t count = size * size;
   parallel_for(call.context, result.count(), count * size + 16, [&](int64_t begin, int64_t end) {
+    Poller poller(call.context);
     std::vector<double> matrix(count);
     for (int64_t i = begin; i < end; ++i) {
       if (count > 0) {
         convert_elements(x.dtype(), x.data() + i * count * byte_width(x.dtype()), DType::f64,
                          matrix.data(), count);
       }
-      result.elements<double>()[i] = determinant(matrix.data(), size);
+      result.elements<double>()[i] = determinant(matrix.data(), size, poller);
     }
   });
   return convert(result, x.dtype(), call.context);

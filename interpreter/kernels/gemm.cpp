@@ -7,6 +7,7 @@
 
 #include "interpreter/kernels/dispatch.h"
 #include "interpreter/kernels/gemm_tiles.h"
+#include "interpreter/kernels/poller.h"
 
 namespace brz::kernels {
 namespace {
@@ -19,7 +20,8 @@ constexpr int64_t kMaxBlockRows = 32 * kTileRows;
 template <class T>
 class Block {
  public:
-  Block(const Gemm& gemm, TileKernel<T> kernel) : gemm_(gemm), kernel_(kernel) {}
+  Block(const Gemm& gemm, TileKernel<T> kernel, RunContext& context)
+      : gemm_(gemm), kernel_(kernel), poller_(context) {}
 
   /// `b` and `c` point at the block's first column.
   void run(const T* a, const T* b, T* c, int64_t first_row, int64_t end_row, int64_t columns) {
@@ -29,6 +31,7 @@ class Block {
                    .b_stride = gemm_.row_stride,
                    .depth = std::min(kDepthBlock, gemm_.depth - k),
                    .accumulate = k > 0};
+      poller_.count((end_row - first_row) * tile.depth);
       if (dense) std::iota(offsets_.begin(), offsets_.begin() + tile.depth, k);
       tile.a_offsets = dense ? offsets_.data() : &gemm_.depth_offsets[k];
       if (columns < kernel_.columns || end_row - first_row > kTileRows) pack(tile, columns);
@@ -78,6 +81,7 @@ class Block {
   std::array<int64_t, kDepthBlock> offsets_;
   const Gemm& gemm_;
   TileKernel<T> kernel_;
+  Poller poller_;
 };
 
 template <class T>
@@ -89,7 +93,7 @@ void multiply_blocks(const Gemm& gemm, const T* a, const T* b, T* c, RunContext&
   const int64_t down = block_count(gemm.rows, height);
   const int64_t cost = 2 * height * gemm.depth;
   parallel_for(context, gemm.batches * down * across, cost, [&](int64_t begin, int64_t end) {
-    Block<T> block(gemm, kernel);
+    Block<T> block(gemm, kernel, context);
     for (int64_t task = begin; task < end; ++task) {
       const int64_t column = task % across * kernel.columns;
       const int64_t row = task / across % down * height;

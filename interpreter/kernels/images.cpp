@@ -2,9 +2,12 @@
 // program that decodes none neither loads them nor needs them installed.
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstring>
+#include <future>
 #include <limits>
 #include <string_view>
+#include <thread>
 
 #include <dlfcn.h>
 #include <turbojpeg.h>
@@ -20,6 +23,7 @@
 #include <stb/stb_image.h>
 
 #include "interpreter/kernels/strings.h"
+#include "ir/memory_limit.h"
 
 namespace brz::kernels {
 namespace {
@@ -187,12 +191,35 @@ Image decode(std::string_view file) {
   return std::nullopt;
 }
 
+/// The codecs cannot be interrupted, and a small file may hold a huge image. So they work on a
+/// thread of their own, which a run that has to end leaves behind.
+Image decode_in_time(std::string file, RunContext& context) {
+  constexpr std::chrono::milliseconds kPollInterval{10};
+  MemoryLimit* const current = MemoryLimit::current();
+  const auto limit = current != nullptr ? current->shared_from_this() : nullptr;
+  std::packaged_task<Image()> task([file = std::move(file), limit] {
+    const MemoryLimit::Scope scope(limit.get());
+    return decode(file);
+  });
+  std::future<Image> image = task.get_future();
+  std::thread thread(std::move(task));
+  try {
+    while (image.wait_for(kPollInterval) != std::future_status::ready) context.poll();
+  } catch (...) {
+    thread.detach();
+    throw;
+  }
+  thread.join();
+  return image.get();
+}
+
 }  // namespace
 
 Tensor image_decode(const Call& call) {
   const Tensor& file = call.operand(0);
-  Tensor image = decode({file.elements<char>(), static_cast<size_t>(file.count())})
-                     .value_or(allocate_image(0, 0));
+  Tensor image =
+      decode_in_time({file.elements<char>(), static_cast<size_t>(file.count())}, call.context)
+          .value_or(allocate_image(0, 0));
   call.sizes.set(call.node.defines[0], image.dims()[0]);
   call.sizes.set(call.node.defines[1], image.dims()[1]);
   return image;

@@ -6,6 +6,7 @@
 #include "interpreter/kernels/dispatch.h"
 #include "interpreter/kernels/kernels.h"
 #include "interpreter/kernels/layout.h"
+#include "interpreter/kernels/poller.h"
 #include "interpreter/kernels/scalar_loops.h"
 
 namespace brz::kernels {
@@ -22,13 +23,16 @@ Addresses resolve_indices(const Call& call, size_t first_index) {
   const auto indices = call.operands.subspan(first_index);
   const bool wrap = call.node.integer("wrap") != 0;
   int64_t axis = call.node.integer("axis");
-  Addresses addresses{{dims, axis, std::ssize(indices)}, Ints(indices.front()->count())};
+  Addresses addresses{{dims, axis, std::ssize(indices)}, {}};
+  Poller poller(call.context);
+  addresses.positions.reserve(indices.front()->count());
+  poller.for_each(0, indices.front()->count(), [&](int64_t) { addresses.positions.push_back(0); });
   for (const Tensor* index : indices) {
     const int64_t size = dims[axis];
     const Tensor wide = convert(*index, DType::i64, call.context);
     const bool signed_index = is_signed(index->dtype());
     const int64_t lowest = wrap && signed_index ? -size : 0;
-    for (int64_t i = 0; i < wide.count(); ++i) {
+    poller.for_each(0, wide.count(), [&](int64_t i) {
       const int64_t value = wide.elements<int64_t>()[i];
       if (value < lowest || value >= size) {
         fail_invalid(
@@ -37,7 +41,7 @@ Addresses resolve_indices(const Call& call, size_t first_index) {
             axis, size);
       }
       addresses.positions[i] = addresses.positions[i] * size + (value < 0 ? value + size : value);
-    }
+    });
     ++axis;
   }
   return addresses;
@@ -79,10 +83,12 @@ Tensor gather(const Call& call) {
   with_bits(result.dtype(), [&]<class T>(T) {
     parallel_for(call.context, split.outer * count, split.inner + 2,
                  [&](int64_t begin, int64_t end) {
+                   Poller poller(call.context);
                    const int64_t slab = split.middle * split.inner;
                    const T* data = call.operand(0).elements<T>() + begin / count * slab;
                    T* out = result.elements<T>();
                    for (int64_t row = begin, i = begin % count; row < end; ++row, ++i) {
+                     poller.count();
                      if (i == count) {
                        i = 0;
                        data += slab;
@@ -110,8 +116,10 @@ Tensor scatter(const Call& call) {
 
   const int64_t row_bytes = split.inner * byte_width(data.dtype());
   const std::byte* updates = call.operand(1).data();
+  Poller poller(call.context);
   for (int64_t outer = 0; outer < split.outer; ++outer) {
     for (const int64_t position : positions) {
+      poller.count(split.inner);
       std::byte* row = result.data() + (outer * split.middle + position) * row_bytes;
       if (combine) {
         (*combine)(row, updates);
@@ -127,11 +135,14 @@ Tensor scatter(const Call& call) {
 Tensor nonzero(const Call& call) {
   const Tensor mask = convert(call.operand(0), DType::boolean, call.context);
   const std::span flags(mask.elements<uint8_t>(), mask.count());
-  const int64_t count = mask.count() - std::ranges::count(flags, 0);
+  Poller poller(call.context);
+  int64_t count = 0;
+  poller.for_each(0, mask.count(), [&](int64_t i) { count += flags[i] != 0 ? 1 : 0; });
   Tensor result = Tensor::allocate(DType::i64, {mask.rank(), count});
   auto* column = result.elements<int64_t>();
   Ints index(mask.rank());
   for (const uint8_t flag : flags) {
+    poller.count();
     if (flag != 0) {
       for (int64_t axis = 0; axis < mask.rank(); ++axis) column[axis * count] = index[axis];
       if (mask.rank() > 0) ++column;

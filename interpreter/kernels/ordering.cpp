@@ -3,13 +3,13 @@
 #include <bit>
 #include <cmath>
 #include <limits>
-#include <numeric>
 #include <type_traits>
 
 #include "interpreter/kernels/cast.h"
 #include "interpreter/kernels/dispatch.h"
 #include "interpreter/kernels/kernels.h"
 #include "interpreter/kernels/layout.h"
+#include "interpreter/kernels/poller.h"
 #include "interpreter/kernels/strings.h"
 
 namespace brz::kernels {
@@ -31,36 +31,42 @@ uint64_t key_of(T element) {
   }
 }
 
-/// Fills `keys` from every `step`th element of a widened tensor.
-void read_keys(const Tensor& x, int64_t first, int64_t step, std::span<uint64_t> keys) {
+/// Sets `keys` to those of `count` elements of a widened tensor, `step` apart.
+void read_keys(const Tensor& x, int64_t first, int64_t step, int64_t count,
+               std::vector<uint64_t>& keys, Poller& poller) {
+  keys.clear();
+  keys.reserve(count);
   with_type(x.dtype(), [&]<class T>(T) {
     const T* elements = x.elements<T>() + first;
-    for (int64_t i = 0; i < std::ssize(keys); ++i) keys[i] = key_of(elements[i * step]);
+    poller.for_each(0, count, [&](int64_t i) { keys.push_back(key_of(elements[i * step])); });
   });
 }
 
 using Ranked = std::pair<uint64_t, int64_t>;  // a key and its position
 
-/// Leaves the `count` smallest keys in `best`, in order.
-void find_smallest(std::span<const uint64_t> keys, int64_t count, std::vector<Ranked>& best) {
+/// Leaves the `count` smallest keys in `best`, in order. Each is first xor-ed with `flip`.
+void find_smallest(std::span<const uint64_t> keys, uint64_t flip, int64_t count,
+                   std::vector<Ranked>& best, Poller& poller) {
   const auto trim = [&] {
-    std::ranges::nth_element(best, best.begin() + (count - 1));
+    std::ranges::nth_element(best, best.begin() + (count - 1), poller.counting());
     best.resize(count);
   };
   // Trimming only after as many candidates again keeps the work linear in the number of keys.
   const int64_t capacity = 2 * count + 32;
   std::optional<uint64_t> bar;
   best.clear();
-  for (int64_t i = 0; i < std::ssize(keys); ++i) {
-    if (bar && keys[i] >= *bar) continue;
-    best.emplace_back(keys[i], i);
+  best.reserve(std::min(capacity, std::ssize(keys)));
+  poller.for_each(0, std::ssize(keys), [&](int64_t i) {
+    const uint64_t key = keys[i] ^ flip;
+    if (bar && key >= *bar) return;
+    best.emplace_back(key, i);
     if (std::ssize(best) == capacity) {
       trim();
       bar = best.back().first;
     }
-  }
+  });
   trim();
-  std::ranges::sort(best);
+  std::ranges::sort(best, poller.counting());
 }
 
 /// Slices that are equal, as a range of the sorted order.
@@ -74,7 +80,7 @@ struct Group {
 Tensor comparable(const Call& call) {
   const Tensor& x = call.operand(0);
   if (x.dtype() != DType::string) return widen(x, call.context);
-  if (call.node.integer("sorted") != 0) return text_ranks(x);
+  if (call.node.integer("sorted") != 0) return text_ranks(x, call.context);
   return Tensor::borrow(DType::u64, x.dims(), x.data(), x.owner());
 }
 
@@ -91,25 +97,23 @@ Results top_k(const Call& call) {
   const int64_t axis = call.node.integer("axis");
   const AxisSplit split(x.dims(), axis);
   const int64_t count = values.dims()[axis];
-  const bool smallest = call.node.integer("smallest") != 0;
+  const uint64_t flip = call.node.integer("smallest") != 0 ? 0 : ~uint64_t{0};
   const auto select_rows = [&](int64_t begin, int64_t end) {
-    std::vector<uint64_t> keys(split.middle);
+    Poller poller(call.context);
+    std::vector<uint64_t> keys;
     std::vector<Ranked> best;
     for (int64_t row = begin; row < end; ++row) {
       const int64_t source = row / split.inner * split.middle * split.inner + row % split.inner;
       const int64_t target = row / split.inner * count * split.inner + row % split.inner;
-      read_keys(wide, source, split.inner, keys);
-      if (!smallest) {
-        for (uint64_t& key : keys) key = ~key;
-      }
-      find_smallest(keys, count, best);
+      read_keys(wide, source, split.inner, split.middle, keys, poller);
+      find_smallest(keys, flip, count, best, poller);
       with_bits(x.dtype(), [&]<class T>(T) {
-        for (int64_t i = 0; i < count; ++i) {
+        poller.for_each(0, count, [&](int64_t i) {
           const int64_t position = best[i].second;
           positions.elements<int64_t>()[target + i * split.inner] = position;
           values.elements<T>()[target + i * split.inner] =
               x.elements<T>()[source + position * split.inner];
-        }
+        });
       });
     }
   };
@@ -121,15 +125,18 @@ Results unique(const Call& call) {
   const Tensor& x = call.operand(0);
   const AxisSplit split(x.dims(), 0);
   const Tensor group_of_slice = allocate_indices(split.middle);
-  std::vector<uint64_t> keys(x.count());
-  read_keys(comparable(call), 0, 1, keys);
+  Poller poller(call.context);
+  std::vector<uint64_t> keys;
+  read_keys(comparable(call), 0, 1, x.count(), keys, poller);
   const auto is_less = [&](int64_t a, int64_t b) {
+    poller.count(1 + split.inner);
     return std::ranges::lexicographical_compare(
         std::span(keys).subspan(a * split.inner, split.inner),
         std::span(keys).subspan(b * split.inner, split.inner));
   };
-  Ints order(split.middle);
-  std::iota(order.begin(), order.end(), 0);
+  Ints order;
+  order.reserve(split.middle);
+  poller.for_each(0, split.middle, [&](int64_t i) { order.push_back(i); });
   std::ranges::sort(order, is_less);
 
   std::vector<Group> groups;
@@ -138,7 +145,8 @@ Results unique(const Call& call) {
     groups.back().first_slice = std::min(groups.back().first_slice, order[i]);
     ++groups.back().end;
   }
-  if (call.node.integer("sorted") == 0) std::ranges::sort(groups, {}, &Group::first_slice);
+  if (call.node.integer("sorted") == 0)
+    std::ranges::sort(groups, poller.counting(), &Group::first_slice);
 
   const int64_t count = std::ssize(groups);
   call.sizes.set(call.node.defines.front(), count);
@@ -152,9 +160,9 @@ Results unique(const Call& call) {
                 distinct.data() + index * slice_bytes);
     first_slices.elements<int64_t>()[index] = group.first_slice;
     occurrences.elements<int64_t>()[index] = group.end - group.begin;
-    for (int64_t i = group.begin; i < group.end; ++i) {
-      group_of_slice.elements<int64_t>()[order[i]] = index;
-    }
+    poller.count(split.inner);
+    poller.for_each(group.begin, group.end,
+                    [&](int64_t i) { group_of_slice.elements<int64_t>()[order[i]] = index; });
   }
   return {distinct, {first_slices, group_of_slice, occurrences}};
 }

@@ -6,6 +6,7 @@
 #include "interpreter/kernels/gemm.h"
 #include "interpreter/kernels/kernels.h"
 #include "interpreter/kernels/layout.h"
+#include "interpreter/kernels/poller.h"
 #include "interpreter/kernels/scalar_loops.h"
 
 namespace brz::kernels {
@@ -47,11 +48,11 @@ void multiply_matrices(const Call& call, const Tensor& a, const Tensor& b, const
 }
 
 /// Replaces each offset by `count` of them, `step * stride` apart.
-void add_axis(Ints& offsets, int64_t count, int64_t step, int64_t stride) {
+void add_axis(Ints& offsets, int64_t count, int64_t step, int64_t stride, Poller& poller) {
   Ints expanded;
   expanded.reserve(offsets.size() * count);
   for (const int64_t offset : offsets) {
-    for (int64_t i = 0; i < count; ++i) expanded.push_back(offset + i * step * stride);
+    poller.for_each(0, count, [&](int64_t i) { expanded.push_back(offset + i * step * stride); });
   }
   offsets = std::move(expanded);
 }
@@ -78,8 +79,10 @@ void convolve_depthwise(const Tensor& x, const Tensor& weights, const Tensor& re
                         const Ints& windows, const Ints& taps, RunContext& context) {
   const int64_t channels = result.dims().back();
   parallel_for(context, std::ssize(windows), weights.count(), [&](int64_t begin, int64_t end) {
+    Poller poller(context);
     const int64_t count = channels;  // a local, which the stores cannot alias
     for (int64_t position = begin; position < end; ++position) {
+      poller.count(weights.count());
       T* out = result.elements<T>() + position * count;
       std::fill_n(out, count, T{});
       const T* weight = weights.elements<T>();
@@ -105,18 +108,20 @@ void convolve(const Call& call, const Tensor& input, const Tensor& weights, cons
   const Ints strides = strides_of(x.dims());
   Ints windows{0};
   Ints taps{0};
-  add_axis(windows, x.dims()[0], 1, strides[0]);
+  Poller poller(call.context);
+  add_axis(windows, x.dims()[0], 1, strides[0], poller);
   for (int64_t axis = 1; axis < x.rank() - 1; ++axis) {
-    add_axis(windows, result.dims()[axis], call.node.integers("strides")[axis - 1], strides[axis]);
+    add_axis(windows, result.dims()[axis], call.node.integers("strides")[axis - 1], strides[axis],
+             poller);
     add_axis(taps, weights.dims()[axis - 1], call.node.integers("dilations")[axis - 1],
-             strides[axis]);
+             strides[axis], poller);
   }
   if (depthwise) {
     return with_product_type(x.dtype(), [&]<class T>(T) {
       convolve_depthwise<T>(x, weights, result, windows, taps, call.context);
     });
   }
-  add_axis(taps, group_inputs, 1, 1);
+  add_axis(taps, group_inputs, 1, 1, poller);
   multiply({.batches = groups,
             .rows = std::ssize(windows),
             .columns = group_outputs,

@@ -8,6 +8,7 @@
 #include "interpreter/kernels/dispatch.h"
 #include "interpreter/kernels/kernels.h"
 #include "interpreter/kernels/layout.h"
+#include "interpreter/kernels/poller.h"
 #include "interpreter/kernels/scalar_loops.h"
 
 namespace brz::kernels {
@@ -29,9 +30,10 @@ void for_each_strip(const AxisSplit& split, int64_t max_columns, RunContext& con
   const int64_t strips = block_count(split.inner, max_columns);
   const int64_t cost = split.middle * std::min(split.inner, max_columns) + 20;
   parallel_for(context, split.outer * strips, cost, [&](int64_t begin, int64_t end) {
+    Poller poller(context);
     for (int64_t task = begin; task < end; ++task) {
       const int64_t column = task % strips * max_columns;
-      body(Strip{task / strips, column, std::min(max_columns, split.inner - column)});
+      body(Strip{task / strips, column, std::min(max_columns, split.inner - column)}, poller);
     }
   });
 }
@@ -42,6 +44,7 @@ struct RowFolder {
   int64_t columns;
   int64_t row_bytes;  // at most kStripBytes
   int64_t stride_bytes;
+  Poller& poller;
 
   void fold(const std::byte* rows, int64_t count, std::byte* out) const {
     if (count == 1) {
@@ -51,6 +54,7 @@ struct RowFolder {
     } else if (row_bytes == stride_bytes && count / 2 * row_bytes <= kStripBytes) {
       fold_adjacent(rows, count, out);
     } else {
+      poller.count(kStripBytes);
       alignas(64) std::array<std::byte, kStripBytes> second;
       fold(rows, count / 2, out);
       fold(rows + count / 2 * stride_bytes, count - count / 2, second.data());
@@ -77,8 +81,8 @@ Tensor reduce_axes(const Tensor& x, int64_t axis, int64_t count, BinaryLoop loop
   dims.erase(dims.begin() + axis, dims.begin() + axis + count);
   Tensor result = Tensor::allocate(x.dtype(), dims);
   const int64_t width = byte_width(x.dtype());
-  for_each_strip(split, kStripBytes / width, context, [&](Strip strip) {
-    const RowFolder folder{loop, strip.columns, strip.columns * width, split.inner * width};
+  for_each_strip(split, kStripBytes / width, context, [&](Strip strip, Poller& poller) {
+    const RowFolder folder{loop, strip.columns, strip.columns * width, split.inner * width, poller};
     folder.fold(x.data() + (strip.outer * split.middle * split.inner + strip.column) * width,
                 split.middle, result.data() + (strip.outer * split.inner + strip.column) * width);
   });
@@ -94,18 +98,19 @@ bool beats(T challenger, T best, bool largest) {
 }
 
 template <class T>
-int64_t best_position(const T* line, int64_t count, int64_t stride, bool largest, bool last) {
+int64_t best_position(const T* line, int64_t count, int64_t stride, bool largest, bool last,
+                      Poller& poller) {
   const int64_t step = last ? -1 : 1;
   int64_t position = last ? count - 1 : 0;
   int64_t winner = position;
   T best = line[position * stride];
-  for (int64_t seen = 1; seen < count; ++seen) {
+  poller.for_each(1, count, [&](int64_t /*seen*/) {
     position += step;
     if (beats(line[position * stride], best, largest)) {
       best = line[position * stride];
       winner = position;
     }
-  }
+  });
   return winner;
 }
 
@@ -140,10 +145,11 @@ Tensor arg_reduce(const Call& call) {
   const bool last = call.node.integer("last") != 0;
   with_type(x.dtype(), [&]<class T>(T) {
     parallel_for(call.context, result.count(), 2 * split.middle, [&](int64_t begin, int64_t end) {
+      Poller poller(call.context);
       for (int64_t i = begin; i < end; ++i) {
         const int64_t first = i / split.inner * split.middle * split.inner + i % split.inner;
-        result.elements<int64_t>()[i] =
-            best_position(x.elements<T>() + first, split.middle, split.inner, largest, last);
+        result.elements<int64_t>()[i] = best_position(x.elements<T>() + first, split.middle,
+                                                      split.inner, largest, last, poller);
       }
     });
   });
@@ -159,11 +165,12 @@ Tensor scan(const Call& call) {
   const bool reverse = call.node.integer("reverse") != 0;
   const int64_t width = byte_width(x.dtype());
   const int64_t step = (reverse ? -split.inner : split.inner) * width;
-  for_each_strip(split, kStripBytes / width, call.context, [&](Strip strip) {
+  for_each_strip(split, kStripBytes / width, call.context, [&](Strip strip, Poller& poller) {
     const int64_t first_row = strip.outer * split.middle + (reverse ? split.middle - 1 : 0);
     int64_t at = (first_row * split.inner + strip.column) * width;
     std::memcpy(result.data() + at, x.data() + at, strip.columns * width);
     for (int64_t row = 1; row < split.middle; ++row, at += step) {
+      poller.count(strip.columns);
       loop(result.data() + at, x.data() + at + step, result.data() + at + step, strip.columns);
     }
   });

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <cwctype>
 
+#include "interpreter/kernels/poller.h"
 #include "ir/names.h"
 #include "ir/strings.h"
 #include "ir/utf8.h"
@@ -18,16 +19,20 @@ using Texts = std::vector<std::string_view>;
 
 constexpr std::string_view kWhiteSpace = " \t\n\v\f\r";
 
+/// For a `Poller`. Even an empty text costs a lookup or an allocation.
+int64_t steps_for(std::string_view text) { return 16 + std::ssize(text); }
+
 /// The node's first result, whose texts `text_for` gives in row-major order.
 template <class TextFor>
 Tensor make_texts(const Call& call, const TextFor& text_for) {
-  constexpr int64_t kTextsPerPoll = 4096;
   StringPool* pool = call.context.strings;
   if (pool == nullptr) fail_internal("texts are made outside a run");
   Tensor result = call.allocate_result();
+  Poller poller(call.context);
   for (int64_t i = 0; i < result.count(); ++i) {
-    if (i % kTextsPerPoll == 0) call.context.poll();
-    result.elements<StringPool::Handle>()[i] = pool->intern(text_for(i));
+    const auto text = text_for(i);
+    poller.count(steps_for(text));
+    result.elements<StringPool::Handle>()[i] = pool->intern(text);
   }
   return result;
 }
@@ -130,7 +135,9 @@ Results string_split(const Call& call) {
   const Tensor counts = Tensor::allocate(DType::i64, x.dims());
   std::vector<Texts> parts(x.count());
   int64_t most = 0;
+  Poller poller(call.context);
   for (int64_t i = 0; i < x.count(); ++i) {
+    poller.count(steps_for(text_at(x, i)));
     parts[i] = delimiter.empty() ? split_at_space(text_at(x, i), limit)
                                  : split_at(text_at(x, i), delimiter, limit);
     counts.elements<int64_t>()[i] = std::ssize(parts[i]);
@@ -146,7 +153,9 @@ Results string_split(const Call& call) {
 
 Tensor string_normalize(const Call& call) {
   const bool exact = call.node.integer("exact") != 0;
+  Poller poller(call.context);
   const auto key_of = [&](std::string_view text) {
+    poller.count(steps_for(text));
     return exact ? std::string(text) : with_case(text, /*upper=*/false);
   };
   std::unordered_set<std::string> stop_words;
@@ -172,22 +181,29 @@ Tensor string_cast(const Call& call) {
   }
   Tensor result = call.allocate_result();
   const int64_t width = byte_width(result.dtype());
+  Poller poller(call.context);
   for (int64_t i = 0; i < x.count(); ++i) {
+    poller.count(steps_for(text_at(x, i)));
     std::memcpy(result.data() + i * width, read_number(text_at(x, i), result.dtype()).data(),
                 width);
   }
   return result;
 }
 
-Tensor text_ranks(const Tensor& texts) {
+Tensor text_ranks(const Tensor& texts, RunContext& context) {
+  Poller poller(context);
+  const auto is_less = [&](std::string_view a, std::string_view b) {
+    poller.count(steps_for(a));
+    return a < b;
+  };
   Texts sorted;
-  for (int64_t i = 0; i < texts.count(); ++i) sorted.push_back(text_at(texts, i));
-  std::ranges::sort(sorted);
-  sorted.erase(std::ranges::unique(sorted).begin(), sorted.end());
+  poller.for_each(0, texts.count(), [&](int64_t i) { sorted.push_back(text_at(texts, i)); });
+  std::ranges::sort(sorted, is_less);
+  sorted.erase(std::ranges::unique(sorted, poller.counting(std::equal_to())).begin(), sorted.end());
   Tensor ranks = Tensor::allocate(DType::i64, texts.dims());
   for (int64_t i = 0; i < texts.count(); ++i) {
     ranks.elements<int64_t>()[i] =
-        std::ranges::lower_bound(sorted, text_at(texts, i)) - sorted.begin();
+        std::ranges::lower_bound(sorted, text_at(texts, i), is_less) - sorted.begin();
   }
   return ranks;
 }

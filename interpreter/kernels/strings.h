@@ -12,7 +12,7 @@ Results string_split(const Call& call);
 Tensor string_normalize(const Call& call);
 Tensor string_cast(const Call& call);
 /// For each text, how many distinct ones come before it in the order of their bytes, as i64.
-Tensor text_ranks(const Tensor& texts);
+Tensor text_ranks(const Tensor& texts, RunContext& context);
 
 // patterns.cpp and images.cpp
 Tensor string_match(const Call& call);

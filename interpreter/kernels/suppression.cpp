@@ -4,6 +4,7 @@
 #include "interpreter/kernels/cast.h"
 #include "interpreter/kernels/dispatch.h"
 #include "interpreter/kernels/kernels.h"
+#include "interpreter/kernels/poller.h"
 
 namespace brz::kernels {
 namespace {
@@ -36,7 +37,8 @@ T intersection_over_union(const Box<T>& a, const Box<T>& b) {
 /// The boxes that one class keeps. Overlaps are computed in the operands' type: in a wider one, an
 /// overlap that equals the limit could land above it.
 template <class T>
-Ints keep_boxes(const Call& call, const Tensor& boxes, const Tensor& scores, int64_t row) {
+Ints keep_boxes(const Call& call, const Tensor& boxes, const Tensor& scores, int64_t row,
+                Poller& poller) {
   const int64_t count = scores.dims()[2];
   const T* corners = boxes.elements<T>() + row / scores.dims()[1] * count * 4;
   const T* score = scores.elements<T>() + row * count;
@@ -46,14 +48,15 @@ Ints keep_boxes(const Call& call, const Tensor& boxes, const Tensor& scores, int
 
   // A heap, since few of the candidates may be looked at. Of equal scores the earlier is on top.
   std::vector<std::pair<T, int64_t>> candidates;
-  for (int64_t i = 0; i < count; ++i) {
+  poller.for_each(0, count, [&](int64_t i) {
     if (score[i] > score_limit) candidates.emplace_back(score[i], -i);
-  }
-  std::ranges::make_heap(candidates);
+  });
+  std::ranges::make_heap(candidates, poller.counting());
   Ints kept;
   std::vector<Box<T>> kept_boxes;
   while (!candidates.empty() && std::ssize(kept) < most) {
-    std::ranges::pop_heap(candidates);
+    poller.count(std::ssize(kept));
+    std::ranges::pop_heap(candidates, poller.counting());
     const int64_t index = -candidates.back().second;
     candidates.pop_back();
     const Box<T> box(corners + index * 4);
@@ -77,8 +80,9 @@ Tensor non_max_suppression(const Call& call) {
   std::vector<Ints> kept(scores.count() == 0 ? 0 : scores.dims()[0] * classes);
   parallel_for(call.context, std::ssize(kept), 16 * scores.dims()[2],
                [&](int64_t begin, int64_t end) {
+                 Poller poller(call.context);
                  for (int64_t row = begin; row < end; ++row) {
-                   kept[row] = keep(call, boxes, scores, row);
+                   kept[row] = keep(call, boxes, scores, row, poller);
                  }
                });
 

@@ -7,6 +7,7 @@
 #include "interpreter/kernels/dispatch.h"
 #include "interpreter/kernels/kernels.h"
 #include "interpreter/kernels/layout.h"
+#include "interpreter/kernels/poller.h"
 #include "interpreter/kernels/scalar_loops.h"
 
 namespace brz::kernels {
@@ -62,13 +63,14 @@ Tensor slide_along(const Tensor& x, int64_t axis, Slide slide, Op combine, RunCo
   const int64_t block = std::clamp<int64_t>(kBlockElements / split.inner, 1, slide.positions);
   const int64_t blocks = block_count(slide.positions, block);
 
-  const auto run_block = [&](int64_t outer, int64_t first, int64_t last) {
+  const auto run_block = [&](int64_t outer, int64_t first, int64_t last, Poller& poller) {
     const T* rows = x.elements<T>() + outer * split.middle * split.inner;
     T* out = result.elements<T>() + outer * slide.positions * split.inner;
     std::fill(out + first * split.inner, out + last * split.inner, *identity.elements<T>());
     for (int64_t tap = 0; tap < slide.window; ++tap) {
       const int64_t begin = std::max(first, slide.first_reaching(0, tap));
       const int64_t end = std::min(last, slide.first_reaching(split.middle, tap));
+      poller.count(1 + std::max<int64_t>(end - begin, 0) * split.inner);
       if (begin >= end) continue;
       const int64_t row = begin * slide.stride + tap * slide.dilation - slide.low;
       combine_rows(loop, rows + row * split.inner, slide.stride, end - begin, split.inner,
@@ -77,9 +79,11 @@ Tensor slide_along(const Tensor& x, int64_t axis, Slide slide, Op combine, RunCo
   };
   parallel_for(context, split.outer * blocks, block * split.inner * slide.window,
                [&](int64_t begin, int64_t end) {
+                 Poller poller(context);
                  for (int64_t task = begin; task < end; ++task) {
                    const int64_t first = task % blocks * block;
-                   run_block(task / blocks, first, std::min(first + block, slide.positions));
+                   run_block(task / blocks, first, std::min(first + block, slide.positions),
+                             poller);
                  }
                });
   return result;

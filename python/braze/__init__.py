@@ -13,6 +13,7 @@ from braze._errors import (
     BrazeWarning,
     InternalError,
     InvalidError,
+    MemoryLimitError,
     RunTimeoutError,
     UnsupportedError,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "GpuArray",
     "InternalError",
     "InvalidError",
+    "MemoryLimitError",
     "Port",
     "Report",
     "RunTimeoutError",

@@ -31,6 +31,11 @@ class SupportsDLPack(Protocol):
 TensorLike: TypeAlias = ArrayLike | SupportsDLPack
 
 
+def _resolved(value: Any) -> Any:
+    """PyTorch may only note that a tensor is negated, and DLPack cannot pass that note on."""
+    return value.resolve_neg() if hasattr(value, "resolve_neg") else value
+
+
 def _from_dlpack(value: Any) -> NDArray[Any]:
     try:
         return np.from_dlpack(value)
@@ -51,7 +56,7 @@ def make_array(name: str, value: Any, dtype: np.dtype[Any] | None) -> NDArray[An
     """Lists and Python numbers take the input's `dtype`; whatever has a type keeps it."""
     try:
         if hasattr(value, "__dlpack__"):
-            return _from_dlpack(value)
+            return _from_dlpack(_resolved(value))
         # NumPy's own strings would drop trailing zeros, and spell out numbers.
         if dtype is not None and dtype.kind == "O" and not hasattr(value, "dtype"):
             return np.array(value, object)
@@ -79,7 +84,7 @@ def make_input(
     if kind != DLPACK_CUDA:
         return make_array(name, value, dtype)
     try:
-        return _native.borrow_on_gpu(value, ordinal)
+        return _native.borrow_on_gpu(_resolved(value), ordinal)
     except (*_REFUSALS, InvalidError) as error:
         # The library may know how to copy it to the host.
         if hasattr(value, "__array__"):

@@ -31,7 +31,7 @@ def compile(
     fetches: Sequence[str] | None = None,
     fallback: bool = True,
     allow_tf32: bool = False,
-    cache: bool = True,
+    cache: bool | None = None,
 ) -> None:
     """Writes an artifact, which `Session` loads without compiling. Other options are as there.
 
@@ -52,7 +52,7 @@ def compile(
             "fetches": name_list(fetches),
             "fallback": bool(fallback),
             "allow_tf32": bool(allow_tf32),
-            "cache": bool(cache),
+            "cache": None if cache is None else bool(cache),
         }
     )
     examples = {name: _example(name, value) for name, value in (inputs or {}).items()}

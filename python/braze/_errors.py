@@ -15,6 +15,12 @@ class InvalidError(BrazeError, ValueError):
     __module__ = "braze"
 
 
+class MemoryLimitError(InvalidError, MemoryError):
+    """The session would have passed its `memory_limit`."""
+
+    __module__ = "braze"
+
+
 class UnsupportedError(BrazeError, NotImplementedError):
     """A valid request for a feature that Braze lacks."""
 

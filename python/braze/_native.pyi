@@ -41,7 +41,9 @@ class Options:
     allow_tf32: bool
     check_numerics: bool
     threads: int
-    cache: bool
+    cache: bool | None
+    map_weights: bool
+    memory_limit: int
     dims: dict[str, int]
     fetches: list[str]
     inject_fault: str

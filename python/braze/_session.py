@@ -76,11 +76,12 @@ class Session:
         path_or_bytes: The file of a model or an artifact, or the contents of that file.
         mode: "jit" compiles before the first call; "interpret" compiles nothing; "tiered"
             interprets while it compiles in the background.
-        fallback: Whether the host interprets what fails to compile, load or run on a GPU, or
+        fallback: Whether the host takes over what fails to compile, load or run on a GPU, or
             that is an error.
-        device: "auto", "cpu", "cuda" or "cuda:N".
+        device: "auto", "cpu", "cuda" or "cuda:N". "auto" is the CPU for nodes that request no GPU.
         threads: None for as many as the process may use.
-        cache: Whether to use the compile cache on disk.
+        cache: Whether to use the compile cache on disk. Its entries hold weights, so None uses it
+            for a file, and not for bytes.
         strict_placement: Whether a request for a device that cannot be met is an error.
         allow_tf32: Lets f32 products on a GPU round their operands to 10 bits, for tensor cores.
         dims: Values for named sizes of the inputs.
@@ -89,6 +90,9 @@ class Session:
         inject_fault: "compile", "llvm" or "load" fails every kernel at that stage, and with ":K"
             the K-th, to rehearse the fallback.
         check_numerics: Fails a run at the first node that makes a NaN or an infinity.
+        map_weights: Reads weights from the model's files in place, so that processes share them.
+            The files must then stay as they are for as long as the session lives.
+        memory_limit: The most bytes of host memory that the session's tensors may take at once.
     """
 
     def __init__(
@@ -98,7 +102,7 @@ class Session:
         fallback: bool = True,
         device: str = "auto",
         threads: int | None = None,
-        cache: bool = True,
+        cache: bool | None = None,
         *,
         strict_placement: bool = False,
         allow_tf32: bool = False,
@@ -107,13 +111,17 @@ class Session:
         dump_dir: str | os.PathLike[str] | None = None,
         inject_fault: str | None = None,
         check_numerics: bool = False,
+        map_weights: bool = False,
+        memory_limit: int | None = None,
     ) -> None:
         self._mode = mode
         self._settings = {
             "fallback": bool(fallback),
             "device": device,
             "threads": threads or 0,
-            "cache": bool(cache),
+            "cache": None if cache is None else bool(cache),
+            "map_weights": bool(map_weights),
+            "memory_limit": memory_limit or 0,
             "strict_placement": bool(strict_placement),
             "allow_tf32": bool(allow_tf32),
             "check_numerics": bool(check_numerics),

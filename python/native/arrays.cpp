@@ -9,6 +9,7 @@
 #include <numpy/arrayobject.h>
 
 #include "braze/error.h"
+#include "python/native/gil.h"
 #include "python/native/texts.h"
 
 namespace nb = nanobind;
@@ -126,7 +127,9 @@ braze::Tensor borrow_array(nb::object& array, std::string_view name) {
                            "; Braze takes bools, integers, floats of up to 64 bits, and texts");
   }
   if (!PyArray_ISCARRAY_RO(as_array(array))) {
-    array = checked(PyArray_FromArray(as_array(array), new_descriptor(*dtype), NPY_ARRAY_IN_ARRAY));
+    array = checked(call_python([&] {
+      return PyArray_FromArray(as_array(array), new_descriptor(*dtype), NPY_ARRAY_IN_ARRAY);
+    }));
   }
   PyArrayObject* source = as_array(array);
   const npy_intp* dims = PyArray_DIMS(source);

@@ -12,6 +12,7 @@
 #include "api/gpu_tensors.h"
 #include "braze/error.h"
 #include "python/native/arrays.h"
+#include "python/native/gil.h"
 
 namespace nb = nanobind;
 
@@ -81,8 +82,8 @@ GpuTensor borrow(nb::handle producer, int ordinal) {
     Foreign foreign;
   };
   const auto loan = std::make_shared<Loan>(Loan{braze::tools::GpuEntrance(ordinal)});
-  const nb::object capsule =
-      producer.attr("__dlpack__")(nb::arg("stream") = loan->entrance.stream());
+  const nb::object capsule = call_python(
+      [&] { return producer.attr("__dlpack__")(nb::arg("stream") = loan->entrance.stream()); });
   loan->entrance.note_arrival();
   Foreign& foreign = loan->foreign;
   if (!nb::try_cast(capsule, foreign, false) || foreign.device_id() != ordinal)
@@ -114,7 +115,7 @@ nb::object to_capsule(const GpuTensor& self, intptr_t stream) {
 
 nb::object to_numpy(const GpuTensor& self) {
   const auto download = [&] {
-    const nb::gil_scoped_release without_gil;
+    const WithoutGil without_gil;
     return braze::tools::copy_to_host(self.tensor);
   };
   return to_array(download());

@@ -15,6 +15,7 @@
 #include "braze/braze.h"
 #include "python/native/arrays.h"
 #include "python/native/dlpack.h"
+#include "python/native/gil.h"
 #include "python/native/gpu_arrays.h"
 
 namespace nb = nanobind;
@@ -40,12 +41,12 @@ std::string_view name_of(nb::handle name) {
 }
 
 nb::object from_errors_module(const char* name) {
-  return nb::module_::import_("braze._errors").attr(name);
+  return call_python([&] { return nb::getattr(nb::module_::import_("braze._errors"), name); });
 }
 
 const char* exception_name(braze::ErrorKind kind) {
   switch (kind) {
-    case braze::ErrorKind::memory_limit:
+    case braze::ErrorKind::memory_limit: return "MemoryLimitError";
     case braze::ErrorKind::invalid: return "InvalidError";
     case braze::ErrorKind::unsupported: return "UnsupportedError";
     case braze::ErrorKind::interrupted: return "RunTimeoutError";
@@ -74,7 +75,11 @@ class PendingWarnings {
 
   void issue() {
     if (!any_) return;
-    for (const std::string& message : take()) from_errors_module("warn")(to_text(message));
+    const nb::object warn = from_errors_module("warn");
+    for (const std::string& message : take()) {
+      const nb::object text = to_text(message);
+      call_python([&] { return warn(text); });
+    }
   }
 
  private:
@@ -93,11 +98,11 @@ class PendingWarnings {
 class SignalWatch {
  public:
   /// Whether a handler has raised an exception, which stays set.
-  bool check() {
+  bool check(const WithoutGil& without_gil) {
     const auto now = Clock::now();
     if (!next_) next_ = now + kInterval;
     if (raised_ || now < *next_) return raised_;
-    const nb::gil_scoped_acquire gil;
+    const WithoutGil::Pause gil(without_gil);
     raised_ = PyErr_CheckSignals() != 0;
     next_ = Clock::now() + kInterval;
     return raised_;
@@ -159,7 +164,6 @@ class Session {
     }
     if (timeout) options.timeout.emplace(*timeout);
     options.output_device = output_device;
-    options.cancelled = [&signals] { return signals.check(); };
 
     // Another thread may change the dictionary during the run.
     std::vector<nb::object> kept_alive;
@@ -173,7 +177,8 @@ class Session {
 
     std::vector<braze::Value> results;
     try {
-      const nb::gil_scoped_release without_gil;
+      const WithoutGil without_gil;
+      options.cancelled = [&] { return signals.check(without_gil); };
       results = session_.run_values(inputs, options);
     } catch (const braze::Error&) {
       if (!signals.raised()) throw;
@@ -190,7 +195,7 @@ class Session {
   nb::dict get_variables(const std::vector<std::string>& names) const {
     std::map<std::string, braze::Tensor> values;
     {
-      const nb::gil_scoped_release without_gil;
+      const WithoutGil without_gil;
       values = session_.get_variables(names);
     }
     nb::dict arrays;
@@ -205,14 +210,14 @@ class Session {
       const std::string_view name = name_of(kept_alive.emplace_back(nb::borrow(key)));
       inputs.push_back({name, to_tensor(session_.variables(), name, value, kept_alive)});
     }
-    const nb::gil_scoped_release without_gil;
+    const WithoutGil without_gil;
     session_.set_variables(inputs);
   }
 
  private:
   braze::Session open(std::string model, bool is_path, braze::SessionOptions options) {
     options.log = [this](braze::LogLevel, std::string_view message) { warnings_.add(message); };
-    const nb::gil_scoped_release without_gil;
+    const WithoutGil without_gil;
     return is_path ? braze::Session(model, std::move(options))
                    : braze::Session::from_bytes(std::move(model), std::move(options));
   }
@@ -245,8 +250,10 @@ class Session {
       return name == each.name || name == each.name + ":0";
     });
     const bool has_dtype = port != ports.end() && port->dtype;
-    return nb::module_::import_("braze._arrays")
-        .attr("make_input")(name, value, has_dtype ? numpy_dtype(*port->dtype) : nb::none());
+    const nb::object dtype = has_dtype ? numpy_dtype(*port->dtype) : nb::none();
+    return call_python([&] {
+      return nb::module_::import_("braze._arrays").attr("make_input")(name, value, dtype);
+    });
   }
 
   PendingWarnings warnings_;
@@ -277,7 +284,7 @@ void compile(const nb::bytes& model, bool is_path, braze::SessionOptions options
   braze::tools::ModelSource source{std::string(model.c_str(), model.size()), is_path};
   const std::string path(output.c_str(), output.size());
   {
-    const nb::gil_scoped_release without_gil;
+    const WithoutGil without_gil;
     braze::tools::compile_artifact(std::move(source), options, inputs, targets, path);
   }
   warnings.issue();
@@ -285,9 +292,9 @@ void compile(const nb::bytes& model, bool is_path, braze::SessionOptions options
 
 nb::bytes pickle(const Session& session) {
   nb::bytes bytes;
-  const nb::gil_scoped_release without_gil;
+  const WithoutGil without_gil;
   braze::tools::save_session(session.get(), [&](std::span<const std::string_view> pieces) {
-    const nb::gil_scoped_acquire gil;
+    const WithoutGil::Pause gil(without_gil);
     Py_ssize_t size = 0;
     for (const std::string_view piece : pieces) size += std::ssize(piece);
     bytes = nb::steal<nb::bytes>(PyBytes_FromStringAndSize(nullptr, size));
@@ -312,7 +319,9 @@ void bind_options(nb::module_& module) {
       .def_rw("allow_tf32", &Options::allow_tf32)
       .def_rw("check_numerics", &Options::check_numerics)
       .def_rw("threads", &Options::threads)
-      .def_rw("cache", &Options::cache)
+      .def_rw("cache", &Options::cache, nb::arg().none())
+      .def_rw("map_weights", &Options::map_weights)
+      .def_rw("memory_limit", &Options::memory_limit)
       .def_rw("dims", &Options::dims)
       .def_rw("fetches", &Options::fetches)
       .def_rw("inject_fault", &Options::inject_fault);
@@ -347,8 +356,9 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(brz::translate_error);
   brz::import_numpy();
+  brz::protect_threads_at_exit();
   module.attr("version") = braze::version();
-  module.def("gpu_count", braze::tools::gpu_count, nb::call_guard<nb::gil_scoped_release>());
+  module.def("gpu_count", braze::tools::gpu_count, nb::call_guard<brz::WithoutGil>());
   module.def("onnx_ops", [] { return braze::tools::onnx_support().ops; });
   module.def("newest_opset", [] { return braze::tools::onnx_support().newest_opset; });
   module.def("tensorflow_ops", braze::tools::tensorflow_ops);

@@ -87,12 +87,14 @@ HostRun::HostRun(const LoadedProgram& program, ThreadPool& pool, Workspace& work
       destinations_(destinations) {}
 
 void HostRun::poll() {
+  if (is_ending_) throw Error(ErrorKind::interrupted, "another thread has ended the run");
+  if (std::this_thread::get_id() != caller_) return;
   cost_since_poll_ = 0;
   if (poll_) poll_();
 }
 
 void HostRun::share(int64_t count, int64_t item_cost, ThreadPool::Body body, void* state,
-                    const void* hint) {
+                    const void* hint, void (*while_waiting)(void*)) {
   if (count <= 0) return;
   item_cost = std::clamp<int64_t>(item_cost, 1, kPollCost);
   if (count <= kMinParallelCost / item_cost) {
@@ -105,25 +107,55 @@ void HostRun::share(int64_t count, int64_t item_cost, ThreadPool::Body body, voi
   for (int64_t first = 0; first < count; first += length) {
     if (cost_since_poll_ >= kPollCost) poll();
     const int64_t items = std::min(length, count - first);
-    pool_.run({first, items, std::max<int64_t>(kMinChunkCost / item_cost, 1), body, state, hint});
+    pool_.run({first, items, std::max<int64_t>(kMinChunkCost / item_cost, 1), body, state, hint},
+              while_waiting);
     cost_since_poll_ += items * item_cost;
   }
 }
 
+/// Carries the first exception of any thread to the caller, and has the others stop.
+struct HostRun::InterpretedLoop {
+  template <class Action>
+  void attempt(const Action& action) noexcept {
+    if (run.is_ending_) return;
+    try {
+      action();
+    } catch (...) {
+      if (!run.is_ending_.exchange(true)) error = std::current_exception();
+    }
+  }
+
+  HostRun& run;
+  const std::function<void(int64_t, int64_t)>& body;
+  std::exception_ptr error;
+};
+
 void HostRun::parallel_for(int64_t count, int64_t item_cost,
                            const std::function<void(int64_t, int64_t)>& body) {
-  const auto* function = &body;
-  share(
-      count, item_cost,
-      [](void* state, const ThreadPool::Range& range) {
-        (**static_cast<decltype(function)*>(state))(range.begin, range.end);
-      },
-      static_cast<void*>(&function));
+  const auto work = [](void* state, const ThreadPool::Range& range) {
+    auto& loop = *static_cast<InterpretedLoop*>(state);
+    loop.attempt([&] { loop.body(range.begin, range.end); });
+  };
+  // Only the caller may poll, so it has to go on while a worker is in a long item.
+  const auto keep_polling = [](void* state) {
+    auto& loop = *static_cast<InterpretedLoop*>(state);
+    loop.attempt([&] { loop.run.poll(); });
+  };
+  InterpretedLoop loop{*this, body};
+  try {
+    share(count, item_cost, work, &loop, nullptr, keep_polling);
+  } catch (const Error&) {
+    if (!loop.error) throw;
+  }
+  if (!loop.error) return;
+  is_ending_ = false;
+  std::rethrow_exception(loop.error);
 }
 
 int32_t HostRun::launch(int64_t kernel, const int64_t* arguments, int64_t items, int64_t item_cost,
                         int64_t scratch_bytes) {
   const int64_t stride = whole_lines(scratch_bytes);
+  largest_request_ = std::max(largest_request_, stride);
   Launch launch{kernels[kernel], arguments,
                 workspace_.scratch.reserve(checked_mul(stride, pool_.size())), stride};
   if (guards_ != nullptr) {
@@ -152,11 +184,13 @@ std::byte* HostRun::result_memory(std::byte* home, int64_t bytes) {
 }
 
 void* HostRun::reserve_memory(int64_t buffer, int64_t bytes) {
+  largest_request_ = std::max(largest_request_, bytes);
   std::byte* memory = workspace_.buffers[buffer].reserve(bytes);
   return guards_ != nullptr ? guards_->working_memory(buffer, bytes) : memory;
 }
 
 void* HostRun::allocate_result_memory(int64_t result, int64_t bytes) {
+  largest_request_ = std::max(largest_request_, bytes);
   std::shared_ptr<std::byte>& memory = workspace_.results[result];
   if (memory) return result_memory(memory.get(), bytes);
   const Tensor* wanted = destinations_.find(cluster_->result(static_cast<int>(result)), bytes);

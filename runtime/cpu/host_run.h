@@ -1,8 +1,10 @@
 // One run on the host: it gives the interpreter threads, and runs compiled code in its place.
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <functional>
+#include <thread>
 
 #include "interpreter/interpreter.h"
 #include "runtime/caller_buffers.h"
@@ -29,14 +31,18 @@ class HostRun final : public RunContext, private HostContext {
                                                   std::span<const Tensor* const> operands,
                                                   Bindings& sizes) override;
 
+  /// The most bytes that compiled code has asked for at once.
+  int64_t largest_request() const { return largest_request_; }
+
  private:
   using Results = std::optional<std::vector<Tensor>>;
+  struct InterpretedLoop;
 
   Results run_cluster(const Node& node, std::span<const Tensor* const> operands, Bindings& sizes);
   Results run_fusion(const Node& node, std::span<const Tensor* const> operands,
                      const Bindings& sizes);
-  void share(int64_t count, int64_t item_cost, ThreadPool::Body body, void* state,
-             const void* hint = nullptr);
+  void share(int64_t count, int64_t item_cost, ThreadPool::Body body, void* state, const void* hint,
+             void (*while_waiting)(void*) = nullptr);
   int32_t launch(int64_t kernel, const int64_t* arguments, int64_t items, int64_t item_cost,
                  int64_t scratch_bytes);
   const std::byte* operand_memory(const Tensor& operand);
@@ -57,7 +63,10 @@ class HostRun final : public RunContext, private HostContext {
   const Node* cluster_ = nullptr;  // whose entry function is running
   GuardedCall* guards_ = nullptr;  // of the code that is running
   int64_t cost_since_poll_ = 0;
+  int64_t largest_request_ = 0;
   std::exception_ptr error_;
+  const std::thread::id caller_ = std::this_thread::get_id();
+  std::atomic<bool> is_ending_ = false;  // because a thread of an interpreted loop has thrown
 };
 
 }  // namespace brz

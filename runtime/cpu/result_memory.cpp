@@ -1,6 +1,7 @@
 #include "runtime/cpu/result_memory.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <mutex>
 #include <vector>
@@ -16,6 +17,7 @@ constexpr int64_t kSmallestRecycled = 64 << 10;
 struct Block {
   std::shared_ptr<std::byte> memory;
   int64_t capacity = 0;
+  int64_t generation = 0;  // of its shelf, when it was allocated
 };
 
 /// Leaves up to an eighth spare, so that a size that creeps up finds its block again.
@@ -44,11 +46,12 @@ class ResultMemory::Shelf {
       for (int64_t freed = 0; freed < capacity && !idle_.empty(); idle_.erase(idle_.begin()))
         freed += idle_.front().capacity;
     }
-    return {allocate_bytes(capacity), capacity};
+    return {allocate_bytes(capacity), capacity, generation_};
   }
 
   void put(Block block) {
     const std::scoped_lock lock(mutex_);
+    if (block.generation != generation_) return;
     idle_.push_back(std::move(block));
     if (idle_.size() > places_) idle_.erase(idle_.begin());
   }
@@ -56,12 +59,14 @@ class ResultMemory::Shelf {
   void clear() {
     const std::scoped_lock lock(mutex_);
     idle_.clear();
+    ++generation_;
   }
 
  private:
   size_t places_;
   std::mutex mutex_;
   std::vector<Block> idle_;  // the oldest first
+  std::atomic<int64_t> generation_ = 0;
 };
 
 ResultMemory::ResultMemory(const Graph& graph) {

@@ -17,6 +17,7 @@ class ResultMemory {
 
   /// The memory may outlive this object. Many threads may call this at once.
   std::shared_ptr<std::byte> allocate(int64_t bytes);
+  /// The blocks that are in use now are freed when they are dropped.
   void free_idle();
 
  private:

@@ -75,7 +75,7 @@ void ThreadPool::start_workers() {
   }
 }
 
-void ThreadPool::run(const Loop& loop) {
+void ThreadPool::run(const Loop& loop, void (*while_waiting)(void* state)) {
   if (size() == 1 || loop.count <= loop.grain || busy_.exchange(true, std::memory_order_acquire)) {
     loop.body(loop.state, {loop.begin, loop.begin + loop.count, 0, true});
     return;
@@ -83,9 +83,11 @@ void ThreadPool::run(const Loop& loop) {
   if (!workers_) start_workers();
   const uint32_t epoch = publish(loop);
   work(loop, epoch, 0);
-  for (int spins = 1; finished_count(epoch) != loop.count; ++spins) {
-    if (spins % kSpinsPerYield == 0) std::this_thread::yield();
+  for (int64_t spins = 1; finished_count(epoch) != loop.count; ++spins) {
     relax();
+    if (spins % kSpinsPerYield != 0) continue;
+    if (while_waiting != nullptr) while_waiting(loop.state);
+    std::this_thread::yield();
   }
   busy_.store(false, std::memory_order_release);
 }

@@ -46,8 +46,9 @@ class ThreadPool {
   };
   static constexpr int64_t kMaxCount = (int64_t{1} << 32) - 1;
 
-  /// While another thread is in this call, the caller does all its work alone.
-  void run(const Loop& loop);
+  /// While another thread is in this call, the caller does all its work alone. Once its own
+  /// work is done, it calls `while_waiting` with the loop's state until that of the others is.
+  void run(const Loop& loop, void (*while_waiting)(void* state) = nullptr);
 
  private:
   /// Each thread starts on its own part of a loop, so that it tends to find its data in its cache.

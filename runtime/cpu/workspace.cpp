@@ -18,7 +18,7 @@ std::byte* GrowingBuffer::grow(int64_t bytes) {
 
 std::unique_ptr<Workspace> WorkspacePool::take() {
   const std::scoped_lock lock(mutex_);
-  if (idle_.empty()) return std::make_unique<Workspace>();
+  if (idle_.empty()) return std::make_unique<Workspace>(Workspace{.generation = generation_});
   std::unique_ptr<Workspace> workspace = std::move(idle_.back());
   idle_.pop_back();
   return workspace;
@@ -26,12 +26,13 @@ std::unique_ptr<Workspace> WorkspacePool::take() {
 
 void WorkspacePool::give_back(std::unique_ptr<Workspace> workspace) {
   const std::scoped_lock lock(mutex_);
-  idle_.push_back(std::move(workspace));
+  if (workspace->generation == generation_) idle_.push_back(std::move(workspace));
 }
 
 void WorkspacePool::free_idle() {
   const std::scoped_lock lock(mutex_);
   idle_.clear();
+  ++generation_;
 }
 
 }  // namespace brz

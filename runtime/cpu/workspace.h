@@ -28,6 +28,7 @@ struct Workspace {
   std::vector<const void*> operands;
   std::vector<int64_t> numbers;
   std::vector<std::shared_ptr<std::byte>> results;
+  int64_t generation = 0;  // of its pool, when it was made
 };
 
 /// Keeps a workspace for each of the runs that overlap in time.
@@ -35,11 +36,13 @@ class WorkspacePool {
  public:
   std::unique_ptr<Workspace> take();
   void give_back(std::unique_ptr<Workspace> workspace);
+  /// Those that are in use now are freed when they come back.
   void free_idle();
 
  private:
   std::mutex mutex_;
   std::vector<std::unique_ptr<Workspace>> idle_;
+  int64_t generation_ = 0;
 };
 
 }  // namespace brz

@@ -196,6 +196,9 @@ TEST_CASE("options of a later release work unless they set what is new") {
   braze_session_free(session);
   later.added = 1;
   CHECK(open_later() == BRAZE_UNSUPPORTED);
+  later.added = 0;
+  later.known.flags = BRAZE_CACHE_BYTES << 1;
+  CHECK(open_later() == BRAZE_UNSUPPORTED);
   later.known.struct_size = 0;
   CHECK(open_later() == BRAZE_INVALID);
   CHECK_THAT(braze_last_error(), mentions("struct_size"));

@@ -103,7 +103,7 @@ TEST_CASE("the host may read an input and an output that lie on a GPU") {
   graph.output("twice", twice);
   const auto device = graph.on("cpu");
   graph.output("product", twice * x);
-  const Session session(graph, {.fallback = false});
+  const Session session(graph, {.fallback = false, .device = "cuda"});
   const Buffer in(0, 3);
   const Buffer first(0, 0);
   const Buffer second(0, 0);
@@ -116,7 +116,7 @@ TEST_CASE("the host may read an input and an output that lie on a GPU") {
 TEST_CASE("the host takes over a failed launch, with the same buffers") {
   std::string logged;
   const Session session =
-      squaring({.log = [&](LogLevel, std::string_view text) { logged = text; }});
+      squaring({.device = "cuda", .log = [&](LogLevel, std::string_view text) { logged = text; }});
   const Buffer in(0, 3);
   const Buffer out(0, 0);
   sim_cuda_fail_call("cuLaunchKernel", 1, 701);

@@ -46,7 +46,19 @@ def test_every_op_runs_on_the_gpu(name, tmp_path):
         inputs = {"image": pretrained.resnet18_inputs()["image"][:, :, :64, :48]}
     given, taken, report = tmp_path / "in.npz", tmp_path / "out.npz", tmp_path / "report.json"
     np.savez(given, **inputs)
-    braze("run", path, "--inputs", given, "--output", taken, "--report", report, "--no-fallback")
+    braze(
+        "run",
+        path,
+        "--inputs",
+        given,
+        "--output",
+        taken,
+        "--report",
+        report,
+        "--no-fallback",
+        "--device",
+        "cuda",
+    )
 
     reference = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     for output, want in zip(reference.get_outputs(), reference.run(None, inputs), strict=True):

@@ -31,6 +31,12 @@ def test_types_and_layouts(element_type, dtype):
         np.testing.assert_array_equal(session.run(None, {"x": x})[0], x.float(), strict=True)
 
 
+def test_a_lazy_negation():
+    x = torch.tensor([[1 + 2j, 3 - 4j]]).conj().imag
+    assert x.is_neg()
+    assert widen("float").run(None, {"x": x})[0].tolist() == [[-2, 4]]
+
+
 def test_a_tensor_that_needs_gradients_is_refused_with_advice():
     with pytest.raises(braze.InvalidError, match=r"input 'x'.*detach"):
         widen("float").run(None, {"x": torch.ones(2, 2, requires_grad=True)})

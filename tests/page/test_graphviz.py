@@ -18,7 +18,9 @@ def render(dumps, kind):
 
 
 def test_clusters_have_their_devices_colours_and_transfers_join_them(dump):
-    graph = json.loads(render(dump(TOWERS, env=with_gpus("80,90")), "json"))
+    graph = json.loads(
+        render(dump(TOWERS, "explain --device cuda", env=with_gpus("80,90")), "json")
+    )
     labels = [part["label"].split("\\n") for part in graph["objects"]]
     boxes = {part["label"]: part for part in graph["objects"] if "nodes" in part}
     inside = {device: [labels[i][1] for i in box["nodes"]] for device, box in boxes.items()}

@@ -151,7 +151,7 @@ def test_panning_and_zooming(dump, open_page):
 
 
 def test_each_device_has_its_colour(dump, open_page):
-    page = open_page(dump(TOWERS, env=with_gpus("80,90")))
+    page = open_page(dump(TOWERS, "explain --device cuda", env=with_gpus("80,90")))
 
     def style(locator, name):
         return locator.evaluate(f"(element) => getComputedStyle(element).{name}")
@@ -194,7 +194,7 @@ def test_failures_are_shown(dump, open_page):
 
 
 def test_odd_names_stay_text(dump, open_page):
-    page = open_page(dump(odd_model(), env=with_gpus()))
+    page = open_page(dump(odd_model(), "explain --device cuda", env=with_gpus()))
     for name in ODD_NAMES:
         search(page, shown(name)).filter(has_text=re.compile(r"g\d+_dot$")).click()
         expect(page.locator("#inspector .name")).to_have_text([shown(name)])

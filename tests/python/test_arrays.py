@@ -157,3 +157,18 @@ def test_dlpack_keeps_its_type_and_must_be_on_the_cpu(negate):
     on_gpu = OnlyDLPack(MATRIX, lambda tensor: setattr(tensor, "device_type", 2))
     with pytest.raises(braze.InvalidError, match=r"input 'x' .* device"):
         negate.run(None, {"x": on_gpu})
+
+
+def test_a_tensor_that_only_notes_its_negation():
+    class Negated:
+        """As PyTorch's `z.conj().imag`, whose DLPack capsule has the values before negation."""
+
+        stored = np.float32([1, -2])
+
+        def __dlpack__(self, **options):
+            return self.stored.__dlpack__(**options)
+
+        def resolve_neg(self):
+            return -self.stored
+
+    assert list(braze.Session(copy_model("f")).run(None, {"x": Negated()})[0]) == [-1, 2]

@@ -178,7 +178,8 @@ def test_every_command_takes_an_artifact():
     artifact(targets=[FOREIGN])
     text = braze_command("opt", "model.brz").stdout
     assert_network_outputs(braze.Session(text.encode()).run(None, feed()), feed())
-    braze_command("compile", "model.brz", "-o", "model.brz")
+    braze_command("compile", "model.brz", "-o", "again.brz")
+    Path("again.brz").replace("model.brz")
     assert run_network("--dim", "batch=3") == ("", 0, {"cpu compiled"})
     assert "median" in braze_command("bench", "model.brz", "--seconds", "0").stdout
     braze_command("compile", "model.brz", "--emit", "object", "-o", "model.o")
@@ -305,7 +306,7 @@ def test_a_file_is_written_whole_or_not_at_all():
     )
     assert "cannot write 'model.brz'" in done.stderr
     assert (Path("model.brz").read_bytes(), set(Path().iterdir())) == (before, files)
-    assert "replace its model" in braze_command(*words[:3], "./net.onnx", status=1).stderr
+    assert "would replace" in braze_command(*words[:3], "./net.onnx", status=2).stderr
     assert "No such file" in braze_command(*words[:3], "no/model.brz", status=1).stderr
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import resource
 import subprocess
@@ -33,7 +34,7 @@ def counts(report):
 
 
 def use(arrays=None, **options):
-    session = braze.Session(network(arrays), **options)
+    session = braze.Session(network(arrays), **{"cache": True} | options)
     assert_network_outputs(session.run(None, feed()), feed(), arrays)
     return counts(session.report())
 
@@ -55,6 +56,15 @@ def test_a_hit_gives_the_same_bits_and_report(cache):
     assert (cache.stat().st_mode & 0o777, entry.stat().st_mode & 0o777) == (0o700, 0o600)
 
 
+def test_a_model_in_memory_is_cached_only_on_request(cache):
+    session = braze.Session(network())
+    session.run(["hidden"], feed())
+    pickle.loads(pickle.dumps(session))
+    braze.compile(network(), "net.brz")
+    assert not cache.exists()
+    assert [use(), use(), use(cache=None)] == [MISS, HIT, MISS]
+
+
 @pytest.mark.parametrize("name", ["large", "small"])
 def test_one_changed_weight_is_a_miss(name):
     changed = weights()
@@ -65,7 +75,7 @@ def test_one_changed_weight_is_a_miss(name):
 def test_the_key_covers_options_and_gpus():
     assert use() == MISS
     assert [use(dims={"batch": 3}), use(allow_tf32=True), use(device="cpu")] == [MISS] * 3
-    uses = [use_command(env=with_gpus(gpus)) for gpus in ("80", "90", "80")]
+    uses = [use_command("--device", "cuda", env=with_gpus(gpus)) for gpus in ("80", "90", "80")]
     assert uses == [MISS, MISS, HIT]
     assert "cuda:0" in Path("ran.json").read_text()
 

@@ -47,15 +47,15 @@ def test_only_a_pass_that_changed_the_graph_is_dumped():
     assert names == ["000-input.bir", "001-fold.bir", "002-dead-code.bir"]
 
 
-@pytest.mark.parametrize("env", [None, with_gpus()], ids=["cpu", "gpu"])
-def test_each_graph_runs_again(env):
-    braze_command("run", *MODEL, "--dump-dir", "dumps", env=env)
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_each_graph_runs_again(device):
+    braze_command("run", *MODEL, "--device", device, "--dump-dir", "dumps", env=with_gpus())
     (weights,) = dumped("*.bin")
     assert weights.stat().st_size < 3 * Path("net.onnx").stat().st_size
     flags = ("--inputs", "in.npz", "--output", "out.npz", "--report", "ran.json", "--no-fallback")
     for path in dumped("*.bir"):
         assert path.stat().st_size < weights.stat().st_size
-        braze_command("run", path, *flags, env=env)
+        braze_command("run", path, *flags, "--device", device, env=with_gpus())
         assert_network_outputs("out.npz")
         assert ran_compiled(), path
 

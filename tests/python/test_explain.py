@@ -65,7 +65,9 @@ def test_why_a_node_is_on_its_device():
       return %tied, %free
     }""")
     lines = [
-        explain("placed.bir", "--node", node, env=with_gpus("80,90")).splitlines()[0]
+        explain(
+            "placed.bir", "--node", node, "--device", "cuda", env=with_gpus("80,90")
+        ).splitlines()[0]
         for node in ("asked", "tied", "free")
     ]
     assert [re.search(r"cuda:\d", line)[0] for line in lines] == ["cuda:1", "cuda:1", "cuda:0"]
@@ -119,7 +121,7 @@ def test_a_profile_counts_the_trips_of_a_loop():
 
 
 def test_a_trace_has_a_track_for_each_device():
-    rows = profile_rows(*MODEL, "--trace", "trace.json", env=with_gpus())
+    rows = profile_rows(*MODEL, "--trace", "trace.json", "--device", "cuda", env=with_gpus())
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
     tracks = {each["tid"]: each["args"]["name"] for each in events if each["ph"] == "M"}
     spans = [each for each in events if each["ph"] == "X"]

@@ -56,7 +56,8 @@ def run_layer(*flags, env):
 @pytest.mark.parametrize(
     ("devices", "flags", "ran"),
     [
-        ("80", "", "cuda:0 compiled"),
+        ("80", "", "cpu compiled"),
+        ("80", "--device cuda", "cuda:0 compiled"),
         ("75,120", "--device cuda:1", "cuda:1 compiled"),
         ("61,86", "--device cuda:0", "cuda:0 compiled"),
         ("80", "--device cpu", "cpu compiled"),
@@ -69,7 +70,8 @@ def test_where_a_model_runs(devices, flags, ran):
 
 
 @pytest.mark.parametrize(
-    ("flags", "opened"), [("", True), ("--device cpu", False), ("--mode interpret", False)]
+    ("flags", "opened"),
+    [("--device cuda", True), ("", False), ("--device cpu", False), ("--mode interpret", False)],
 )
 def test_the_driver_is_opened_only_when_it_may_be_needed(flags, opened):
     loader_log, _ = run_layer(*flags.split(), env=with_gpus() | {"LD_DEBUG": "files"})
@@ -99,6 +101,33 @@ def test_a_missing_gpu_is_explained(env, cause):
     assert re.search(f"gpus +none: .*{cause}", braze_command("doctor", env=env).stdout)
 
 
+def test_auto_honours_requests_and_leaves_the_rest_on_the_cpu():
+    Path("one.bir").write_text(
+        "bir 1 graph(%x: f32[64]) { %a = exp(%x) on(cuda) %b = sin(%a) return %b }"
+    )
+    flags = ("--random-inputs", "--no-fallback", "--report", "ran.json")
+    braze_command("run", "one.bir", *flags, env=with_gpus())
+    clusters = json.loads(Path("ran.json").read_text())["clusters"]
+    assert [(each["device"], each["nodes"]) for each in clusters] == [
+        ("cuda:0", ["a"]),
+        ("cpu", ["b"]),
+    ]
+
+
+@pytest.mark.parametrize("targets", [[], ["sm_80"], ["sm_80", "host"]])
+@pytest.mark.parametrize("failure", [{"memory": 256}, {"fail": "cuLaunchKernel:1:700"}])
+def test_the_host_takes_over_with_compiled_code(failure, targets):
+    if targets:
+        braze_command(
+            "compile", "layer.onnx", "-o", "layer.brz", *(f"--target={t}" for t in targets)
+        )
+        Path("layer.brz").replace("layer.onnx")
+    stderr, ran = run_layer("--device", "cuda", env=with_gpus(quiet=1, **failure))
+    assert re.fullmatch("warning: .*the host takes over.*\n", stderr)
+    assert ran == {"cpu compiled"}
+    assert json.loads(Path("ran.json").read_text())["compilations"] == 2 - len(targets)
+
+
 def test_interpret_mode_meets_no_request_for_a_gpu():
     stderr, _ = run_layer("--mode", "interpret", "--device", "cuda", env=with_gpus())
     assert re.fullmatch("warning: .*interpret mode uses no GPU.*\n", stderr)
@@ -106,7 +135,7 @@ def test_interpret_mode_meets_no_request_for_a_gpu():
 
 @pytest.mark.parametrize("stage", ["compile", "load"])
 def test_one_kernel_falls_back(stage):
-    stderr, ran = run_layer("--inject-fault", f"{stage}:0", env=with_gpus())
+    stderr, ran = run_layer("--device", "cuda", "--inject-fault", f"{stage}:0", env=with_gpus())
     assert re.fullmatch(f"warning: .*failed to {stage}: injected fault.*\n", stderr)
     assert ran == {"cpu interpreted", "cuda:0 compiled"}
 
@@ -188,7 +217,7 @@ def run_python(script, env):
 
 def test_python_runs_on_a_gpu():
     script = """
-session = braze.Session(LAYER, fallback=False, allow_tf32=False)
+session = braze.Session(LAYER, device="cuda", fallback=False, allow_tf32=False)
 assert_layer_outputs(session.run(None, layer_inputs()), layer_inputs())
 assert devices(session) == {"cuda:0"}
 
@@ -201,10 +230,29 @@ assert devices(prepared.session) == {"cuda:1"}
     run_python(script, with_gpus("80,90"))
 
 
+def test_the_gpu_is_tried_again_after_a_call_that_it_failed():
+    script = """
+import ctypes
+open("gone.onnx", "wb").write(LAYER)
+session = braze.Session("gone.onnx", device="cuda")
+open("gone.onnx", "wb").close()
+ran = []
+with pytest.warns(braze.BrazeWarning, match="each call that fails so") as warned:
+    for batch in range(1, 5):
+        if batch % 2:
+            ctypes.CDLL("libcuda.so.1").sim_cuda_fail_call(b"cuLaunchKernel", ctypes.c_int64(1), 2)
+        assert_layer_outputs(session.run(None, layer_inputs(batch)), layer_inputs(batch))
+        ran += {(c["device"], c["ran"]) for c in session.report()["clusters"]}
+assert ran == [("cpu", "compiled"), ("cuda:0", "compiled")] * 2, ran
+assert (len(warned), session.report()["compilations"]) == (1, 2)
+"""
+    run_python(script, with_gpus(quiet=1))
+
+
 def test_after_a_fault_new_sessions_compile_for_the_cpu():
     script = """
 import ctypes
-session = braze.Session(LAYER)
+session = braze.Session(LAYER, device="cuda")
 ctypes.CDLL("libcuda.so.1").sim_cuda_fail_call(b"cuLaunchKernel", ctypes.c_int64(1), 700)
 with pytest.warns(braze.BrazeWarning, match="ILLEGAL_ADDRESS") as warned:
     for _ in range(2):
@@ -242,7 +290,7 @@ def run_sharing(script, devices="80"):
 def test_cuda_tensors_come_and_go_in_stream_order_without_copies():
     run_sharing("""
 stream = Stream()
-session = braze.Session(MODEL, fallback=False)
+session = braze.Session(MODEL, device="cuda", fallback=False)
 for step in range(6):
     x = Array(stream, rows(3, step))
     copied, waits = copies(), calls_of("cuStreamSynchronize")
@@ -263,7 +311,7 @@ assert np.array_equal(np.asarray(y), x.values**2)
 def test_a_dropped_result_is_not_overwritten_while_its_consumer_reads_it():
     run_sharing("""
 stream = Stream()
-session = braze.Session(MODEL, fallback=False)
+session = braze.Session(MODEL, device="cuda", fallback=False)
 pending = [
     stream.start_reading(session.run(None, {"x": rows(3, step)}, output_device="cuda")[0])
     for step in range(6)
@@ -280,7 +328,7 @@ def test_cuda_tensors_may_be_anywhere_wherever_the_model_runs():
         """
 stream = Stream(2)
 for options in ({"device": "cuda:1"}, {"device": "cuda:0"}, {"mode": "interpret"}):
-    session = braze.Session(MODEL, fallback=False, **options)
+    session = braze.Session(MODEL, fallback=False, **{"device": "cuda"} | options)
     for count, offset in ((3, 0), (3, 4), (3, 4), (0, 0)):
         x = Array(stream, rows(count), offset=offset)
         y, _ = session.run(None, {"x": x}, output_device="cuda:1")
@@ -294,7 +342,7 @@ for options in ({"device": "cuda:1"}, {"device": "cuda:0"}, {"mode": "interpret"
 def test_what_cannot_be_shared_is_refused():
     run_sharing(
         """
-session = braze.Session(MODEL, fallback=False)
+session = braze.Session(MODEL, device="cuda", fallback=False)
 stream = Stream()
 session.run(None, {"x": Array(stream, rows(1), strides=(9, 1))})
 for make, message in [

@@ -78,13 +78,14 @@ def test_a_session_on_a_gpu_also_arrives_where_there_is_none(tmp_path):
     (tmp_path / "net.onnx").write_bytes(network())
     script = """if True:
         import pickle, sys, braze
-        pickled = pickle.dumps(braze.Session("net.onnx"))
+        pickled = pickle.dumps(braze.Session("net.onnx", device="cuda"))
         report = pickle.loads(pickled).report()
         assert (report["compilations"], report["clusters"][0]["device"]) == (0, "cuda:0"), report
         sys.stdout.buffer.write(pickled)"""
     environment = with_gpus("80,90") | {"PYTHONPATH": str(BUILD / "python")}
     pickled = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
-    outputs, report = run_and_report(pickle.loads(pickled))
+    with pytest.warns(braze.BrazeWarning, match="cuda was asked for"):
+        outputs, report = run_and_report(pickle.loads(pickled))
     assert_network_outputs(outputs, feed(50))
     assert (report["compilations"], ways(report)) == (0, {"cpu compiled"})
 

@@ -146,7 +146,8 @@ copies = lambda way: driver.sim_cuda_calls_of(f"cuMemcpy{way}Async".encode())
 assert (copies("HtoD"), copies("DtoH")) == (4, 0)
 fail_next_launch(701)
 step()
-assert session.report()["clusters"][0]["ran"] == "interpreted"
+(cluster,) = session.report()["clusters"]
+assert (cluster["device"], cluster["ran"]) == ("cpu", "compiled")
 step()
 assert_holds(session, START + 5)
 """)

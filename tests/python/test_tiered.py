@@ -28,7 +28,7 @@ def slow_to_compile(kernels):
 
 PRELUDE = """
 import os, sys, time, braze, numpy as np
-session = braze.Session(sys.stdin.buffer.read(), mode="tiered", threads=1)
+session = braze.Session(sys.stdin.buffer.read(), mode="tiered", device=sys.argv[1], threads=1)
 feed = {port.name: np.ones(port.shape, np.float32) for port in session.get_inputs()}
 def ran():
     assert session.run(None, feed) == list(range(2, len(feed) + 2))
@@ -36,9 +36,9 @@ def ran():
 """
 
 
-def run_script(script, kernels, env=None):
+def run_script(script, kernels, env=None, device="auto"):
     done = subprocess.run(
-        [sys.executable, "-c", PRELUDE + script],
+        [sys.executable, "-c", PRELUDE + script, device],
         input=slow_to_compile(kernels),
         capture_output=True,
         text=True,
@@ -141,7 +141,7 @@ while ran() != {"compiled"}:
     time.sleep(0.01)
 assert session.report()["clusters"][0]["device"] == "cuda:0"
 """
-    run_script(script, 3, env=with_gpus())
+    run_script(script, 3, env=with_gpus(), device="cuda")
 
 
 def test_the_command_reports_what_its_run_did(tmp_path):

@@ -16,12 +16,16 @@ def folder_with_network(tmp_path, monkeypatch):
     write_network()
 
 
-DEVICES = pytest.mark.parametrize("env", [None, with_gpus()], ids=["cpu", "gpu"])
+DEVICES = pytest.mark.parametrize("device", ["cpu", "cuda"])
+
+
+def command_on(device, *words, **options):
+    return braze_command(*words, "--device", device, env=with_gpus(), **options)
 
 
 @DEVICES
-def test_a_right_compile_agrees(env):
-    text = braze_command("verify", *MODEL, env=env).stdout
+def test_a_right_compile_agrees(device):
+    text = command_on(device, "verify", *MODEL).stdout
     passes, kernels = map(int, re.findall(r"\d+", text))
     assert passes >= 5
     assert kernels >= 3
@@ -43,7 +47,7 @@ def test_a_graph_with_loops_on_two_gpus_agrees():
         ("kernel", r"kernel '[kg]\d+_\w+' of .*'shifted'.* is wrong"),
     ],
 )
-def test_a_planted_fault_is_named_and_reproduced(fault, culprit, env):
+def test_a_planted_fault_is_named_and_reproduced(fault, culprit, device):
     planted = ("--inject-fault", fault)
     Path("net.onnx").write_bytes(
         model_bytes("""
@@ -56,9 +60,7 @@ def test_a_planted_fault_is_named_and_reproduced(fault, culprit, env):
             y = ReduceMax <keepdims = 0> (mixed, axes)
         }""")
     )
-    done = braze_command(
-        "verify", "net.onnx", "--dim", "n=5", *planted, "-o", "bug", status=1, env=env
-    )
+    done = command_on(device, "verify", "net.onnx", "--dim", "n=5", *planted, "-o", "bug", status=1)
     assert re.search(culprit, done.stderr)
 
     small = Path("bug.bir").read_text()
@@ -66,10 +68,10 @@ def test_a_planted_fault_is_named_and_reproduced(fault, culprit, env):
     assert "reduce(" not in small
     assert "abs(" not in small
     reproducer = ("bug.bir", "--inputs", "bug.npz")
-    again = braze_command("verify", *reproducer, *planted, status=1, env=env)
+    again = command_on(device, "verify", *reproducer, *planted, status=1)
     assert re.search(culprit, again.stderr)
-    braze_command("verify", *reproducer, env=env)
-    wrong = braze_command("run", *reproducer, *planted, "--no-fallback", env=env).stdout
+    command_on(device, "verify", *reproducer)
+    wrong = command_on(device, "run", *reproducer, *planted, "--no-fallback").stdout
     assert wrong != braze_command("run", *reproducer, "--mode", "interpret").stdout
 
 

@@ -112,6 +112,14 @@ typedef struct braze_dim {
   int64_t value;
 } braze_dim;
 
+typedef enum braze_session_flag {
+  /* Reads weights from the model's files in place, so that processes share them. The files must
+   * then stay as they are for as long as the session lives. */
+  BRAZE_MAP_WEIGHTS = 1,
+  /* Uses the compile cache, whose entries hold weights, also for a model that is given as bytes. */
+  BRAZE_CACHE_BYTES = 2,
+} braze_session_flag;
+
 typedef struct braze_session_options {
   size_t struct_size;
   braze_mode mode;
@@ -141,6 +149,8 @@ typedef struct braze_session_options {
   void* log_context;
   /* Fails a run at the first node that makes a NaN or an infinity. It is slow. */
   bool check_numerics;
+  /* Flags of braze_session_flag, joined by `|`. */
+  uint64_t flags;
 } braze_session_options;
 
 typedef struct braze_run_options {

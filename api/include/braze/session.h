@@ -34,17 +34,18 @@ enum class LogLevel { warning };
 /// Later releases add members at the end.
 struct SessionOptions {
   Mode mode = Mode::jit;
-  /// Whether the host interprets what fails to compile, load or run on a GPU, or that is an error.
+  /// Whether the host takes over what fails to compile, load or run on a GPU, or that is an error.
   bool fallback = true;
   /// `auto`, `cpu`, `cuda` or `cuda:N`: the home of nodes that request none. `cpu` also overrides
-  /// all requests.
+  /// all requests. `auto` is the CPU, or the GPU that an artifact was compiled for.
   std::string device = "auto";
   /// Whether a request for a device that cannot be met is an error, or a warning.
   bool strict_placement = false;
   /// 0 for as many as the process may use.
   int threads = 0;
-  /// Whether compiled code is read from and kept in the compile cache on disk.
-  bool cache = true;
+  /// Whether compiled code is read from and kept in the compile cache on disk. Entries hold
+  /// weights, so by default that is done only for a model that is given as a file.
+  std::optional<bool> cache;
   /// Values for named sizes of the inputs.
   std::map<std::string, int64_t> dims;
   /// Named values, inner ones too, that take the place of the model's outputs.
@@ -67,6 +68,9 @@ struct SessionOptions {
   /// Told what loading or compiling is busy with, on the thread that waits for it, and then "".
   /// It must not call the session, nor throw.
   std::function<void(std::string_view)> progress;
+  /// Reads weights from the model's files in place, so that processes share them. The files must
+  /// then stay as they are for as long as the session lives.
+  bool map_weights = false;
 };
 
 /// Later releases add members at the end.

@@ -1,0 +1,40 @@
+// Decides when the memory that is kept for later runs should go back to the system.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <mutex>
+
+namespace brz {
+
+/// That is when runs have needed only a small part of it for a while. For any number of threads.
+class MemoryDemand {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  /// To be told after each run with how many bytes it has worked.
+  bool is_time_to_shrink(int64_t bytes) {
+    const bool is_worth_it = bytes >= kSmallestPeak || peak_ >= kSmallestPeak;
+    return is_worth_it && is_time_to_shrink(bytes, Clock::now());
+  }
+  bool is_time_to_shrink(int64_t bytes, Clock::time_point now);
+
+ private:
+  static constexpr int64_t kSmallestPeak = int64_t{1} << 20;
+  static constexpr int64_t kFirstPatience = 16;
+
+  std::mutex mutex_;
+  std::atomic<int64_t> peak_ = 0;  // since it last shrank
+  int64_t small_runs_ = 0;         // in a row
+  Clock::time_point last_large_run_;
+  /// The small runs that it waits for. It doubles if shrinking was in vain, as it is between the
+  /// prompts of a language model.
+  int64_t patience_ = kFirstPatience;
+  int64_t dropped_peak_ = 0;
+};
+
+/// Hands the C library's free blocks back to the system. It keeps those of up to 32 MiB by itself.
+void return_free_memory();
+
+}  // namespace brz
