@@ -6,9 +6,10 @@
 namespace brz {
 
 /// Spreads `x[n, places..., c]` by `weights[c, o / groups, window...]`, and gives
-/// `[n, space..., o]` from `sliding.low` on. `sliding.high` is not read.
+/// `[n, space..., o]` from `sliding.low` on. `sliding.high` is not read. The result has
+/// `dtype`, which is that of the operands or a wider one.
 Value transposed_conv(Value x, Value weights, const Sliding& sliding, int64_t groups,
-                      const Shape& space);
+                      const Shape& space, DType dtype);
 
 /// The gradient `[window..., c / groups, o]` of the weights that turned `x[n, space..., c]` into a
 /// result with `gradient[n, places..., o]`.

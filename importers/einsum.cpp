@@ -97,16 +97,18 @@ Labelled take_diagonals(Labelled x) {
   return x;
 }
 
+/// Sums of 16-bit floats are f32.
 Labelled sum_all_but(const Labelled& x, const Ints& kept) {
   Ints axes;
   Ints labels;
   for (const int64_t label : x.labels) {
     has(kept, label) ? labels.push_back(label) : axes.push_back(x.axis_of(label));
   }
-  return {reduce(x.value, Op::add, axes), labels};
+  return {axes.empty() ? x.value : reduce(widen(x.value), Op::add, axes), labels};
 }
 
-Labelled contract(Labelled a, Labelled b, const Ints& kept) {
+/// Only the last product may round to 16 bits.
+Labelled contract(Labelled a, Labelled b, const Ints& kept, bool is_last) {
   a = sum_all_but(a, chain({kept, b.labels}));
   b = sum_all_but(b, chain({kept, a.labels}));
   Ints batch;
@@ -129,7 +131,10 @@ Labelled contract(Labelled a, Labelled b, const Ints& kept) {
   const Value lefts = reshape(left, joined(outer, {element_count(depth)}));
   const Value rights =
       reshape(right, joined(batch_shape, {element_count(depth), element_count(width)}));
-  return {reshape(dot(lefts, rights), joined(outer, width)), chain({batch, rows, columns})};
+  const Value product = is_last && lefts.dtype() == rights.dtype()
+                            ? dot(lefts, rights)
+                            : dot(widen(lefts), widen(rights));
+  return {reshape(product, joined(outer, width)), chain({batch, rows, columns})};
 }
 
 }  // namespace
@@ -149,9 +154,11 @@ Value einsum(std::string_view equation, const Values& operands) {
     Ints kept = output;
     for (size_t later = next + 1; later < terms.size(); ++later)
       kept = chain({kept, terms[later].labels});
-    result = contract(result, take_diagonals(terms[next]), kept);
+    result = contract(result, take_diagonals(terms[next]), kept, next + 1 == terms.size());
   }
-  return sum_all_but(result, output).arranged(output);
+  result = sum_all_but(result, output);
+  result.value = cast(result.value, operands.front().dtype());
+  return result.arranged(output);
 }
 
 }  // namespace brz

@@ -19,11 +19,35 @@ Value known_mod(Value a, Value divisor) {
   return sizes(a.graph(), a.type(), *contents);
 }
 
+/// The sum of 64-bit integers may not fit 64 bits, so their halves are summed apart.
+Value mean_of_wide_integers(Value x, const Ints& axes, bool keep_axes) {
+  constexpr int kHalf = 32;
+  const auto sum = [&](Value halves) { return reduce(halves, Op::add, axes, keep_axes); };
+  const auto as_unsigned = [](Value value) { return cast(value, DType::u64); };
+  const Value count = size_as(x.graph(), count_along(x, axes), x.dtype());
+  const Value high = sum(shift_right(x, kHalf));
+  const Value quotient = floor_divide(high, count);
+  const Value rest =
+      shift_left(as_unsigned(high - quotient * count), kHalf) + as_unsigned(sum(x & UINT32_MAX));
+  const Value floored = shift_left(quotient, kHalf) + cast(rest / as_unsigned(count), x.dtype());
+  const Value is_inexact = not_equal(apply(Op::rem, rest, as_unsigned(count)), 0);
+  return floored + cast(is_inexact & (floored < 0), x.dtype());
+}
+
 void require_float(Value x) {
   if (!is_float(x.dtype())) fail_invalid("its input is {}, but must hold floats", x.type());
 }
 
 }  // namespace
+
+double largest_finite(DType dtype) {
+  switch (dtype) {
+    case DType::f16: return 0x1.ffcp15;
+    case DType::bf16: return 0x1.fep127;
+    case DType::f32: return std::numeric_limits<float>::max();
+    default: return std::numeric_limits<double>::max();
+  }
+}
 
 Value size_as(Graph& graph, const Size& size, DType dtype) {
   if (size.is_constant() && is_float(dtype)) {
@@ -146,17 +170,27 @@ Value floor_divide(Value a, Value b) {
   return quotient - cast(not_equal(quotient * b, a) & not_equal(a < 0, b < 0), a.dtype());
 }
 
+// Adding -0 changes no sum, not even the sign of a zero.
+Value weighted(Value x, Value weight) { return select(equal(weight, 0), -0.0, x * weight); }
+
 Value cubic_weight(Value distance, double coefficient) {
   const Value near = (distance * (coefficient + 2) - (coefficient + 3)) * square(distance) + 1;
   const Value far = (((distance - 5) * distance + 8) * distance - 4) * coefficient;
-  return select(distance <= 1, near, select(distance < 2, far, 0));
+  return select(distance < 1, near, select(distance < 2, far, 0));
+}
+
+Size count_along(Value x, const Ints& axes) {
+  Size count = 1;
+  for (const int64_t axis : axes) count *= x.dim(axis);
+  return count;
 }
 
 Value mean(Value x, const Ints& axes, bool keep_axes) {
-  const Value sum = reduce(widen(x), Op::add, axes, keep_axes);
-  Size count = 1;
-  for (const int64_t axis : axes) count *= x.dim(axis);
-  return cast(sum / size_as(x.graph(), count, sum.dtype()), x.dtype());
+  const DType dtype = x.dtype();
+  if (dtype == DType::i64 || dtype == DType::u64) return mean_of_wide_integers(x, axes, keep_axes);
+  const Value terms = is_integer(dtype) ? cast(x, DType::i64) : widen(x);
+  const Value sum = reduce(terms, Op::add, axes, keep_axes);
+  return cast(sum / size_as(x.graph(), count_along(x, axes), sum.dtype()), dtype);
 }
 
 Value log_sum_exp(Value x, const Ints& axes, bool keep_axes) {

@@ -1,6 +1,7 @@
 // Functions that the rules of many ops build on, written with the graph builder.
 #pragma once
 
+#include <cmath>
 #include <limits>
 
 #include "ir/builder.h"
@@ -16,6 +17,12 @@ inline Value is_nan(Value x) { return not_equal(x, x); }
 inline Value square(Value x) { return x * x; }
 inline Value shift_left(Value x, Operand amount) { return apply(Op::shl, x, amount); }
 inline Value shift_right(Value x, Operand amount) { return apply(Op::shr, x, amount); }
+
+double largest_finite(DType dtype);
+/// Whether an attribute can take part in integer arithmetic.
+inline bool is_small_whole_number(float number) {
+  return std::floor(number) == number && std::abs(number) < 0x1p31F;
+}
 
 /// A size as a scalar of this type.
 Value size_as(Graph& graph, const Size& size, DType dtype);
@@ -50,9 +57,14 @@ Value pad_axis(Value x, Operand fill, int64_t axis, const Size& low, const Size&
 Value floor_mod(Value a, Operand b);
 Value floor_divide(Value a, Value b);
 
+/// `x * weight`, but no NaN or infinity gets through a weight of 0.
+Value weighted(Value x, Value weight);
 /// The weight of a sample at this distance, in Keys' cubic convolution.
 Value cubic_weight(Value distance, double coefficient);
 
+/// How many elements a reduction over these axes combines.
+Size count_along(Value x, const Ints& axes);
+/// That of integers is exact, and rounded toward zero.
 Value mean(Value x, const Ints& axes, bool keep_axes = true);
 Value log_sum_exp(Value x, const Ints& axes, bool keep_axes);
 

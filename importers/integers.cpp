@@ -1,6 +1,7 @@
 #include "importers/integers.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "ir/builder.h"
 #include "ir/contents.h"
@@ -10,6 +11,7 @@ namespace brz {
 namespace {
 
 constexpr int64_t kMaxElements = 1 << 16;
+constexpr int kMaxNodesOfASize = 64;
 
 int64_t count_of(Value value) {
   const int64_t count = element_count(value.shape()).constant();
@@ -54,13 +56,51 @@ Element origin_of(Element element) {
   return element;
 }
 
+/// Whether the node's result wraps only if the exact result of the arithmetic up to it would.
+bool commutes_with_wrapping(const Node& node) {
+  const Op op = node.op == Op::reduce ? node.combiner().value_or(Op::add) : node.op;
+  return has_trait(op, Trait::view) || op == Op::concat || op == Op::gather || op == Op::cast ||
+         op == Op::add || op == Op::sub || op == Op::mul;
+}
+
+/// Whether it overflows i32 with small tensors already, as a hash does.
+bool is_meant_to_wrap(const Size& size) {
+  constexpr int64_t kSmall = 16;
+  const Size sample = substitute(size, [](const std::string&) { return Size(kSmall); });
+  return sample.constant() < INT32_MIN || sample.constant() > INT32_MAX;
+}
+
+/// The contents of a tensor that is used as sizes. A sum or product of sizes in i32 may wrap, so
+/// its contents are not known as data. A model that makes it a size relies on it to fit.
+std::optional<Shape> contents_as_sizes(Value value, int& nodes_left) {
+  if (std::optional<Shape> contents = known_contents(value)) return contents;
+  const Node& node = *value.node;
+  if ((value.dtype() != DType::i32 && value.dtype() != DType::i64) ||
+      !commutes_with_wrapping(node) || --nodes_left < 0) {
+    return std::nullopt;
+  }
+  Node exact{node.op, {}, node.attributes, {{DType::i64, value.shape()}}};
+  std::deque<Node> operands;
+  for (const Value operand : node.operands) {
+    const std::optional<Shape> contents = contents_as_sizes(operand, nodes_left);
+    if (!contents) return std::nullopt;
+    operands.push_back({Op::sizes, {}, {{"values", *contents}}, {{DType::i64, operand.shape()}}});
+    exact.operands.push_back(operands.back().result());
+  }
+  std::optional<Shape> contents = infer_contents(exact);
+  const bool wraps =
+      contents && value.dtype() == DType::i32 && std::ranges::any_of(*contents, is_meant_to_wrap);
+  return wraps ? std::nullopt : contents;
+}
+
 Integer integer_at(const Element& wanted, Evaluator& evaluator) {
   Element element = origin_of(wanted);
   // The result is cast to i64 anyway, so one such cast on the way changes nothing.
   if (element.tensor.op() == Op::cast && element.tensor.dtype() == DType::i64) {
     element = origin_of({element.tensor.node->operands.front(), element.position});
   }
-  if (const std::optional<Shape> contents = known_contents(element.tensor)) {
+  int nodes_left = kMaxNodesOfASize;
+  if (const std::optional<Shape> contents = contents_as_sizes(element.tensor, nodes_left)) {
     return {(*contents)[element.position], {}};
   }
   if (const std::optional<Tensor> tensor = evaluator.try_evaluate(element.tensor)) {

@@ -13,26 +13,42 @@ using Filter = Interpolation::Filter;
 using Mapping = Interpolation::Mapping;
 using Rounding = Interpolation::Rounding;
 
-/// Where each output position lies in the input. Like other runtimes this computes in f32, which
-/// decides the positions that lie almost between two elements.
+/// Rounds an f64 that was computed from an f32 as other runtimes do, so that 1.5 / 0.6 is 2.5.
+/// A number of which f32 would lose the fraction stays as it is.
+Value as_precise_as_f32(Value number) {
+  return select(abs(number) < 0x1p22, cast(cast(number, DType::f32), DType::f64), number);
+}
+
+/// An f64 that is within a few roundings of a whole number or a half becomes that.
+Value snapped(Value number) {
+  const Value nearest = apply(Op::round, number * 2) * 0.5;
+  return select(abs(number - nearest) <= abs(number) * 0x1p-50 + 0x1p-36, nearest, number);
+}
+
+/// Where each output position lies in the input, as f64.
 Value source_positions(const Size& input_size, const ResizedAxis& axis, Mapping mapping) {
   Graph& graph = axis.scale.graph();
-  const Value from = size_as(graph, input_size, DType::f32);
-  const Value to = size_as(graph, axis.size, DType::f32);
-  const Value at = iota(graph, {DType::f32, {axis.size}}, 0);
-  const auto centered = [&] { return (at + 0.5) / axis.scale - 0.5; };
+  const Value from = size_as(graph, input_size, DType::f64);
+  const Value to = size_as(graph, axis.size, DType::f64);
+  const Value at = iota(graph, {DType::f64, {axis.size}}, 0);
+  const auto unscaled = [&](Value position) { return axis.settled(position / axis.scale); };
+  const auto centered = [&] { return unscaled(at + 0.5) - 0.5; };
   switch (mapping) {
     case Mapping::half_pixel: return centered();
-    case Mapping::half_pixel_symmetric: return (from - to / axis.scale) * 0.5 + centered();
+    case Mapping::half_pixel_symmetric:
+      return axis.settled((from - unscaled(to)) * 0.5 + centered());
     case Mapping::pytorch_half_pixel: return select(to > 1, centered(), 0);
     case Mapping::align_corners: return select(to > 1, at * (from - 1) / (to - 1), 0);
-    case Mapping::asymmetric: return at / axis.scale;
-    case Mapping::tf_half_pixel_for_nn: return (at + 0.5) / axis.scale;
+    case Mapping::asymmetric: return unscaled(at);
+    case Mapping::tf_half_pixel_for_nn:
+      // An axis that is not scaled stays as it is, or the items of a batch would be blended.
+      return select(equal(axis.scale, 1), at, unscaled(at + 0.5));
     case Mapping::tf_crop_and_resize: break;
   }
-  const Value start = take(axis.crop, 0, 0) * (from - 1);
-  const Value length = (take(axis.crop, 0, 1) - take(axis.crop, 0, 0)) * (from - 1);
-  return start + select(to > 1, at * length / (to - 1), length * 0.5);
+  const auto end = [&](int index) { return cast(take(axis.crop, 0, index), DType::f64); };
+  const Value length = (end(1) - end(0)) * (from - 1);
+  return as_precise_as_f32(end(0) * (from - 1) +
+                           select(to > 1, at * length / (to - 1), length * 0.5));
 }
 
 Value rounded(Value position, Value scale, Rounding rounding) {
@@ -48,13 +64,13 @@ Value rounded(Value position, Value scale, Rounding rounding) {
 
 /// How many samples on each side of a position have weight. Antialiasing stretches the filter.
 Size filter_radius(const ResizedAxis& axis, const Interpolation& how) {
-  const float support = how.filter == Filter::cubic ? 2 : 1;
+  const double support = how.filter == Filter::cubic ? 2 : 1;
   if (!how.antialias) return static_cast<int64_t>(support);
   if (!axis.known_scale) {
     return to_size(select(axis.scale > 0, apply(Op::ceil, support / minimum(axis.scale, 1)), 1));
   }
   if (axis.size == 0) return 1;
-  return static_cast<int64_t>(std::ceil(support / std::min(*axis.known_scale, 1.0F)));
+  return static_cast<int64_t>(std::ceil(support / std::min(*axis.known_scale, 1.0)));
 }
 
 Value filtered(Value x, const ResizedAxis& axis, Value positions, const Size& radius,
@@ -62,15 +78,15 @@ Value filtered(Value x, const ResizedAxis& axis, Value positions, const Size& ra
   Graph& graph = x.graph();
   const Size& size = x.dim(axis.axis);
   const Size taps = radius * 2;
-  const Value centers = unsqueeze(cast(positions, x.dtype()), {1});
+  const Value centers = unsqueeze(positions, {1});
   const Value samples =
-      floor(centers) + cast(count_to(graph, taps) - size_value(graph, radius - 1), x.dtype());
+      floor(centers) + cast(count_to(graph, taps) - size_value(graph, radius - 1), DType::f64);
   const Value indices = clamped_index(samples, size);
   Value distance = abs(samples - centers);
-  if (how.antialias) distance = distance * cast(minimum(axis.scale, 1), x.dtype());
+  if (how.antialias) distance = axis.settled(distance * minimum(axis.scale, 1));
   Value weights = how.filter == Filter::cubic ? cubic_weight(distance, how.cubic_coefficient)
                                               : maximum(1 - distance, 0);
-  if (how.exclude_outside) weights = select(equal(cast(indices, x.dtype()), samples), weights, 0);
+  if (how.exclude_outside) weights = select(equal(cast(indices, DType::f64), samples), weights, 0);
   if (how.antialias || how.exclude_outside) {
     const Value total = reduce(weights, Op::add, {1}, true);
     weights = weights / select(equal(total, 0), 1, total);
@@ -91,14 +107,14 @@ Value is_inside_crop(Value x, const ResizedAxis& axis) {
   const Size& size = x.dim(axis.axis);
   const Value positions = source_positions(size, axis, Mapping::tf_crop_and_resize);
   const Value is_inside =
-      (positions >= 0) & (positions <= size_as(x.graph(), size - 1, DType::f32));
+      (positions >= 0) & (positions <= size_as(x.graph(), size - 1, DType::f64));
   return along_axis(is_inside, axis.axis, x.rank());
 }
 
 /// How often each element is repeated, if that is all that happens on this axis.
 std::optional<int64_t> repetitions(const Size& size, const ResizedAxis& axis,
                                    const Interpolation& how) {
-  const float scale = axis.known_scale.value_or(0);
+  const double scale = axis.known_scale.value_or(0);
   if (scale < 1 || scale > 1024 || scale != std::floor(scale)) return std::nullopt;
   const auto count = static_cast<int64_t>(scale);
   if (axis.size != size * count || how.mapping == Mapping::tf_crop_and_resize) return std::nullopt;
@@ -114,6 +130,10 @@ std::optional<int64_t> repetitions(const Size& size, const ResizedAxis& axis,
 
 }  // namespace
 
+Value ResizedAxis::settled(Value number) const {
+  return is_ratio ? snapped(number) : as_precise_as_f32(number);
+}
+
 Value clamped_index(Value position, const Size& size) {
   return clamp(cast(position, DType::i64), 0, size_value(position.graph(), size - 1));
 }
@@ -124,13 +144,13 @@ Value AxisTaps::apply(Value x, int64_t axis) const {
   const Value factors = cast(weights, x.dtype());
   if (!taps.is_constant() || taps.constant() > kFewTaps) {
     const Value spread = reshape(factors, joined(factors.shape(), Shape(x.rank() - 1 - axis, 1)));
-    return reduce(gather(x, {indices}, axis, false) * spread, Op::add, {axis + 1});
+    return reduce(weighted(gather(x, {indices}, axis, false), spread), Op::add, {axis + 1});
   }
   // So few taps are summed element by element, which fuses better than a reduction.
   Value sum;
   for (int64_t tap = 0; tap < taps.constant(); ++tap) {
     const Value picked = gather(x, {take(indices, 1, tap)}, axis, false);
-    const Value term = picked * along_axis(take(factors, 1, tap), axis, x.rank());
+    const Value term = weighted(picked, along_axis(take(factors, 1, tap), axis, x.rank()));
     sum = sum ? sum + term : term;
   }
   return sum;
@@ -172,7 +192,7 @@ Value resize(Value x, const std::vector<ResizedAxis>& axes, const Interpolation&
     }
     sampled.push_back(axis);
     radii.push_back(filter_radius(axis, how));
-    settings.push_back(axis.axis);
+    settings.insert(settings.end(), {axis.axis, axis.is_ratio ? 1 : 0});
     operands.push_back(axis.scale);
     if (axis.crop) operands.push_back(axis.crop);
   }

@@ -35,9 +35,14 @@ struct Interpolation {
 struct ResizedAxis {
   int64_t axis;
   Size size;
-  Value scale;                       // an f32 scalar
-  std::optional<float> known_scale;  // its value, where that is known at import
-  Value crop;                        // f32[2]: a crop's start and end, as fractions
+  Value scale;                        // an f64 scalar
+  std::optional<double> known_scale;  // its value, where that is known at import
+  bool is_ratio = false;              // whether it is a ratio of sizes, or else was given as f32
+  Value crop;                         // f32[2]: a crop's start and end, as fractions
+
+  /// A product with the scale or a quotient by it, without the error of the scale's own rounding,
+  /// which would decide between two elements or two sizes.
+  Value settled(Value number) const;
 };
 
 /// A composite, except that an axis whose elements are only repeated becomes a broadcast.

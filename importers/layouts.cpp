@@ -7,6 +7,10 @@
 namespace brz {
 namespace {
 
+bool may_be_wildcard(const Size& size, Value x) {
+  return !size.is_constant() && !provably_nonnegative(size) && !is_positive_unless_empty(size, x);
+}
+
 /// Any of the sizes that are computed at run time may turn out to be the -1.
 void replace_computed_wildcard(Integers& target, Value x, Zeros zeros) {
   if (std::ranges::all_of(target, [](const Integer& size) { return size.known.has_value(); }))
@@ -60,6 +64,11 @@ Value reshape_with_wildcard(Value x, Integers target, Zeros zeros) {
   const auto wildcard =
       std::ranges::find_if(target, [](const Integer& size) { return size.is(-1); });
   if (wildcard == target.end()) {
+    for (Integer& size : target) {
+      if (size.known && may_be_wildcard(*size.known, x)) {
+        size = {std::nullopt, size_value(x.graph(), *size.known)};
+      }
+    }
     replace_computed_wildcard(target, x, zeros);
     return reshape(x, to_sizes(target));
   }
@@ -69,9 +78,27 @@ Value reshape_with_wildcard(Value x, Integers target, Zeros zeros) {
   return reshape(x, shape);
 }
 
+bool is_positive_unless_empty(const Size& size, Value x) {
+  if (provably_le(1, size)) return true;
+  if (provably_le(size, 0)) return false;
+  const auto bounds = [&](const Size& dim) { return provably_le(dim, max(size, 0)); };
+  if (std::ranges::any_of(x.shape(), bounds) || mod(element_count(x.shape()), size) == 0)
+    return true;
+  // Where `x` has elements, each symbol whose 0 would empty it is at least 1.
+  const auto shifted = [&](const std::string& symbol) -> std::optional<Size> {
+    const auto vanishes = [&](const Size& dim) {
+      return provably_le(substitute(dim, symbol, 0), 0);
+    };
+    if (std::ranges::none_of(x.shape(), vanishes)) return std::nullopt;
+    return Size::symbol(symbol) + 1;
+  };
+  return provably_le(1, substitute(size, shifted));
+}
+
+Size is_zero(const Size& size) { return 1 - min(max(size, -size), 1); }
+
 Value is_one_value(Graph& graph, const Size& size) {
-  const Size distance = max(size - 1, 1 - size);
-  return sizes(graph, {DType::boolean, {}}, {1 - min(distance, 1)});
+  return sizes(graph, {DType::boolean, {}}, {is_zero(size - 1)});
 }
 
 Value tile(Value x, const Shape& repeats) {

@@ -14,6 +14,10 @@ enum class Zeros : uint8_t {
 /// One size of `target` may be -1, which stands for what the others leave.
 Value reshape_with_wildcard(Value x, Integers target, Zeros zeros);
 
+/// Whether a size can be 0 or less only where `x` has no elements, as a size taken from `x` can.
+bool is_positive_unless_empty(const Size& size, Value x);
+/// 1 if the size is 0, and otherwise 0.
+Size is_zero(const Size& size);
 /// A bool scalar with known contents.
 Value is_one_value(Graph& graph, const Size& size);
 

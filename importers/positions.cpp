@@ -11,6 +11,9 @@
 namespace brz {
 namespace {
 
+/// The steps of views multiply, so longer ones could overflow an index that no run computes.
+constexpr int64_t kLongestViewStep = 1 << 12;
+
 /// A start or end of a slice, counted from the front and clamped to `low` and `high`.
 Size slice_bound(const Integer& bound, const Size& dim, int64_t low, const Size& high) {
   if (!bound.known) {
@@ -98,7 +101,10 @@ Selection select_range(Graph& graph, const Size& dim, const Integer& first, cons
   const Size start = slice_bound(first, length, stride > 0 ? 0 : lowest_start, high);
   const Size end = slice_bound(last, length, stride > 0 ? 0 : -1, high);
   const Size span = max(stride > 0 ? end - start : start - end, 0);
-  return {start, ceil_div(span, std::abs(stride)), stride, {}};
+  const Size count = ceil_div(span, std::abs(stride));
+  if (std::abs(stride) <= kLongestViewStep) return {start, count, stride, {}};
+  if (provably_le(count, 1)) return {max(start, 0), count, 1, {}};
+  return {.count = count, .listed = Selection{start, count, stride, {}}.positions(graph)};
 }
 
 Value select_along(Value x, int64_t axis, const Selection& selection) {
@@ -144,8 +150,28 @@ Value gather_tuples(Value data, Value tuples, int64_t batch_axes, bool wrap) {
   return gather(unsqueeze(data, {0}), {zero_for_each(tuples)}, 0, wrap);
 }
 
-Value scatter_tuples(Value data, Value tuples,
+Value scatter_combining(Value data, Value updates, const Values& positions, bool wrap,
+                        std::optional<Op> combine) {
+  if (combine && data.dtype() == DType::boolean) {
+    combine = combine == Op::add || combine == Op::max ? Op::bit_or : Op::bit_and;
+  }
+  if (combine != Op::add && combine != Op::mul) {
+    return scatter(data, updates, positions, 0, wrap, combine);
+  }
+  return cast(scatter(widen(data), widen(updates), positions, 0, wrap, combine), data.dtype());
+}
+
+Value with_tuple_length(Value tuples, int64_t length) {
+  return with_shape(tuples, joined(sub_shape(tuples.shape(), 0, tuples.rank() - 1), {length}));
+}
+
+Value scatter_tuples(Value data, Value tuples, int64_t rank_of_updates,
                      const std::function<Value(Value data, const Values& positions)>& write) {
+  // The ranks tell the length of an index that the graph leaves open.
+  const int64_t length = data.rank() + tuples.rank() - 1 - rank_of_updates;
+  if (tuples.rank() > 0 && !tuples.dim(-1).is_constant() && length >= 0) {
+    tuples = with_tuple_length(tuples, length);
+  }
   const Values positions = tuple_positions(data, tuples, 0);
   if (!positions.empty()) return write(data, positions);
   const Value whole = unsqueeze(data, {0});

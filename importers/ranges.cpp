@@ -9,14 +9,26 @@ Size integer_range_length(const RuleInputs& node) {
   const Integer start = node.integer_input(0);
   const Integer limit = node.integer_input(1);
   const Integer delta = node.integer_input(2);
-  if (start.known && limit.known && delta.known && delta.known->is_constant() && !delta.is(0)) {
+  const auto is_modest = [](const Integer& number) {
+    return number.known && number.known->offset() >= -kMaxSymbolValue &&
+           number.known->offset() <= kMaxSymbolValue;
+  };
+  if (is_modest(start) && is_modest(limit) && is_modest(delta) && delta.known->is_constant() &&
+      !delta.is(0)) {
     const int64_t sign = delta.known->constant() > 0 ? 1 : -1;
     return ceil_div(max((*limit.known - *start.known) * sign, 0), *delta.known * sign);
   }
   Graph& graph = node.input(0).graph();
-  check(not_equal(delta.value(graph), 0), "the delta of a range cannot be 0");
-  return to_size(
-      maximum(-floor_divide(start.value(graph) - limit.value(graph), delta.value(graph)), 0));
+  const Value step = delta.value(graph);
+  check(not_equal(step, 0), "the delta of a range cannot be 0");
+  const Value low = select(step > 0, start.value(graph), limit.value(graph));
+  const Value high = select(step > 0, limit.value(graph), start.value(graph));
+  // The distance between two i64 takes all of 64 bits.
+  const Value span = cast(high, DType::u64) - cast(low, DType::u64);
+  const Value count = (span - 1) / cast(abs(step), DType::u64) + 1;
+  const Value length = cast(select(low < high, minimum(count, kMaxSymbolValue + 1), 0), DType::i64);
+  const std::optional<Tensor> known = node.try_evaluate(select(equal(step, 0), -1, length));
+  return known && known->int_at(0) >= 0 ? Size(known->int_at(0)) : to_size(length);
 }
 
 Size float_range_length(const RuleInputs& node) {

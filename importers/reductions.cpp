@@ -26,6 +26,23 @@ Value l2_norm(Value x, const Ints& axes, bool keep_axes) {
   return sqrt(reduce(square(as_float(x)), Op::add, axes, keep_axes));
 }
 
+// A mean is off by its rounding error, which a norm would blow up where the variance is tiny. The
+// pass that sums the squares also measures that error.
+Moments moments(Value x, const Ints& axes) {
+  const Value count = size_as(x.graph(), count_along(x, axes), x.dtype());
+  const double largest = largest_finite(x.dtype());
+  // Each term is divided first, so that the sum of huge elements stays finite.
+  const Value sum = reduce(x * (1 / count), Op::add, axes, true);
+  const Value estimate = select(sum > largest, largest, select(sum < -largest, -largest, sum));
+  const Value rough = x - estimate;
+  const Value error = mean(rough, axes);
+  const Value squares = mean(square(rough), axes);
+  const Value is_finite = abs(error) < kInfinity;
+  const Value has_overflowed = is_finite & equal(squares, kInfinity);
+  return {select(is_finite, estimate + error, sum), rough - error,
+          select(has_overflowed, squares, abs(squares - square(error)))};
+}
+
 Value all_of(Value conditions) {
   return reduce(conditions, Op::bit_and, all_axes(conditions.rank()));
 }

@@ -13,6 +13,15 @@ Value as_float(Value x);
 /// As floats.
 Value l2_norm(Value x, const Ints& axes, bool keep_axes);
 
+/// The statistics of a normalization. The mean and the variance keep the reduced axes.
+struct Moments {
+  Value mean;
+  Value deviation;  // of each element from the mean: exactly 0 where all elements are equal
+  Value variance;
+};
+/// Of f32 or f64.
+Moments moments(Value x, const Ints& axes);
+
 /// Whether each element is true, as a scalar.
 Value all_of(Value conditions);
 /// Fails the run with `message` unless each element is true.

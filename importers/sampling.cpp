@@ -73,11 +73,11 @@ std::vector<Tap> all_taps(const Shape& shape, const Values& planes, const Values
   return taps;
 }
 
-Value weighted(Value x, const Tap& tap, Value fill = {}) {
+Value term_of(Value x, const Tap& tap, Value fill = {}) {
   const Value weight = unsqueeze(tap.weight, {-1});
-  const Value term = x * weight;
-  if (!tap.is_inside) return term;
-  return select(unsqueeze(tap.is_inside, {-1}), term, fill ? Operand(fill * weight) : Operand(0));
+  if (!tap.is_inside) return weighted(x, weight);
+  const Value counts = unsqueeze(tap.is_inside & not_equal(tap.weight, 0), {-1});
+  return select(counts, x * weight, fill ? Operand(weighted(fill, weight)) : Operand(0));
 }
 
 }  // namespace
@@ -86,7 +86,7 @@ Value sample(Value x, const Values& planes, const Values& positions, const Sampl
              Value fill) {
   Value result;
   for (const Tap& tap : all_taps(x.shape(), planes, positions, sampler)) {
-    const Value term = weighted(gather(x, tap.indices, 0, false), tap, fill);
+    const Value term = term_of(gather(x, tap.indices, 0, false), tap, fill);
     result = result ? apply(sampler.combine, result, term) : term;
   }
   return result;
@@ -96,7 +96,7 @@ Value sample_gradient(const Shape& shape, Value gradient, const Values& planes,
                       const Values& positions, const Sampler& sampler) {
   Value sums = full(gradient.graph(), {gradient.dtype(), shape}, 0);
   for (const Tap& tap : all_taps(shape, planes, positions, sampler)) {
-    sums = scatter(sums, weighted(gradient, tap), tap.indices, 0, false, Op::add);
+    sums = scatter(sums, term_of(gradient, tap), tap.indices, 0, false, Op::add);
   }
   return sums;
 }

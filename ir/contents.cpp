@@ -1,6 +1,7 @@
 #include "ir/contents.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/indexing.h"
 
@@ -15,11 +16,77 @@ bool is_tracked(const Type& type) {
          is_static(type.shape) && element_count(type.shape).constant() <= kMaxElements;
 }
 
-/// Whether `size` is what an element of the type would hold, with no wrapping. A symbolic size is
-/// taken to fit 32 bits: models that cast their shapes to i32 rely on that.
+/// Whether `size` is what an element of the type would hold, with no wrapping. A symbolic size
+/// in i32 or i64 does: it is a tensor's, or has passed `may_wrap`.
 bool fits(const Size& size, DType dtype) {
   if (size.is_constant()) return Tensor::from_ints(dtype, {}, {size.constant()}).int_at(0) == size;
   return dtype == DType::i64 || dtype == DType::i32 || dtype == DType::boolean;
+}
+
+/// How large a size gets, for all that a run can hold.
+class Magnitude {
+ public:
+  explicit Magnitude(DType dtype) : is_wide_(dtype == DType::i64) {}
+
+  double of(const Size& size) const {
+    double total = std::abs(static_cast<double>(size.offset()));
+    for (const Term& term : size.terms()) total += of(term);
+    return total;
+  }
+
+ private:
+  static constexpr double kLongestAxis = 0x1p28;
+  /// In i64, the axes in a product are taken to be one tensor's, so only one of them is that long.
+  static constexpr double kFurtherAxis = 0x1p7;
+  static constexpr double kRepeatedAxis = 0x1p20;
+
+  double of(const Term& term) const {
+    double product = std::abs(static_cast<double>(term.coefficient));
+    const Atom* previous_axis = nullptr;
+    for (const AtomRef& atom : term.factors) {
+      product *= of(*atom);
+      const bool is_axis = is_wide_ && atom->highest > UINT32_MAX;
+      if (!is_axis) continue;
+      if (previous_axis != nullptr) {
+        const bool repeats = compare_forms(*previous_axis, *atom) == 0;
+        product *= (repeats ? kRepeatedAxis : kFurtherAxis) / kLongestAxis;
+      }
+      previous_axis = atom.get();
+    }
+    return product;
+  }
+
+  double of(const Atom& atom) const {
+    double largest = atom.operands.empty() ? kLongestAxis : 0;
+    for (const Size& operand : atom.operands) largest = std::max(largest, of(operand));
+    if (atom.kind == Atom::Kind::floor_div && atom.operands[1].is_constant()) {
+      largest = (of(atom.operands[0]) / of(atom.operands[1])) + 1;
+    }
+    const auto bound = [](int64_t end) { return std::abs(static_cast<double>(end)); };
+    return std::min(largest, std::max(bound(atom.lowest), bound(atom.highest)));
+  }
+
+  bool is_wide_;
+};
+
+/// Whether an op that made `result` of these operands may have left the range of its type.
+bool may_wrap(const Node& node, const Size& result, const Shape& operands) {
+  const Op op = node.op == Op::reduce ? node.combiner().value_or(Op::add) : node.op;
+  const DType dtype = node.type().dtype;
+  const bool narrows =
+      op == Op::cast && dtype == DType::i32 && node.operands[0].dtype() == DType::i64;
+  if (result.is_constant() || !(narrows || op == Op::add || op == Op::sub || op == Op::mul)) {
+    return false;
+  }
+  const Magnitude magnitude(dtype);
+  const double reach = magnitude.of(result);
+  if (reach < (dtype == DType::i64 ? 0x1p63 : 0x1p31)) return false;
+  // An operand fits, and so does what is hardly larger, as in `n * m + 1`.
+  constexpr double kHardly = 0x1p16;
+  const auto is_near = [&](const Size& operand) {
+    return !operand.is_constant() && magnitude.of(result - operand) < kHardly;
+  };
+  return narrows || std::ranges::none_of(operands, is_near);
 }
 
 /// 1 if `size` is above 0, and otherwise 0.
@@ -63,6 +130,19 @@ std::optional<Size> apply_scalar(Op op, DType dtype, const Shape& operands) {
   }
 }
 
+/// Arithmetic on sizes that has grown past this is better left to run.
+bool is_tidy(const Size& size) {
+  constexpr size_t kMaxTerms = 16;
+  constexpr size_t kMaxDegree = 6;
+  constexpr int kMaxDepth = 6;
+  return size.terms().size() <= kMaxTerms &&
+         std::ranges::all_of(size.terms(), [](const Term& term) {
+           return term.factors.size() <= kMaxDegree &&
+                  std::ranges::all_of(term.factors,
+                                      [](const AtomRef& atom) { return atom->depth <= kMaxDepth; });
+         });
+}
+
 class Evaluator {
  public:
   Evaluator(const Node& node, std::vector<Shape> operands)
@@ -72,7 +152,7 @@ class Evaluator {
     if (has_trait(node_.op, Trait::elementwise)) {
       Shape elements;
       for (const Shape& operand : operands_) elements.push_back(operand[position]);
-      return apply_scalar(node_.op, node_.type().dtype, elements);
+      return computed(node_.op, elements);
     }
     Index index = delinearize(position, node_.type().shape);
     if (has_trait(node_.op, Trait::view)) return at(0, operand_index(node_, index));
@@ -85,6 +165,12 @@ class Evaluator {
   }
 
  private:
+  std::optional<Size> computed(Op op, const Shape& operands) const {
+    std::optional<Size> result = apply_scalar(op, node_.type().dtype, operands);
+    if (!result || !is_tidy(*result) || may_wrap(node_, *result, operands)) return std::nullopt;
+    return result;
+  }
+
   std::optional<Size> at(size_t operand, const Index& index) const {
     const Shape& shape = node_.operands[operand].shape();
     for (size_t i = 0; i < shape.size(); ++i) {
@@ -125,8 +211,7 @@ class Evaluator {
     if (elements.empty()) return std::nullopt;
     std::optional<Size> total = elements.front();
     for (size_t i = 1; total && i < elements.size(); ++i) {
-      total = apply_scalar(node_.combiner().value_or(Op::add), node_.type().dtype,
-                           {*total, elements[i]});
+      total = computed(node_.combiner().value_or(Op::add), {*total, elements[i]});
     }
     return total;
   }
@@ -134,19 +219,6 @@ class Evaluator {
   const Node& node_;
   std::vector<Shape> operands_;
 };
-
-/// Arithmetic on sizes that has grown past this is better left to run.
-bool is_tidy(const Size& size) {
-  constexpr size_t kMaxTerms = 16;
-  constexpr size_t kMaxDegree = 6;
-  constexpr int kMaxDepth = 6;
-  return size.terms().size() <= kMaxTerms &&
-         std::ranges::all_of(size.terms(), [](const Term& term) {
-           return term.factors.size() <= kMaxDegree &&
-                  std::ranges::all_of(term.factors,
-                                      [](const AtomRef& atom) { return atom->depth <= kMaxDepth; });
-         });
-}
 
 }  // namespace
 
@@ -175,14 +247,11 @@ std::optional<Shape> infer_contents(const Node& node) {
     operands.push_back(std::move(*contents));
   }
   const Evaluator evaluator(node, std::move(operands));
-  const bool computes = has_trait(node.op, Trait::elementwise) || node.op == Op::reduce;
   Shape contents;
   try {
     for (int64_t i = 0; i < element_count(node.type().shape).constant(); ++i) {
       const std::optional<Size> element = evaluator.element(i);
-      if (!element || !fits(*element, node.type().dtype) || (computes && !is_tidy(*element))) {
-        return std::nullopt;
-      }
+      if (!element || !fits(*element, node.type().dtype)) return std::nullopt;
       contents.push_back(*element);
     }
   } catch (const Error&) {

@@ -111,6 +111,11 @@ Size divide_rest(const Size& rest, const Size& divisor) {
   if (inner == nullptr || inner->kind != Atom::Kind::floor_div)
     return make_atom(Atom::Kind::floor_div, {rest, divisor});
   const Size& inner_divisor = inner->operands[1];
+  // Divisors that are huge together stay apart, or the dividend could overflow.
+  const auto factor = [](const Size& size) { return static_cast<double>(size.offset()); };
+  if (factor(inner_divisor) * factor(divisor) > kMaxSymbolValue) {
+    return make_atom(Atom::Kind::floor_div, {rest, divisor});
+  }
   return floor_div(inner->operands[0] + inner_divisor * rest.offset(), inner_divisor * divisor);
 }
 

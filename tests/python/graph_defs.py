@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 TYPES = {"float32": 1, "float64": 2, "int32": 3, "int64": 9, "bool": 10, "complex64": 8}
+TYPES |= {"int8": 6, "float16": 19}
 
 
 def varint(number):

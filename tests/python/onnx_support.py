@@ -13,6 +13,11 @@ OPAQUE_OPS |= {
     f"string_{op}" for op in ("constant", "concat", "split", "normalize", "match", "cast")
 }
 EACH_MODE = pytest.mark.parametrize("mode", ["interpret", "jit"])
+EACH_WAY = pytest.mark.parametrize(
+    "way",
+    [("interpret", "fed"), ("jit", "fed"), ("jit", "fixed"), ("jit", "constant")],
+    ids="-".join,
+)
 
 
 def open_session(model, mode, **options):
@@ -129,3 +134,29 @@ def assert_like_onnx_runtime(model, mode, calls, **tolerances):
             run_session(session, mode, inputs), peer.run(None, inputs), **tolerances
         )
     return session
+
+
+def run_ops(way, ops, constants="", opset=18, **values):
+    """Each op is in ONNX's syntax, perhaps after other nodes and a ";". `way` is the mode, and
+    whether the values are "fed" with any sizes, fed with "fixed" sizes, or "constant"."""
+    mode, source = way
+    steps = (text.rpartition(";") for text in ops)
+    body = " ".join(f"{before} out{i} = {op}" for i, (before, _, op) in enumerate(steps))
+    model = parse("", body, opset, constants)
+    for name, value in values.items():
+        tensor = onnx.numpy_helper.from_array(value, name)
+        if source == "constant":
+            model.graph.initializer.append(tensor)
+        else:
+            sizes = value.shape if source == "fixed" else [None] * value.ndim
+            model.graph.input.append(
+                onnx.helper.make_tensor_value_info(name, tensor.data_type, sizes)
+            )
+    return run_session(open_session(model, mode), mode, {} if source == "constant" else values)
+
+
+def check_ops(way, expected, constants="", opset=18, **values):
+    """Like `run_ops`, with each op's result."""
+    outputs = run_ops(way, expected, constants, opset, **values)
+    assert_same_outputs(outputs, list(expected.values()))
+    return outputs

@@ -3,13 +3,14 @@
 Old opsets and overhanging windows are with the other tests of shapes and layers.
 """
 
+import functools
 import itertools
 
 import numpy as np
 import onnx
 import pytest
 
-from onnx_support import assert_same_outputs, open_session, parse, run_session
+from onnx_support import check_ops, parse
 from shell_support import braze_command
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -17,27 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 @pytest.fixture(params=itertools.product(["interpret", "jit"], ["fed", "constant"]), ids="-".join)
 def check(request):
-    """Takes each op, in ONNX's syntax and perhaps after other nodes and a ";", with its result."""
-    mode, source = request.param
-
-    def check_ops(expected, constants="", **values):
-        steps = (text.rpartition(";") for text in expected)
-        body = " ".join(f"{before} out{i} = {op}" for i, (before, _, op) in enumerate(steps))
-        model = parse("", body, constants=constants)
-        for name, value in values.items():
-            tensor = onnx.numpy_helper.from_array(value, name)
-            declared = onnx.helper.make_tensor_value_info(
-                name, tensor.data_type, [None] * value.ndim
-            )
-            if source == "fed":
-                model.graph.input.append(declared)
-            else:
-                model.graph.initializer.append(tensor)
-        outputs = run_session(open_session(model, mode), mode, values if source == "fed" else {})
-        assert_same_outputs(outputs, list(expected.values()))
-        return outputs
-
-    return check_ops
+    return functools.partial(check_ops, request.param)
 
 
 def test_integers_above_2_to_the_53_stay_exact(check):

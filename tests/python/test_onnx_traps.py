@@ -12,6 +12,8 @@ from shell_support import braze_command, with_gpus
 
 TRAPS = Path(__file__).resolve().parents[1] / "traps"
 DATA_SETS = sorted(TRAPS.glob("*/*.inputs.npz"))
+# A view needs no kernel, and arithmetic on a few integers stays on the host.
+WITHOUT_GPU_WORK = ("reshape_", "size_hash_", "int_mean_")
 
 
 def expected_outputs(path):
@@ -35,7 +37,7 @@ def test_trap_on_the_test_driver(path, tmp_path):
     outputs, expected = np.load(tmp_path / "out.npz"), expected_outputs(path)
     assert_same_outputs([outputs[name] for name in expected], list(expected.values()))
     clusters = json.loads((tmp_path / "ran.json").read_text())["clusters"]
-    if np.load(path).files:
+    if np.load(path).files and not path.parent.name.startswith(WITHOUT_GPU_WORK):
         assert ("cuda:0", "compiled") in {(each["device"], each["ran"]) for each in clusters}
 
 

@@ -46,8 +46,8 @@ Value thresholded_relu(const OnnxNode& node, Value x) {
 Value exponential_unit(const OnnxNode& node, Value x) { return elu(x, node.real("alpha", 1)); }
 
 Value selu(const OnnxNode& node, Value x) {
-  const float alpha = node.real("alpha", 1.67326319F);
-  const float gamma = node.real("gamma", 1.05070102F);
+  const float alpha = node.real("alpha", node.opset() < 6 ? 1.6732F : 1.67326319F);
+  const float gamma = node.real("gamma", node.opset() < 6 ? 1.0507F : 1.05070102F);
   return elu(x, alpha) * gamma;
 }
 
@@ -81,6 +81,12 @@ Value shrink(const OnnxNode& node) {
   const Value x = is_float(dtype) ? widen(node.input(0)) : cast(node.input(0), DType::f64);
   const float bias = node.real("bias", 0);
   const float lambda = node.real("lambd", 0.5F);
+  if (is_integer(dtype) && is_small_whole_number(bias)) {
+    // No f64 holds every 64-bit integer.
+    const Value exact = node.input(0);
+    const Value shift = size_as(node.graph(), static_cast<int64_t>(bias), dtype);
+    return select(x < -lambda, exact + shift, select(x > lambda, exact - shift, 0));
+  }
   return cast(select(x < -lambda, x + bias, select(x > lambda, x - bias, 0)), dtype);
 }
 

@@ -1,7 +1,10 @@
 // Element-wise arithmetic, comparisons, logic and conversions.
+#include <cmath>
+
 #include "importers/conversions.h"
 #include "importers/formulas.h"
 #include "importers/onnx/rules.h"
+#include "importers/reductions.h"
 #include "ir/narrow.h"
 
 namespace brz::onnx {
@@ -37,21 +40,56 @@ Value variadic(const OnnxNode& node) {
   return result;
 }
 
-Value variadic_mean(const OnnxNode& node) {
+Value wide_sum(const OnnxNode& node) {
   Value sum = widen(node.input(0));
   for (const Value operand : node.inputs(1)) sum = sum + widen(operand);
-  return cast(sum / node.input_count(), node.input(0).dtype());
+  return sum;
+}
+
+Value variadic_sum(const OnnxNode& node) { return cast(wide_sum(node), node.input(0).dtype()); }
+
+Value variadic_mean(const OnnxNode& node) {
+  return cast(wide_sum(node) / node.input_count(), node.input(0).dtype());
+}
+
+/// Large floats are all even, so the sign comes from the exponent itself.
+Value float_to_integer_power(const OnnxNode& node, Value base, Value exponent) {
+  const Value rounded = cast(exponent, base.dtype());
+  const Value result = pow(base, rounded);
+  const Value was_odd =
+      not_equal(exponent & 1, 0) & (abs(rounded) >= std::ldexp(2, fraction_bits(base.dtype())));
+  const std::optional<Tensor> none_was_odd = node.try_evaluate(all_of(~was_odd));
+  if (none_was_odd && none_was_odd->int_at(0) != 0) return result;
+  const Value has_minus_sign = (base < 0) | (1 / base < 0);
+  return select(was_odd & has_minus_sign, -result, result);
+}
+
+/// A whole power that fits the type is exact. The others are truncated, and saturate.
+Value integer_to_float_power(Value base, Value exponent) {
+  constexpr int kMostBits = 64;
+  const DType dtype = base.dtype();
+  const Value real = pow(cast(base, DType::f64), exponent);
+  const double limit =
+      std::ldexp(is_signed(dtype) ? 0.5 : 1, 8 * static_cast<int>(byte_width(dtype)));
+  const Value is_exact = equal(floor(exponent), exponent) & (exponent >= 0) &
+                         (exponent < kMostBits) & (abs(real) < limit);
+  return select(is_exact, pow(base, cast(exponent, dtype)), cast(real, dtype));
 }
 
 Value power(const OnnxNode& node) {
   const Value base = node.input(0);
   const Value exponent = second_operand(node);
-  if (base.dtype() == exponent.dtype()) return pow(base, exponent);
-  DType common = is_float(exponent.dtype()) ? DType::f64 : DType::i64;
-  if (is_float(base.dtype()) && exponent.dtype() != DType::f64) {
-    common = accumulator_dtype(base.dtype());
+  const DType dtype = base.dtype();
+  if (dtype == exponent.dtype()) return pow(base, exponent);
+  if (is_float(dtype) && is_integer(exponent.dtype())) {
+    return cast(float_to_integer_power(node, widen(base), exponent), dtype);
   }
-  return cast(pow(cast(base, common), cast(exponent, common)), base.dtype());
+  if (is_integer(dtype) && is_float(exponent.dtype())) {
+    return integer_to_float_power(base, cast(exponent, DType::f64));
+  }
+  DType common = is_float(dtype) ? accumulator_dtype(dtype) : DType::i64;
+  if (exponent.dtype() == DType::f64) common = DType::f64;
+  return cast(pow(cast(base, common), cast(exponent, common)), dtype);
 }
 
 Value modulo(const OnnxNode& node) {
@@ -65,8 +103,10 @@ Value bit_shift(const OnnxNode& node) {
 
 Value clip(const OnnxNode& node) {
   Value x = node.input(0);
-  if (node.has("min")) x = maximum(x, node.real("min"));
-  if (node.has("max")) x = minimum(x, node.real("max"));
+  const bool has_defaults = node.opset() >= 6 && node.opset() < 11 && is_float(x.dtype());
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  if (has_defaults || node.has("min")) x = maximum(x, node.real("min", -kLargest));
+  if (has_defaults || node.has("max")) x = minimum(x, node.real("max", kLargest));
   if (node.has_input(1)) x = maximum(x, node.scalar_input(1));
   if (node.has_input(2)) x = minimum(x, node.scalar_input(2));
   return x;
@@ -139,7 +179,7 @@ Rules arithmetic_rules() {
       {"Sign", unary<Op::sign>},
       {"Sqrt", unary<Op::sqrt>},
       {"Sub", binary<Op::sub>},
-      {"Sum", variadic<Op::add>},
+      {"Sum", variadic_sum},
       {"Where", where},
       {"Xor", binary<Op::bit_xor>},
   };

@@ -8,15 +8,26 @@
 namespace brz::onnx {
 namespace {
 
-Value add_bias(const OnnxNode& node, Value channels_last) {
-  if (!node.has_input(2)) return channels_last;
-  return channels_last + with_shape(node.input(2), {channels_last.dim(-1)});
+/// 16-bit floats are rounded once, so not before a bias is added.
+DType dtype_of_sums(const OnnxNode& node) {
+  const DType dtype = node.input(0).dtype();
+  if (node.input(1).dtype() != dtype) {
+    fail_invalid("the element types of {} and {} differ", node.input(0).type(),
+                 node.input(1).type());
+  }
+  return node.has_input(2) ? accumulator_dtype(dtype) : dtype;
+}
+
+/// Adds the bias to sums with their channels last, and gives the node's result.
+Value finished(const OnnxNode& node, Value sums) {
+  if (node.has_input(2)) sums = sums + widen(with_shape(node.input(2), {sums.dim(-1)}));
+  return move_axis(cast(sums, node.input(0).dtype()), -1, 1);
 }
 
 Value convolution(const OnnxNode& node) {
   const Value x = node.input_of_min_rank(0, 3);
   const Value weights = node.input_of_rank(1, x.rank());
-  return move_axis(add_bias(node, convolve_to_channels_last(node, x, weights)), -1, 1);
+  return finished(node, convolve_to_channels_last(node, x, weights, dtype_of_sums(node)));
 }
 
 Value transposed_convolution(const OnnxNode& node) {
@@ -44,8 +55,22 @@ Value transposed_convolution(const OnnxNode& node) {
     }
     space.push_back(size);
   }
-  const Value y = transposed_conv(move_axis(x, 1, -1), weights, sliding, groups, space);
-  return move_axis(add_bias(node, y), -1, 1);
+  return finished(node, transposed_conv(move_axis(x, 1, -1), weights, sliding, groups, space,
+                                        dtype_of_sums(node)));
+}
+
+/// `samples[n, c, time]` by `weights[c, 1, taps]` gives `[n, outputs, c]`.
+Value filter_each_channel(Value samples, Value weights, int64_t dilation, const Size& outputs) {
+  const Size& channels = weights.dim(0);
+  if (channels.is_constant()) {
+    return conv(move_axis(samples, 1, -1), transpose(weights, {2, 1, 0}), {.dilations = {dilation}},
+                channels.constant());
+  }
+  // The groups of a convolution cannot be symbolic.
+  const Values times =
+      grid_positions(samples.graph(), {outputs}, {1}, {weights.dim(2)}, {dilation});
+  const Value taps = with_shape(weights, {samples.dim(1), 1, weights.dim(2)});
+  return move_axis(reduce(gather(samples, times, 2, false) * taps, Op::add, {3}), 1, -1);
 }
 
 Values causal_convolution(const OnnxNode& node) {
@@ -56,8 +81,7 @@ Values causal_convolution(const OnnxNode& node) {
   const Value samples =
       node.has_input(3) ? concat({with_shape(node.input(3), {x.dim(0), x.dim(1), history}), x}, 2)
                         : pad_axis(x, 0, 2, history, 0);
-  Value y = conv(move_axis(widen(samples), 1, -1), transpose(widen(weights), {2, 1, 0}),
-                 {.dilations = {dilation}}, static_size(weights.dim(0), "the number of channels"));
+  Value y = filter_each_channel(widen(samples), widen(weights), dilation, x.dim(2));
   if (node.has_input(2)) y = y + widen(node.input(2));
   if (node.choice("activation", {"none", "silu", "swish"}) != "none") y = y * logistic(y);
   return {move_axis(cast(y, x.dtype()), -1, 1), slice_axis(samples, 2, x.dim(2), history)};
@@ -71,7 +95,7 @@ Values window_positions(Graph& graph, const Shape& window, const Shape& places,
 }
 
 Value columns_to_image(const OnnxNode& node) {
-  const Value columns = node.input_of_rank(0, 3);
+  const Value columns = widen(node.input_of_rank(0, 3));
   const Shape image = to_sizes(node.integer_inputs(1));
   const Shape block = to_sizes(node.integer_inputs(2));
   if (image.size() != block.size() || image.empty()) {
@@ -87,7 +111,9 @@ Value columns_to_image(const OnnxNode& node) {
       scatter(full(node.graph(), {columns.dtype(), padded}, 0),
               reshape(columns, joined(planes, joined(block, places))),
               window_positions(node.graph(), block, places, sliding), 2, false, Op::add);
-  return slice(sums, joined({0, 0}, sliding.low), joined(planes, image), Ints(padded.size(), 1));
+  return cast(
+      slice(sums, joined({0, 0}, sliding.low), joined(planes, image), Ints(padded.size(), 1)),
+      node.input(0).dtype());
 }
 
 /// Samples each window into a row, and then multiplies the rows by the weights.

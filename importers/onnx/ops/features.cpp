@@ -3,6 +3,7 @@
 #include "importers/lookup.h"
 #include "importers/onnx/ops/attribute_tensors.h"
 #include "importers/onnx/rules.h"
+#include "importers/reductions.h"
 #include "ir/strings.h"
 
 namespace brz::onnx {
@@ -10,7 +11,7 @@ namespace {
 
 Value binarize(const OnnxNode& node) {
   const Value x = node.input(0);
-  const Value number = is_float(x.dtype()) ? x : cast(x, DType::f64);
+  const Value number = as_float(x);
   return cast(number > node.real("threshold", 0), x.dtype());
 }
 

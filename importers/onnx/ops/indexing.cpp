@@ -1,5 +1,9 @@
 // Ops that read or write elements at computed positions.
+#include <algorithm>
+
 #include "importers/formulas.h"
+#include "importers/layouts.h"
+#include "importers/onnx/decisions.h"
 #include "importers/onnx/rules.h"
 #include "importers/positions.h"
 
@@ -26,9 +30,24 @@ Value gather_elements(const OnnxNode& node) {
   return gather(node.input(0), element_positions(node), 0, true);
 }
 
+/// The length of an index decides the result's rank.
+Value with_decided_length(const OnnxNode& node, Value tuples, int64_t longest) {
+  if (tuples.dim(-1).is_constant()) return tuples;
+  for (int64_t length = 1; length < longest; ++length) {
+    const Value is_length = is_one_value(node.graph(), tuples.dim(-1) - length + 1);
+    const std::optional<bool> known = node.known_outcome(is_length);
+    if (!known) throw Undecided(is_length);
+    if (*known) return with_tuple_length(tuples, length);
+  }
+  return with_tuple_length(tuples, longest);
+}
+
 Value gather_nd(const OnnxNode& node) {
-  return gather_tuples(node.input(0), node.input_of_min_rank(1, 1), node.integer("batch_dims", 0),
-                       true);
+  const Value data = node.input(0);
+  const int64_t batch_axes = node.integer("batch_dims", 0);
+  const int64_t longest = data.rank() - std::clamp<int64_t>(batch_axes, 0, data.rank());
+  return gather_tuples(data, with_decided_length(node, node.input_of_min_rank(1, 1), longest),
+                       batch_axes, true);
 }
 
 Value scatter_mean(Value data, Value updates, const Values& positions) {
@@ -48,11 +67,8 @@ Value scatter_with_reduction(const OnnxNode& node, Value data, const Values& pos
   const std::string_view reduction =
       node.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
   if (reduction == "mean") return scatter_mean(data, updates, positions);
-  std::optional<Op> combine = reduction == "none" ? std::nullopt : parse_op(reduction);
-  if (combine && data.dtype() == DType::boolean) {
-    combine = combine == Op::add || combine == Op::max ? Op::bit_or : Op::bit_and;
-  }
-  return scatter(data, updates, positions, 0, true, combine);
+  return scatter_combining(data, updates, positions, true,
+                           reduction == "none" ? std::nullopt : parse_op(reduction));
 }
 
 Value scatter_elements(const OnnxNode& node) {
@@ -60,7 +76,7 @@ Value scatter_elements(const OnnxNode& node) {
 }
 
 Value scatter_nd(const OnnxNode& node) {
-  return scatter_tuples(node.input(0), node.input_of_min_rank(1, 1),
+  return scatter_tuples(node.input(0), node.input_of_min_rank(1, 1), node.input(2).rank(),
                         [&](Value data, const Values& positions) {
                           return scatter_with_reduction(node, data, positions);
                         });

@@ -3,6 +3,7 @@
 
 #include "importers/formulas.h"
 #include "importers/onnx/rules.h"
+#include "importers/reductions.h"
 #include "importers/windows.h"
 
 namespace brz::onnx {
@@ -29,10 +30,9 @@ struct Standardized {
 };
 
 Standardized standardize(Value x, const Ints& axes, float epsilon) {
-  const Value center = mean(x, axes);
-  const Value deviation = x - center;
-  const Value inverse = 1 / sqrt(mean(square(deviation), axes) + epsilon);
-  return {deviation * inverse, center, inverse};
+  const Moments of_x = moments(x, axes);
+  const Value inverse = 1 / sqrt(of_x.variance + epsilon);
+  return {of_x.deviation * inverse, of_x.mean, inverse};
 }
 
 /// `operand`, which must broadcast to the shape of `x`, in the type of `x`.
@@ -112,20 +112,19 @@ Values batch_norm(const OnnxNode& node) {
   };
 
   if (!node.flag("training_mode") && !node.has_output(1)) {
-    const Value scale = scale_for(parameter(4));
-    const Value shift = parameter(2) - parameter(3) * scale;
-    return {narrow(x * spread(scale) + spread(shift))};
+    const Value deviation = x - spread(parameter(3));
+    return {narrow(deviation * spread(scale_for(parameter(4))) + spread(parameter(2)))};
   }
   Ints axes = axes_between(2, x.rank());
   axes.insert(axes.begin(), 0);
-  const Value center = mean(x, axes, false);
-  const Value deviation = x - spread(center);
-  const Value variance = mean(square(deviation), axes, false);
+  const Moments batch = moments(x, axes);
+  const Value center = squeeze(batch.mean, axes);
+  const Value variance = squeeze(batch.variance, axes);
   const double momentum = node.real("momentum", 0.9F);
   const auto running = [&](int64_t index, Value current) {
     return cast(parameter(index) * momentum + current * (1 - momentum), node.input(index).dtype());
   };
-  return {narrow(deviation * spread(scale_for(variance)) + spread(parameter(2))),
+  return {narrow(batch.deviation * spread(scale_for(variance)) + spread(parameter(2))),
           running(3, center), running(4, variance), narrow(center), narrow(variance)};
 }
 
@@ -143,9 +142,9 @@ Value mean_variance_normalize(const OnnxNode& node) {
   const Value x = widen(node.input(0));
   Ints axes = normalize_axes(node.has("axes") ? node.integers("axes") : Ints{0, 2, 3}, x.rank());
   if (axes.empty()) axes = all_axes(x.rank());
-  const Value deviation = x - mean(x, axes);
-  const Value spread = sqrt(mean(square(deviation), axes)) + node.real("epsilon", 1e-9F);
-  return cast(deviation / spread, node.input(0).dtype());
+  const Moments of_x = moments(x, axes);
+  const Value spread = sqrt(of_x.variance) + node.real("epsilon", 1e-9F);
+  return cast(of_x.deviation / spread, node.input(0).dtype());
 }
 
 Value local_response_normalize(const OnnxNode& node) {

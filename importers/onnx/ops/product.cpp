@@ -2,6 +2,7 @@
 #include "importers/einsum.h"
 #include "importers/formulas.h"
 #include "importers/onnx/rules.h"
+#include "importers/reductions.h"
 
 namespace brz::onnx {
 namespace {
@@ -10,7 +11,8 @@ Value swap_last_axes(Value x) { return x.rank() < 2 ? x : move_axis(x, -1, -2); 
 
 Value scaled(Value x, float factor) {
   if (factor == 1) return x;
-  return is_float(x.dtype()) ? x * factor : cast(cast(x, DType::f64) * factor, x.dtype());
+  if (is_float(x.dtype())) return x * factor;
+  return x * size_as(x.graph(), static_cast<int64_t>(factor), x.dtype());
 }
 
 Value gemm(const OnnxNode& node) {
@@ -18,10 +20,15 @@ Value gemm(const OnnxNode& node) {
   const Value b = node.input_of_rank(1, 2);
   const Value left = node.flag("transA") ? swap_last_axes(a) : a;
   const Value right = node.flag("transB") ? swap_last_axes(b) : b;
-  const Value product = scaled(dot(left, right), node.real("alpha", 1));
-  const float beta = node.real("beta", 1);
-  if (!node.has_input(2) || beta == 0) return product;
-  return product + broadcast_to(scaled(node.input(2), beta), product.shape());
+  const float alpha = node.real("alpha", 1);
+  const float beta = node.has_input(2) ? node.real("beta", 1) : 0;
+  if (alpha == 1 && beta == 0) return dot(left, right);
+  const bool is_exact =
+      is_integer(a.dtype()) && is_small_whole_number(alpha) && is_small_whole_number(beta);
+  const auto precise = [&](Value x) { return is_exact ? x : as_float(x); };
+  Value y = scaled(precise(dot(widen(left), widen(right))), alpha);
+  if (beta != 0) y = y + broadcast_to(scaled(precise(node.input(2)), beta), y.shape());
+  return cast(y, a.dtype());
 }
 
 Value grouped_matmul(const OnnxNode& node) {
@@ -30,8 +37,11 @@ Value grouped_matmul(const OnnxNode& node) {
   const Value groups = node.input_of_rank(2, 2);
   const Value chosen =
       gather(node.flag("transB") ? swap_last_axes(weights) : weights, {groups}, 0, false);
-  const Value product = squeeze(matmul(unsqueeze(rows, {1, 2}), chosen), {2});
-  return node.has_input(3) ? product + gather(node.input(3), {groups}, 0, false) : product;
+  const auto product = [](Value a, Value b) { return squeeze(matmul(a, b), {2}); };
+  const Value left = unsqueeze(rows, {1, 2});
+  if (!node.has_input(3)) return product(left, chosen);
+  const Value bias = gather(node.input(3), {groups}, 0, false);
+  return cast(product(widen(left), widen(chosen)) + widen(bias), rows.dtype());
 }
 
 }  // namespace

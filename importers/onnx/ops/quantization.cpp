@@ -14,7 +14,9 @@ bool is_single(Value parameter) { return element_count(parameter.shape()) == 1; 
 /// that axis, ready to broadcast against `x`.
 Value spread(const OnnxNode& node, Value parameter, Value x) {
   parameter = decode_narrow(parameter);
-  if (is_single(parameter)) return reshape(parameter, {});
+  // A vector lacks the default axis, so a parameter whose size is open can only be a single one.
+  const bool has_no_axis = !node.has("axis") && x.rank() < 2 && !is_static(parameter.shape());
+  if (is_single(parameter) || has_no_axis) return reshape(parameter, {});
   const int64_t axis = node.axis(1, x.rank());
   const int64_t block = node.integer("block_size", 0);
   if (block <= 0) return broadcast_to(along_axis(parameter, axis, x.rank()), x.shape());
@@ -97,8 +99,9 @@ Value quantized_matmul(const OnnxNode& node) {
 
 Value convolve_centered(const OnnxNode& node, int64_t weights_index, int64_t zero_point_index) {
   node.input_of_rank(weights_index, node.input_of_min_rank(0, 3).rank());
-  return convolve_to_channels_last(node, centered(node, 0, 2, 1),
-                                   centered(node, weights_index, zero_point_index, 0));
+  const Value x = centered(node, 0, 2, 1);
+  return convolve_to_channels_last(node, x, centered(node, weights_index, zero_point_index, 0),
+                                   x.dtype());
 }
 
 Value integer_convolution(const OnnxNode& node) {

@@ -52,13 +52,17 @@ Size floored_size(const OnnxNode& node, Value size) {
   return known ? Size(known->int_at(0)) : to_size(whole);
 }
 
-std::optional<float> known_number(const OnnxNode& node, Value scalar) {
+std::optional<double> known_number(const OnnxNode& node, Value scalar) {
   const std::optional<Tensor> known = node.try_evaluate(scalar);
-  return known ? std::optional<float>(known->double_at(0)) : std::nullopt;
+  return known ? std::optional<double>(known->double_at(0)) : std::nullopt;
 }
 
 Values scales_of(const OnnxNode& node) {
   Graph& graph = node.graph();
+  if (node.has("height_scale")) {
+    const auto scale = [&](float number) { return scalar(graph, DType::f32, number); };
+    return {scale(1), scale(1), scale(node.real("height_scale")), scale(node.real("width_scale"))};
+  }
   if (node.has("scales")) {
     Values scales;
     for (const float scale : node.reals("scales"))
@@ -73,16 +77,21 @@ Values scales_of(const OnnxNode& node) {
   return elements_of(cast(constant(graph, node.constant_input(index)), DType::f32));
 }
 
-ResizedAxis scaled_axis(const OnnxNode& node, int64_t axis, Value scale) {
+ResizedAxis scaled_axis(const OnnxNode& node, int64_t axis, Value given) {
+  const Value scale = cast(given, DType::f64);
   const Size& size = node.input(0).dim(axis);
-  const std::optional<float> known = known_number(node, scale);
-  if (known && !(*known > 0 && *known < 1e9F)) fail_invalid("a scale cannot be {}", *known);
+  const std::optional<double> known = known_number(node, scale);
+  if (known && !(*known > 0 && *known < 1e9F))
+    fail_invalid("a scale cannot be {}", static_cast<float>(*known));
   // Multiplying by a multiple of a small power of two is exact, which keeps the size symbolic.
   constexpr int64_t kSteps = 256;
   if (known && *known * kSteps == std::floor(*known * kSteps)) {
     return {axis, floor_div(size * static_cast<int64_t>(*known * kSteps), kSteps), scale, known};
   }
-  return {axis, floored_size(node, size_as(node.graph(), size, DType::f32) * scale), scale, known};
+  ResizedAxis resized{axis, 0, scale, known};
+  resized.size =
+      floored_size(node, resized.settled(size_as(node.graph(), size, DType::f64) * scale));
+  return resized;
 }
 
 std::vector<ResizedAxis> axes_from_scales(const OnnxNode& node, const Ints& axes) {
@@ -99,8 +108,10 @@ void keep_aspect_ratio(const OnnxNode& node, std::vector<ResizedAxis>& resized, 
   Value scale = resized.front().scale;
   for (const ResizedAxis& axis : resized) scale = apply(choice, scale, axis.scale);
   for (ResizedAxis& axis : resized) {
-    const Value size = size_as(node.graph(), node.input(0).dim(axis.axis), DType::f32);
-    axis = {axis.axis, floored_size(node, size * scale + 0.5), scale, known_number(node, scale)};
+    const Value size = size_as(node.graph(), node.input(0).dim(axis.axis), DType::f64);
+    axis.size = floored_size(node, axis.settled(size * scale) + 0.5);
+    axis.scale = scale;
+    axis.known_scale = known_number(node, scale);
   }
 }
 
@@ -115,9 +126,9 @@ std::vector<ResizedAxis> axes_from_sizes(const OnnxNode& node, const Ints& axes)
     const Size factor = from == 0 ? 0 : floor_div(sizes[i], from);
     const Value scale =
         factor.is_constant() && factor * from == sizes[i]
-            ? size_as(graph, factor, DType::f32)
-            : size_as(graph, sizes[i], DType::f32) / size_as(graph, from, DType::f32);
-    resized.push_back({axes[i], sizes[i], scale, known_number(node, scale)});
+            ? size_as(graph, factor, DType::f64)
+            : size_as(graph, sizes[i], DType::f64) / size_as(graph, from, DType::f64);
+    resized.push_back({axes[i], sizes[i], scale, known_number(node, scale), true});
   }
   const std::string_view policy =
       node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});

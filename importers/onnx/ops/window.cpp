@@ -40,12 +40,13 @@ Sliding window_sliding(const OnnxNode& node, const Shape& space, const Shape& wi
 
 Shape spatial_shape(Value x) { return sub_shape(x.shape(), 2, x.rank()); }
 
-Value convolve_to_channels_last(const OnnxNode& node, Value x, Value weights) {
+Value convolve_to_channels_last(const OnnxNode& node, Value x, Value weights, DType dtype) {
   const Sliding sliding = window_sliding(node, spatial_shape(x), spatial_shape(weights));
   Ints order = axes_between(2, weights.rank());
   order.insert(order.end(), {1, 0});
-  const Value pixels = move_axis(x, 1, -1);
-  const Value result = conv(pixels, transpose(weights, order), sliding, node.integer("group", 1));
+  const Value pixels = cast(move_axis(x, 1, -1), dtype);
+  const Value taps = cast(transpose(weights, order), dtype);
+  const Value result = conv(pixels, taps, sliding, node.integer("group", 1));
   if (!auto_pad(node).starts_with("SAME")) return result;
   // The sizes are these already, but symbolic padding hides that.
   Shape shape = result.shape();

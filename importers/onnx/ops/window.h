@@ -22,7 +22,8 @@ Sliding window_sliding(const OnnxNode& node, const Shape& space, const Shape& wi
 /// The sizes of `x[n, c, space...]` after the first two.
 Shape spatial_shape(Value x);
 
-/// `x[n, c, space...]` by `weights[o, c / groups, window...]` gives `[n, space..., o]`.
-Value convolve_to_channels_last(const OnnxNode& node, Value x, Value weights);
+/// `x[n, c, space...]` by `weights[o, c / groups, window...]` gives `[n, space..., o]`. Both are
+/// cast to `dtype` right before the convolution, where a back end can see their own type.
+Value convolve_to_channels_last(const OnnxNode& node, Value x, Value weights, DType dtype);
 
 }  // namespace brz::onnx

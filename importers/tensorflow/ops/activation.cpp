@@ -36,11 +36,15 @@ Value relu_gradient(Value dy, Value x) { return masked(dy, x > 0); }
 Value relu6(Value x) { return clamp(x, 0, 6); }
 Value relu6_gradient(Value dy, Value x) { return masked(dy, (x > 0) & (x < 6)); }
 
-Value leaky_unit(const TfNode& node) { return leaky_relu(node.input(0), node.real("alpha", 0.2F)); }
+Value leaky_unit(const TfNode& node) {
+  const Value x = node.input(0);
+  return cast(leaky_relu(widen(x), node.real("alpha", 0.2F)), x.dtype());
+}
 
 Value leaky_unit_gradient(const TfNode& node) {
-  const Value dy = node.input(0);
-  return select(with_shape(node.input(1), dy.shape()) > 0, dy, dy * node.real("alpha", 0.2F));
+  const Value dy = widen(node.input(0));
+  const Value is_positive = with_shape(node.input(1), dy.shape()) > 0;
+  return cast(select(is_positive, dy, dy * node.real("alpha", 0.2F)), node.input(0).dtype());
 }
 
 constexpr double kSeluAlpha = 1.6732632423543772;

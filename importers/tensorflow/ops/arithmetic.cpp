@@ -69,16 +69,17 @@ Value divide(const TfNode& node) { return node.input(0) / divisor_of(node); }
 Value remainder(const TfNode& node) { return apply(Op::rem, node.input(0), divisor_of(node)); }
 
 Value divide_toward_zero(const TfNode& node) {
-  const Value quotient = divide(node);
-  if (!is_float(quotient.dtype())) return quotient;
-  return select(quotient < 0, apply(Op::ceil, quotient), floor(quotient));
+  const DType dtype = node.input(0).dtype();
+  if (!is_float(dtype)) return divide(node);
+  const Value quotient = widen(node.input(0)) / widen(node.input(1));
+  return cast(select(quotient < 0, apply(Op::ceil, quotient), floor(quotient)), dtype);
 }
 
 Value divide_downward(const TfNode& node) {
   const Value a = node.input(0);
   const Value b = divisor_of(node);
   if (const Value known = divide_sizes(a, b, floor_div)) return known;
-  return is_float(a.dtype()) ? floor(a / b) : floor_divide(a, b);
+  return is_float(a.dtype()) ? cast(floor(widen(a) / widen(b)), a.dtype()) : floor_divide(a, b);
 }
 
 Value modulo(const TfNode& node) {
@@ -136,8 +137,8 @@ Value equality(const TfNode& node) {
 }
 
 Value nearly_equal(const TfNode& node) {
-  const Value x = node.input(0);
-  return abs(x - with_shape(node.input(1), x.shape())) <= node.real("tolerance", 1e-5F);
+  const Value x = widen(node.input(0));
+  return abs(x - widen(with_shape(node.input(1), x.shape()))) <= node.real("tolerance", 1e-5F);
 }
 
 /// A vector of conditions chooses whole rows.

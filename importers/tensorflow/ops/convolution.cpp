@@ -107,7 +107,8 @@ Value input_gradient(const TfNode& node) {
   Ints order = axes_between(0, how.windows.rank());
   order.insert(order.begin(), {-1, -2});
   return format.restored(transposed_conv(gradient, transpose(reshape(filter, how.weights), order),
-                                         how.windows.sliding, how.groups, how.windows.space));
+                                         how.windows.sliding, how.groups, how.windows.space,
+                                         gradient.dtype()));
 }
 
 Value filter_gradient(const TfNode& node) {

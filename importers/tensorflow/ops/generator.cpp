@@ -27,7 +27,9 @@ Value range(const TfNode& node) {
   const std::optional<Size> step = node.integer_input(2).known;
   if (!start || !step) return values;
   Shape elements;
-  for (int64_t i = 0; i < length.constant(); ++i) elements.push_back(*start + *step * i);
+  for (int64_t i = 0; i < length.constant(); ++i) {
+    elements.push_back(i == 0 ? *start : elements.back() + *step);
+  }
   return sizes(node.graph(), values.type(), elements);
 }
 

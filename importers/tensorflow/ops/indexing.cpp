@@ -150,17 +150,8 @@ Value gather_with_batches(Value params, Value indices, int64_t axis, int64_t bat
 }
 
 Value scatter_nd(Value data, Value indices, Value updates, std::optional<Op> combine) {
-  // The ranks tell the length of an index that the graph leaves open.
-  const int64_t length = data.rank() + indices.rank() - 1 - updates.rank();
-  if (indices.rank() > 0 && !indices.dim(-1).is_constant() && length >= 0) {
-    indices =
-        with_shape(indices, joined(sub_shape(indices.shape(), 0, indices.rank() - 1), {length}));
-  }
-  if (combine && data.dtype() == DType::boolean) {
-    combine = combine == Op::add || combine == Op::max ? Op::bit_or : Op::bit_and;
-  }
-  return scatter_tuples(data, indices, [&](Value into, const Values& positions) {
-    return scatter(into, updates, positions, 0, false, combine);
+  return scatter_tuples(data, indices, updates.rank(), [&](Value into, const Values& positions) {
+    return scatter_combining(into, updates, positions, false, combine);
   });
 }
 

@@ -1,5 +1,6 @@
 // Batch norm and local response normalization. They compute 16-bit floats in f32.
 #include "importers/formulas.h"
+#include "importers/reductions.h"
 #include "importers/tensorflow/ops/window.h"
 #include "importers/tensorflow/rules.h"
 
@@ -39,16 +40,16 @@ Values norm_by_estimates(const TfNode& node, Value x) {
 }
 
 Values norm_by_batch(const TfNode& node, Value x) {
-  const Value center = mean(x, pixel_axes(x), false);
-  const Value deviation = x - center;
-  const Value variance = mean(square(deviation), pixel_axes(x), false);
+  const Moments batch = moments(x, pixel_axes(x));
+  const Value center = squeeze(batch.mean, pixel_axes(x));
+  const Value variance = squeeze(batch.variance, pixel_axes(x));
   const Value scale = per_channel(node, 1, x) * inverse_deviation(node, variance);
   const double share = node.real("exponential_avg_factor", 1);
   const auto running = [&](int64_t index, Value current) {
     return share == 1 ? current : per_channel(node, index, x) * (1 - share) + current * share;
   };
   const Value unbiased = variance * (pixel_count(x) / maximum(pixel_count(x) - 1, 1));
-  return {as_result(node, deviation * scale + per_channel(node, 2, x)), running(3, center),
+  return {as_result(node, batch.deviation * scale + per_channel(node, 2, x)), running(3, center),
           running(4, unbiased), center, variance};
 }
 

@@ -31,12 +31,6 @@ Value product(Value x, const Ints& axes, bool keep) {
   return reduce(widen(x), Op::mul, axes, keep);
 }
 
-/// Integers are added up in 64 bits.
-Value average(Value x, const Ints& axes, bool keep) {
-  if (is_integer(x.dtype())) x = cast(x, is_signed(x.dtype()) ? DType::i64 : DType::u64);
-  return mean(x, axes, keep);
-}
-
 Value euclidean_norm(const TfNode& node) { return abs(over_axes<l2_norm>(node)); }
 
 template <Op combine>
@@ -76,7 +70,7 @@ Rules reduction_rules() {
       {"CumulativeLogsumexp", running_log_of_exp_sum},
       {"EuclideanNorm", euclidean_norm},
       {"Max", over_axes<plain<Op::max>>},
-      {"Mean", over_axes<average>},
+      {"Mean", over_axes<mean>},
       {"Min", over_axes<plain<Op::min>>},
       {"Prod", over_axes<product>},
       {"Sum", sum},

@@ -1,21 +1,10 @@
 // Ops that combine the rows that have the same id.
-#include <limits>
-
 #include "importers/formulas.h"
 #include "importers/reductions.h"
 #include "importers/tensorflow/rules.h"
 
 namespace brz::tf {
 namespace {
-
-double largest_finite(DType dtype) {
-  switch (dtype) {
-    case DType::f16: return 0x1.ffcp15;
-    case DType::bf16: return 0x1.fep127;
-    case DType::f32: return std::numeric_limits<float>::max();
-    default: return std::numeric_limits<double>::max();
-  }
-}
 
 /// The identity, where `largest` stands for the end of the type's range.
 double start_of(Op combine, double largest) {
@@ -94,7 +83,9 @@ Value divided(Value sums, const Segments& segments, Divisor divisor) {
 }
 
 Value divided_sums(Value rows, const Segments& segments, Divisor divisor) {
-  return cast(divided(segments.combined(rows, Op::add), segments, divisor), rows.dtype());
+  const bool is_short_integer = is_integer(rows.dtype()) && byte_width(rows.dtype()) < 8;
+  const Value sums = segments.combined(is_short_integer ? cast(rows, DType::i64) : rows, Op::add);
+  return cast(divided(sums, segments, divisor), rows.dtype());
 }
 
 Value sorted_mean(const TfNode& node) {

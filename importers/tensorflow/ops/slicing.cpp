@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "importers/formulas.h"
+#include "importers/layouts.h"
 #include "importers/positions.h"
 #include "importers/tensorflow/ops/array_ops.h"
 #include "importers/tensorflow/rules.h"
@@ -127,9 +128,13 @@ Value strided_slice_gradient(const TfNode& node) {
 
 /// A size, or `rest` if it is -1.
 Size size_or_rest(const Integer& size, const Size& rest) {
-  if (size.known) return size.is(-1) ? rest : size.size();
-  const Value given = size.computed;
-  return to_size(select(equal(given, -1), size_value(given.graph(), rest), given));
+  if (size.is(-1)) return rest;
+  if (!size.known) {
+    const Value given = size.computed;
+    return to_size(select(equal(given, -1), size_value(given.graph(), rest), given));
+  }
+  if (size.known->is_constant() || provably_nonnegative(*size.known)) return size.size();
+  return *size.known + is_zero(*size.known + 1) * (rest + 1);
 }
 
 Value slice_block(const TfNode& node) {
@@ -227,14 +232,14 @@ Value mirror_pad(const TfNode& node) {
 
 Value mirror_pad_gradient(const TfNode& node) {
   const auto [low, high] = borders_of(node);
-  Value x = node.input(0);
+  Value x = widen(node.input(0));
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     if (low[axis] == 0 && high[axis] == 0) continue;
     const Size size = x.dim(axis) - low[axis] - high[axis];
     const std::string_view mode = mirror_mode(node, size, max(low[axis], high[axis]));
     x = add_at(x, axis, size, padded_positions(node.graph(), size, low[axis], high[axis], mode));
   }
-  return x;
+  return cast(x, node.input(0).dtype());
 }
 
 Value reverse_flagged(const TfNode& node) {

@@ -80,8 +80,9 @@ Data scatter_with(const TfNode& node) {
   }
   if (combine == Op::sub) return assigned(node, scatter_nd(data, indices, -updates, Op::add));
   if (combine == Op::div) {
-    return assigned(
-        node, data / scatter_nd(full(node.graph(), data.type(), 1), indices, updates, Op::mul));
+    const Value ones = widen(full(node.graph(), data.type(), 1));
+    const Value divisors = scatter_nd(ones, indices, widen(updates), Op::mul);
+    return assigned(node, cast(widen(data) / divisors, data.dtype()));
   }
   return assigned(node, scatter_nd(data, indices, updates,
                                    combine == Op::copy ? std::nullopt : std::optional(combine)));
