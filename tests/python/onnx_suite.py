@@ -3,6 +3,7 @@
 As a program, it runs the cases that pass on a GPU.
 """
 
+import copy
 import fnmatch
 import sys
 import tomllib
@@ -73,8 +74,9 @@ def known_failures(kind):
 
 
 REFUSED = known_failures("refused")
+RANDOM = known_failures("random")
 DIFFERENT = known_failures("different")
-PASSING = sorted(CASES.keys() - REFUSED - DIFFERENT)
+PASSING = sorted(CASES.keys() - REFUSED - RANDOM - DIFFERENT)
 
 
 def as_value(value):
@@ -96,10 +98,20 @@ def as_feed(model, inputs):
     )
 
 
-def check_case(name, mode, **options):
+def with_open_sizes(model):
+    model = copy.deepcopy(model)
+    for value in model.graph.input:
+        for dim in value.type.tensor_type.shape.dim:
+            dim.dim_param = "?"
+    return model
+
+
+def check_case(name, mode, open_sizes=False, **options):
     """Checks the answers, and gives the clusters that computed them."""
     case = CASES[name]
-    session = open_session(case.model, mode, **options)
+    session = open_session(
+        with_open_sizes(case.model) if open_sizes else case.model, mode, **options
+    )
     for inputs, expected in case.data_sets:
         outputs = run_session(session, mode, as_feed(case.model, inputs))
         assert_same_outputs(outputs, [*map(as_value, expected)], case.rtol, case.atol)
