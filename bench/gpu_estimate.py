@@ -3,7 +3,7 @@
 A kernel takes as long as the resource that it loads most, plus the cost of starting it. That is
 enough to rank schedules and to budget a network; it is no measurement.
 
-usage: python -m bench.gpu_estimate STATS.json [--top N]
+usage: python -m bench.gpu_estimate STATS.json [--top N] [--in-graph]
 """
 
 import argparse
@@ -122,11 +122,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Estimates a run's time on an H100.")
     parser.add_argument("stats", type=Path, help="the file that SIM_CUDA_STATS named")
     parser.add_argument("--top", type=int, help="show only this many kernels")
+    parser.add_argument(
+        "--in-graph", action="store_true", help="count only the kernels that CUDA graphs launched"
+    )
     arguments = parser.parse_args()
     try:
         launches = read_launches(arguments.stats)
     except (OSError, ValueError, KeyError) as error:
         parser.exit(1, f"error: cannot read launches from {arguments.stats}: {error!r}\n")
+    if arguments.in_graph:
+        launches = [launch for launch in launches if launch.in_graph]
     print(table(launches, arguments.top))
 
 

@@ -131,7 +131,8 @@ class Packer {
     const Values operands = gpu::narrowest_operands(node);
     Value left = operands[0];
     Value right = operands[1];
-    if (node.op == Op::dot && (shape.columns == 1 || shape.row_count() == 1)) {
+    if (node.op == Op::dot &&
+        (shape.columns == 1 || shape.row_count() == 1 || shape.channels == 1)) {
       const DType wide = accumulator_dtype(left.dtype());
       return cast(as_reduction(left, right, shape, wide), node.type().dtype);
     }

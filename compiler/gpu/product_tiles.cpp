@@ -29,9 +29,12 @@ constexpr TileSet kPerThread = {.large = {128, 64, 64, 128, 8, 3, 3},
 
 Variants schedule_product(const Node& fusion, const Node& product, const Target& target) {
   const DType dtype = product.operands[0].dtype();
-  const bool uses_tensor_cores = target.uses_tensor_cores(dtype);
-  const TileSet& tiles = uses_tensor_cores ? kForTensorCores : kPerThread;
   const ProductShape shape(geometry_of(product));
+  // Such a short f32 product gains nothing from tf32. It is often one of positions and frequencies,
+  // or of coordinates, which need all their bits.
+  const bool is_short = dtype == DType::f32 && provably_lt(shape.depth(), 16);
+  const bool uses_tensor_cores = target.uses_tensor_cores(dtype) && !is_short;
+  const TileSet& tiles = uses_tensor_cores ? kForTensorCores : kPerThread;
   const int64_t load_bytes = narrowest_load(product);
   const Size enough = floor_div(target.processors * 25, 32);
 

@@ -41,6 +41,29 @@ TEST_CASE("products of every tile and layout") {
   }
 }
 
+TEST_CASE("short products keep all bits even where tf32 is allowed") {
+  for (const int depth : {1, 3}) {
+    const auto graph = graph_of(fmt::format(
+        "graph(%a: f32[n, {0}], %b: f32[{0}, 32]) {{ %y = dot(%a, %b) return %y }}", depth));
+    Random random(1);
+    OnGpu(*graph, {.allow_tf32 = true})
+        .check({random_tensor(random, DType::f32, {9, depth}),
+                random_tensor(random, DType::f32, {depth, 32})},
+               kRounding);
+  }
+}
+
+TEST_CASE("an f32 product of 16-bit operands uses tensor cores, and is not rounded") {
+  Graph graph;
+  Random random(1);
+  const Value x = cast(graph.add_input("x", {DType::f16, {Size::symbol("n"), 40}}), DType::f32);
+  const Value weights = constant(graph, random_tensor(random, DType::f16, {24, 40}));
+  graph.add_output("y", dot(x, transpose(cast(weights, DType::f32), {1, 0})) + 1);
+  OnGpu gpu(graph, {});
+  CHECK(count_ops(gpu.lowered(), Op::composite) == 1);
+  gpu.check({random_tensor(random, DType::f16, {9, 40})}, kRounding);
+}
+
 TEST_CASE("a long depth is split among blocks") {
   for (const DType dtype : {DType::f32, DType::f16, DType::f64, DType::i32, DType::i8}) {
     INFO(to_string(dtype));
