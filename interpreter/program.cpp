@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "interpreter/invariance.h"
+#include "interpreter/kernels/kernels.h"
 #include "ir/analysis.h"
 #include "ir/requirements.h"
 
@@ -164,7 +165,19 @@ void list_kept(std::span<const Step> steps, std::vector<Tensor>& tensors) {
   }
 }
 
+void align_operands(const Block& block) {
+  for (const Step& step : block.steps) {
+    for (const auto& inner : step.blocks) align_operands(*inner);
+    if (!kernels::reads_elements(step.node->op)) continue;
+    for (const Place place : step.operands) {
+      if (place.kept != nullptr) place.kept->tensor = place.kept->tensor.aligned();
+    }
+  }
+}
+
 }  // namespace
+
+void align_kept_values(Program& program) { align_operands(program.body); }
 
 std::vector<Tensor> tensors_read_after_preparing(const Program& program) {
   std::vector<Tensor> tensors;

@@ -97,6 +97,10 @@ struct Program {
 std::unique_ptr<Program> plan_program(const Region& region, std::span<const Place> arguments,
                                       bool runs_once, std::span<const Node* const> order = {});
 
+/// Replaces each kept value that kernels would have to copy for its alignment by that copy, so that
+/// the original is not needed as well. For a prepared program that no thread is running yet.
+void align_kept_values(Program& program);
+
 /// The constants and kept values that runs may read, once the body's invariant steps have run.
 std::vector<Tensor> tensors_read_after_preparing(const Program& program);
 

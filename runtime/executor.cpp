@@ -99,6 +99,8 @@ Executor::Executor(Executable executable, const ExecutorOptions& options,
     state.host_executor(poll);
   } else if (!state.gpus || !state.gpus->is_loaded()) {
     state.interpreter.prepare(run);
+    if (!state.program.executable().compiled)
+      interpreter::align_kept_values(state.interpreter.program());
   }
 }
 

@@ -214,7 +214,7 @@ def private():
 braze.Session("small").run(None, {"rows": [0]})
 start = private()
 session = braze.Session("model", sys.argv[1])
-while session.report()["clusters"][0]["ran"] != "compiled":
+while sys.argv[1] == "tiered" and session.report()["compilations"] == 0:
     time.sleep(0.01)
 for _ in range(2):
     session.run(None, {"rows": [0]})
@@ -223,7 +223,7 @@ print(private() - start)
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer holds freed memory back")
-@pytest.mark.parametrize("mode", ["jit", "tiered"])
+@pytest.mark.parametrize("mode", ["jit", "interpret", "tiered"])
 def test_weights_are_held_once(mode):
     onnx.save(network(0, 64), "small")
     onnx.save(network(0, 3000), "model")
