@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "ir/error.h"
+#include "ir/machine_memory.h"
 #include "runtime/artifact/digest.h"
 
 namespace brz {
@@ -26,6 +27,15 @@ constexpr size_t kSmallestProtected = size_t{1} << 20U;
 [[noreturn]] void fail_to_read(const std::string& path) {
   const int cause = errno;
   fail_invalid("cannot read '{}': {}", path, std::generic_category().message(cause));
+}
+
+/// The system would grant the memory, and end the process when that is filled.
+void require_memory(size_t bytes, const std::string& path) {
+  try {
+    const MachineShare share(static_cast<int64_t>(bytes));
+  } catch (const Error& error) {
+    fail_invalid("cannot copy '{}': {}\n  read it in place with --map-weights", path, error.what());
+  }
 }
 
 bool is_same_version(const struct stat& a, const struct stat& b) {
@@ -107,6 +117,7 @@ std::vector<FileCopy::Range> FileCopy::ranges_of_blocks(const Predicate& holds) 
 }
 
 void FileCopy::copy_present_blocks() {
+  require_memory(std::ranges::count_if(blocks_, &Block::is_present) * block_bytes_, path_);
   map(MAP_PRIVATE | MAP_ANONYMOUS, -1);
   // A huge page would fill the gaps around a small range.
   madvise(memory_.get(), size_, MADV_NOHUGEPAGE);

@@ -205,6 +205,14 @@ def test_only_those_who_ask_share_the_file():
     assert "y: f32" in braze_command("run", path, "--random-inputs", "--map-weights").stdout
 
 
+def test_a_file_that_exceeds_the_memory_can_only_be_mapped():
+    write_external(0)
+    os.truncate("data", 4 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    with pytest.raises(braze.InvalidError, match=r"out of memory.*\n.*--map-weights"):
+        braze.Session("model")
+    assert_answers(braze.Session("model", map_weights=True), 0)
+
+
 PRIVATE_MEMORY = """
 import re, sys, time, braze
 

@@ -88,6 +88,6 @@ def test_external_data_may_pass_four_gigabytes(mode, tmp_path):
         tensor.external_data.add(key="offset", value=str(offset))
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
 
-    session = open_session(tmp_path / "model.onnx", mode)
+    session = open_session(tmp_path / "model.onnx", mode, map_weights=True)
     (out,) = run_session(session, mode, {"at": np.array([*marked, 7])})
     np.testing.assert_array_equal(out, np.float32([[1.5], [2.5], [3.5], [0.5]]).repeat(width, 1))
