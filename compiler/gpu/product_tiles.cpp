@@ -14,16 +14,19 @@ struct TileSet {
   ProductTile narrow;  // in place of the large one, for few columns
   ProductTile medium;
   ProductTile small;
+  ProductTile thin;  // for a few rows, where only the reading of the right operand counts
 };
 
 constexpr TileSet kForTensorCores = {.large = {128, 128, 128, 128, 2, 3, 2},
                                      .narrow = {128, 64, 128, 128, 2, 3, 2},
                                      .medium = {64, 64, 128, 128, 2, 4, 3},
-                                     .small = {32, 32, 128, 128, 2, 4, 4}};
+                                     .small = {32, 32, 128, 128, 2, 4, 4},
+                                     .thin = {16, 64, 128, 128, 4, 4, 4}};
 constexpr TileSet kPerThread = {.large = {128, 64, 64, 128, 8, 3, 3},
                                 .narrow = {128, 64, 64, 128, 8, 3, 3},
                                 .medium = {64, 64, 64, 128, 16, 3, 3},
-                                .small = {32, 32, 128, 128, 16, 3, 4}};
+                                .small = {32, 32, 128, 128, 16, 3, 4},
+                                .thin = {8, 64, 128, 128, 32, 4, 4}};
 
 }  // namespace
 
@@ -64,14 +67,21 @@ Variants schedule_product(const Node& fusion, const Node& product, const Target&
     return Shape{count - enough, shape.row_count() - 1 - tile.rows / 2,
                  shape.columns - 1 - tile.columns / 2};
   };
-  // Other types would not fit the registers.
-  if (is_float(dtype) && dtype != DType::f64 && load_bytes >= (uses_tensor_cores ? 8 : 4)) {
+  // Other types would not fit the registers, and narrow loads would be too many.
+  const bool is_usual =
+      is_float(dtype) && dtype != DType::f64 && load_bytes >= (uses_tensor_cores ? 8 : 4);
+  if (is_usual) {
     // Before sm_80, the sums of a large tile would not fit a block's shared memory.
     const bool is_narrow = provably_le(shape.columns, 64) || !target.ptx.has_tensor_cores();
     const ProductTile& tile = is_narrow ? tiles.narrow : tiles.large;
     add(tile, fills_gpu(tile), 0);
   }
   add(tiles.medium, fills_gpu(tiles.medium), 0);
+  if (is_usual && geometry_of(product).op == Op::dot) {
+    // With two blocks on each processor, enough bytes are under way to keep the memory busy.
+    add(tiles.thin, {tiles.thin.rows - shape.row_count(), shape.columns - tiles.thin.columns},
+        2 * target.processors);
+  }
   add(tiles.small, {}, enough);
   return variants;
 }

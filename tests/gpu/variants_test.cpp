@@ -68,7 +68,7 @@ TEST_CASE("a long depth is split among blocks") {
   for (const DType dtype : {DType::f32, DType::f16, DType::f64, DType::i32, DType::i8}) {
     INFO(to_string(dtype));
     const auto graph = graph_of(fmt::format(
-        "graph(%a: {0}[m, k], %b: {0}[k, 24]) {{ %y = dot(%a, %b) return %y }}", dtype));
+        "graph(%a: {0}[m, k], %b: {0}[k, 72]) {{ %y = dot(%a, %b) return %y }}", dtype));
     OnGpu gpu(*graph, {.processors = 16});
     for (const auto& [rows, depth] : {std::pair(3, 1000), {3, 1001}, {40, 333}, {1, 0}, {5, 129}})
       gpu.check(small_inputs(*graph, {{"m", rows}, {"k", depth}}), kRounding);
