@@ -51,7 +51,7 @@ class Phases {
     if (i == rank()) return convolved(weights);
     const int64_t axis = 2 + (2 * i);
     const int64_t stride = sliding_.strides[i];
-    const Size window = weights.dim(axis);
+    const Size& window = weights.dim(axis);
     const Size taps = ceil_div(window, stride);
     Shape split = weights.shape();
     split[axis] = stride;
