@@ -33,7 +33,10 @@ class Phases {
   }
 
   Value result() const {
-    const Value y = interleaved(from_axis(0, weights_));
+    Value phases = from_axis(0, weights_);
+    // Picking among the parts for each element of a transpose costs more than a copy.
+    if (phases.op() == Op::concat) phases = x_.graph().add({Op::copy, {phases}}).result();
+    const Value y = interleaved(phases);
     Shape starts(y.rank(), 0);
     for (int64_t i = 0; i < rank(); ++i) {
       starts[i + 1] = sliding_.low[i] - first_place_[i] * sliding_.strides[i];
