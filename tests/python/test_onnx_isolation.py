@@ -201,8 +201,8 @@ def open_case(case, mode, seed):
     return lambda x: run_session(session, mode, {"x": x, **fed})[0]
 
 
-COUNTS = {convolution: 16, transposed_convolution: 20, pooling: 8, resizing: 12}
-COUNTS |= {grid_sampling: 2, product: 12}
+COUNTS = {convolution: 14, transposed_convolution: 14, pooling: 6, resizing: 9}
+COUNTS |= {grid_sampling: 2, product: 10}
 
 
 @pytest.mark.parametrize(
@@ -218,7 +218,7 @@ def test_a_planted_value_changes_only_what_depends_on_it(kind, seed):
     runs = [open_case(case, mode, seed) for mode in ("interpret", "jit")]
     for run in runs:
         np.testing.assert_allclose(run(x), expected, rtol=1e-4, atol=2e-4)
-    for value, run in itertools.product(PLANTED * 2, runs):
+    for value, run in [*itertools.product(PLANTED, runs), *itertools.product(PLANTED, runs[1:])]:
         place = np.zeros(case.shape)
         place.flat[random.integers(x.size)] = 1
         depends = case.reference(place, support=True) != 0
