@@ -378,19 +378,12 @@ Variants schedule_attention(const Node& fusion, const Node& composite, const Tar
   if (uses_tensor_cores && head * byte_width(dtype) <= 128) large.queries = 128;
   if (uses_tensor_cores && large.queries < 64) large.threads = 2 * kWarp;
   if (!target.ptx.has_asynchronous_copies()) large.queries = lines_in(8 << 10, 16, 64);
-  AttentionTile small = {uses_tensor_cores ? 16 : 8,
-                         lines_in(8 << 10, 16, uses_tensor_cores ? 64 : 32), kWarp};
-  Size wanted = 4 * target.processors;
+  const AttentionTile small = {uses_tensor_cores ? 16 : 8,
+                               lines_in(8 << 10, 16, uses_tensor_cores ? 64 : 32), kWarp};
+  // Such a block is one warp, so a processor needs several.
+  const Size wanted = 4 * target.processors;
 
   Variants variants;
-  // TUNING BEGIN
-  if (const char* text = std::getenv("BRAZE_ATTENTION")) {
-    int blocks = 0;
-    std::sscanf(text, "%d,%d,%d,%d", &small.queries, &small.keys, &small.threads, &blocks);
-    variants.add(
-        {}, [&] { return AttentionSchedule(fusion, composite, small, blocks, target).emit(); });
-  }
-  // TUNING END
   const Size large_blocks = element_count(shape.batch) * ceil_div(shape.row_count(), large.queries);
   variants.add({2 * large_blocks - target.processors, shape.row_count() - 1 - large.queries / 2},
                [&] { return AttentionSchedule(fusion, composite, large, 0, target).emit(); });

@@ -1,8 +1,5 @@
 // Which tiles a product gets. Large tiles move the fewest bytes for each sum, and small ones give
 // all processors work.
-#include <cstdio>
-#include <cstdlib>
-
 #include "compiler/gpu/product_schedule.h"
 #include "compiler/kernel/product.h"
 
@@ -42,17 +39,6 @@ Variants schedule_product(const Node& fusion, const Node& product, const Target&
   const Size enough = floor_div(target.processors * 25, 32);
 
   Variants variants;
-  // TUNING BEGIN
-  if (const char* text = std::getenv("BRAZE_TILE")) {
-    ProductTile t{};
-    int wanted = 0;
-    std::sscanf(text, "%d,%d,%d,%d,%d,%d,%d,%d", &t.rows, &t.columns, &t.depth_bytes, &t.threads,
-                &t.sharing_columns, &t.stages, &t.resident_blocks, &wanted);
-    variants.add({}, [&] {
-      return schedule_tiles(fusion, product, {t, uses_tensor_cores, wanted}, target);
-    });
-  }
-  // TUNING END
   const auto add = [&](ProductTile tile, const Shape& conditions, const Size& wanted_blocks) {
     // Narrow loads are many, and narrow elements make long code for each byte.
     if (load_bytes < 8) tile.depth_bytes = 64;

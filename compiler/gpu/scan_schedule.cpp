@@ -10,8 +10,6 @@
 namespace brz::gpu {
 namespace {
 
-using kir::Scalar;
-
 /// Of a thread's loop. This many steps are loaded before the first is used.
 constexpr int kStepsInFlight = 4;
 constexpr int64_t kLeastStepsPerThread = 16;

@@ -7,13 +7,13 @@ namespace brz::gpu {
 
 /// An operand as a matrix.
 struct TileSource {
-  /// `index` is over the loop variables `across` and `depth`, and others that are the same for a
+  /// `index` is over the two loop variables, and others that are the same for a
   /// whole block.
-  TileSource(Value operand, const Index& index, Size across, Size depth);
+  TileSource(Value operand, const Index& index, Size across_variable, Size depth_variable);
 
-  /// Makes the elements 0 where a convolution's window lies in the padding. `slacks` are over
-  /// `across` and the variables `taps`, whose values at each depth are `taps_at_depth`.
-  void pad_with_zeros(Shape slacks, Index taps, Index taps_at_depth);
+  /// Makes the elements 0 where a convolution's window lies in the padding. `conditions` are over
+  /// `across` and the taps' `variables`, which have these `values` at each depth.
+  void pad_with_zeros(Shape conditions, Index variables, Index values);
 
   /// The bytes that one load takes.
   int64_t piece_bytes() const { return lanes * byte_width(parameter.dtype()); }
@@ -24,6 +24,7 @@ struct TileSource {
   Size depth;
   bool is_along_depth = true;  // whether that is the contiguous axis
   int lanes = 1;
+  // From `pad_with_zeros`.
   Shape slacks;
   Index taps;
   Index taps_at_depth;
