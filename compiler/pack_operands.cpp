@@ -80,7 +80,9 @@ Value as_reduction(Value left, Value right, const ProductShape& shape, DType sum
   right = reshape(move_axis(right, -1, -2), spread);
   const Shape terms = broadcast_shapes(left.shape(), right.shape());
   const auto widened = [&](Value x) { return cast(broadcast_to(x, terms), sum_dtype); };
-  return reduce(widened(left) * widened(right), Op::add, {-1});
+  const Value sums = reduce(widened(left) * widened(right), Op::add, {-1});
+  // A dot starts from +0, and a reduction from -0.
+  return is_float(sum_dtype) ? sums + 0 : sums;
 }
 
 /// A row that is read again and again is worth laying out plainly first.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "ir/builder.h"
 #include "ir/work.h"
@@ -138,9 +139,15 @@ class ScaleFolder {
   bool may_scale(const Affine& scaled) {
     const WeightFacts& weights = facts(scaled);
     const auto is_safe = [&](double scale) {
-      return is_moderate(scale) && is_moderate(scale * weights.largest) &&
+      const bool loses_weights = std::abs(scale) < 1 && std::abs(scale) * weights.smallest <
+                                                            std::numeric_limits<float>::min();
+      return is_moderate(scale) && !loses_weights && is_moderate(scale * weights.largest) &&
              (!weights.is_hand_made || is_power_of_two(scale));
     };
+    for (size_t i = 0; i < scaled.scales.size(); ++i) {
+      // A sum of zeros is +0 whatever the weights' signs, and a negative factor makes it -0.
+      if (scaled.scales[i] < 0 && scaled.biases[i % scaled.biases.size()] == 0) return false;
+    }
     const auto is_small = [](double bias) { return std::abs(bias) < kLargestBias; };
     return !is_widened(scaled.product.node->operands[0]) &&
            std::ranges::all_of(scaled.scales, is_safe) &&

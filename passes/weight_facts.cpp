@@ -20,22 +20,32 @@ bool is_short(double number) {
   return number == std::floor(number) || scaled == std::floor(scaled);
 }
 
-double largest_magnitude(const Tensor& tensor) {
-  double largest = 0;
+void find_magnitudes(const Tensor& tensor, WeightFacts& facts) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  facts.largest = 0;
+  facts.smallest = kInfinity;
   if (tensor.dtype() == DType::f32) {
-    // As integers, the magnitudes keep their order and a NaN is above them all.
-    int32_t bits = 0;
+    // As integers, the magnitudes keep their order and a NaN is above them all. Less 1, so is 0.
+    uint32_t highest = 0;
+    uint32_t lowest = std::numeric_limits<uint32_t>::max();
+    const std::byte* data = tensor.data();
     for (int64_t i = 0; i < tensor.count(); ++i) {
-      int32_t element = 0;
-      std::memcpy(&element, tensor.data() + (i * sizeof(float)), sizeof(float));
-      bits = std::max(bits, element & std::numeric_limits<int32_t>::max());
+      uint32_t bits = 0;
+      std::memcpy(&bits, data + (i * sizeof(float)), sizeof(float));
+      bits &= std::numeric_limits<int32_t>::max();
+      highest = std::max(highest, bits);
+      lowest = std::min(lowest, bits - 1);
     }
-    largest = std::bit_cast<float>(bits);
-  } else if (!is_storage(tensor.dtype())) {
-    for (int64_t i = 0; i < tensor.count() && !std::isnan(largest); ++i)
-      largest = std::max(std::abs(tensor.double_at(i)), largest);
+    facts.largest = std::bit_cast<float>(highest);
+    if (highest != 0) facts.smallest = std::bit_cast<float>(lowest + 1);
+  } else {
+    for (int64_t i = 0; i < tensor.count() && !std::isnan(facts.largest); ++i) {
+      const double magnitude = std::abs(tensor.double_at(i));
+      facts.largest = std::max(magnitude, facts.largest);
+      if (magnitude != 0) facts.smallest = std::min(facts.smallest, magnitude);
+    }
   }
-  return std::isnan(largest) ? std::numeric_limits<double>::infinity() : largest;
+  if (std::isnan(facts.largest)) facts.largest = kInfinity;
 }
 
 /// The operand with the most elements of its own.
@@ -52,7 +62,7 @@ WeightFacts facts_of(Value weights) {
   bool is_computed = false;
   for (; !weights.node->operands.empty(); weights = main_operand(*weights.node))
     is_computed |= has_trait(weights.op(), Trait::elementwise) && weights.op() != Op::cast;
-  if (weights.op() != Op::constant) return {.largest = 1};
+  if (weights.op() != Op::constant) return {};
   const Tensor& tensor = weights.node->tensor();
   const Tensor readable = is_storage(tensor.dtype())
                               ? Tensor::borrow(DType::u8, {tensor.bytes()}, tensor.data(), nullptr)
@@ -68,8 +78,10 @@ WeightFacts facts_of(Value weights) {
     if (!std::isnan(value)) values.insert(value);
   }
   const bool repeats = values.size() <= kFewValues && 2 * std::ssize(values) <= samples;
-  return {repeats || values.size() <= 1 || (!is_computed && std::ranges::all_of(values, is_short)),
-          largest_magnitude(readable)};
+  WeightFacts facts = {repeats || values.size() <= 1 ||
+                       (!is_computed && std::ranges::all_of(values, is_short))};
+  find_magnitudes(readable, facts);
+  return facts;
 }
 
 }  // namespace brz

@@ -9,7 +9,8 @@ struct WeightFacts {
   /// Whether someone chose them, as for a box filter or a count, and so expects exact results.
   /// Such weights are short binary fractions, or a few values over and over.
   bool is_hand_made = true;
-  double largest = 0;  // magnitude; infinite if one is not finite
+  double largest = 1;   // magnitude; infinite if one is not finite
+  double smallest = 1;  // magnitude other than 0; infinite if there is none
 };
 
 /// Of the largest `constant` that `weights`, which must depend on constants alone, is made from.

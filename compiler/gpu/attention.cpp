@@ -69,6 +69,7 @@ class SoftmaxMatch {
   Value scores;  // null if it is no softmax
   UndefinedRows undefined_rows = UndefinedRows::stay;
   std::unordered_set<const Node*> nodes;
+  std::unordered_set<DType> types;  // that the weights are cast to
 
  private:
   const Values& take(Value x) {
@@ -79,6 +80,7 @@ class SoftmaxMatch {
   Value skip_casts(Value x) {
     while (keeps_rows(*x.node) ||
            (x.op() == Op::cast && is_float(x.node->operands[0].dtype()) && is_float(x.dtype()))) {
+      types.insert(x.dtype());
       x = take(x)[0];
     }
     return x;
@@ -209,7 +211,10 @@ class Fuser {
  public:
   explicit Fuser(const Graph& graph) {
     for_each_node(graph.body, [&](const Node& node) {
-      for (const Value operand : node.operands) ++uses_[operand.node];
+      for (const Value operand : node.operands) {
+        ++uses_[operand.node];
+        last_users_[operand.node] = &node;
+      }
       for (const Region& region : node.regions) count_results(region);
     });
     count_results(graph.body);
@@ -222,6 +227,11 @@ class Fuser {
     }
     SoftmaxMatch softmax(last.operands[0]);
     if (!softmax.scores || softmax.scores.dtype() == DType::f64) return {};
+    // The kernel rounds the weights only to the type of the values.
+    const auto is_kept = [&](DType dtype) {
+      return byte_width(dtype) > 2 || dtype == last.type().dtype;
+    };
+    if (!std::ranges::all_of(softmax.types, is_kept)) return {};
     std::unordered_set<const Node*> members = std::move(softmax.nodes);
     size_t budget = kMostScoreNodes;
     const Node* first = find_product(softmax.scores, members, budget);
@@ -263,8 +273,19 @@ class Fuser {
     });
   }
 
-  static Value build(std::unordered_set<const Node*>& members, const Node& first, const Node& last,
-                     UndefinedRows undefined_rows) {
+  /// The type that the node's result is cast to, if nothing else is made of it; or else its own.
+  DType final_dtype(const Node* node) {
+    while (uses_[node] == 1 && last_users_.contains(node)) {
+      const Node* user = last_users_.at(node);
+      if (user->op == Op::cast) return user->type().dtype;
+      if (!has_trait(user->op, Trait::view)) break;
+      node = user;
+    }
+    return node->type().dtype;
+  }
+
+  Value build(std::unordered_set<const Node*>& members, const Node& first, const Node& last,
+              UndefinedRows undefined_rows) {
     Graph& graph = *last.graph;
     const Origin origin = graph.origin;
     // A kernel of its own would cost far more than scaling the queries once more.
@@ -273,10 +294,10 @@ class Fuser {
                        without_factor(first.operands[1], factor), last.operands[1]};
     Values narrow;
     for (const Value operand : operands) narrow.push_back(before_widening(operand));
-    if (factor == 1 && narrow[0].dtype() == narrow[1].dtype() &&
-        narrow[0].dtype() == narrow[2].dtype()) {
+    // Weights of 16 bits are precise enough only for a result that gets no more.
+    const DType wanted = final_dtype(&last);
+    if (factor == 1 && std::ranges::all_of(narrow, [&](Value x) { return x.dtype() == wanted; }))
       operands = narrow;
-    }
     operands[1] = with_wide_loads(operands[1], -2);
     operands[2] = with_wide_loads(operands[2], -1);
 
@@ -322,6 +343,7 @@ class Fuser {
   }
 
   std::unordered_map<const Node*, int> uses_;
+  std::unordered_map<const Node*, const Node*> last_users_;
 };
 
 }  // namespace

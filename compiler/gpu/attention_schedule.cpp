@@ -287,6 +287,11 @@ class AttentionSchedule {
 
   void store_weights(const Site& site, const kir::Values& scores, RunningSums& running) const {
     const Shape& columns = scoring_->columns();
+    // It cancels in the end. It keeps small weights from vanishing in f16, and the sums of the
+    // other types from overflowing.
+    const kir::Value common_factor =
+        dtype_ == DType::f16 ? builder_.real(Scalar::f32, 0x1p15)
+                             : 1 / convert(site.value(max(shape_.columns, 1)), Scalar::f32);
     const size_t run = columns[1] - columns[0] == 1 && mod(columns[0], 2) == 0 ? 2 : 1;
     for (size_t row = 0; row < running.largest.size(); ++row) {
       const auto own = std::span(scores).subspan(row * columns.size(), columns.size());
@@ -296,7 +301,7 @@ class AttentionSchedule {
       for (size_t first = 0; first < own.size(); first += run) {
         kir::Values weights;
         for (const kir::Value score : own.subspan(first, run)) {
-          weights.push_back(weight_of(score, running.largest[row]));
+          weights.push_back(weight_of(score, running.largest[row]) * common_factor);
           running.weights[row] = running.weights[row] + weights.back();
         }
         builder_.store(stage_.address(site, weights_, scoring_->rows()[row], columns[first]),

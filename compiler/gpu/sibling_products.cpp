@@ -9,7 +9,6 @@
 #include "ir/builder.h"
 #include "passes/cloning.h"
 #include "passes/rewriter.h"
-#include "passes/views.h"
 
 namespace brz::gpu {
 namespace {
@@ -27,7 +26,10 @@ struct Family {
   Value merged;
 };
 
-bool is_weight(Value x) { return is_static(x.shape()) && under_views(x).op() == Op::constant; }
+bool is_weight(Value x) {
+  while (has_trait(x.op(), Trait::view) && used_symbols(*x.node).empty()) x = x.node->operands[0];
+  return x.op() == Op::constant;
+}
 
 /// A copy of a weight and its views here, where the original may not be known yet.
 Value repeated(Value x) {

@@ -36,16 +36,12 @@ bool initialize_llvm() {
   // These passes take time and gain nothing on code that the loop builder has already arranged.
   // Constants that are hoisted out of loops would also push the sums of a tile out of the
   // registers. These options are global, but this copy of LLVM is Braze's own.
-  const std::array options = {"braze",
-                              "-disable-lsr",
-                              "-disable-constant-hoisting",
-                              "-enable-misched=false",
-                              "-x86-machine-combiner=false",
-                              "-disable-machine-cse",
-                              "-disable-copyprop",
-                              "-disable-machine-sink",
-                              "-disable-machine-licm",
-                              "-disable-block-placement"};
+  const std::array options = {"braze", "-disable-lsr", "-disable-constant-hoisting",
+                              "-enable-misched=false", "-x86-machine-combiner=false",
+                              "-disable-machine-cse", "-disable-copyprop", "-disable-machine-sink",
+                              "-disable-machine-licm", "-disable-block-placement",
+                              // ptxas 13.0 fuses a product and a sum of such pairs despite `.rn`.
+                              "-nvptx-no-f32x2"};
   return llvm::cl::ParseCommandLineOptions(options.size(), options.data(), "", &llvm::nulls());
 }
 

@@ -114,6 +114,36 @@ TEST_CASE("attention's undefined rows are what the graph makes of them") {
   gpu.check(inputs, kRounding);
 }
 
+TEST_CASE("attention keeps tiny weights and huge values") {
+  const auto [dtype, value] =
+      GENERATE(table<DType, double>({{DType::f16, 6e4}, {DType::f32, 1e38}}));
+  const auto graph = attention({.dtype = dtype, .is_widened = true});
+  OnGpu gpu(*graph, {});
+  constexpr int64_t kKeys = 64;
+  std::vector<Tensor> inputs = random_inputs(*graph, 1, 2, kKeys);
+  std::vector<double> values(kKeys * 16, value);
+  std::fill_n(values.begin(), 16, 0);
+  inputs[2] = Tensor::from_doubles(dtype, inputs[2].dims(), values);
+  std::vector<double> bias(kKeys, dtype == DType::f16 ? -18 : 0);
+  bias.front() = 0;
+  inputs[3] = Tensor::from_doubles(DType::f32, inputs[3].dims(), bias);
+  gpu.check(inputs, {0, 2e-3});
+}
+
+TEST_CASE("attention rounds its weights no more and no less than the graph does") {
+  for (const bool rounds : {false, true}) {
+    Graph graph;
+    const auto input = [&](const char* name, const Shape& shape) {
+      return cast(graph.add_input(name, {DType::bf16, shape}), DType::f32);
+    };
+    const Value q = input("q", {5, 16});
+    Value weights = weights_of(dot(q, input("k", {16, 24})), Softmax::plain);
+    if (rounds) weights = cast(cast(weights, DType::bf16), DType::f32);
+    graph.add_output("y", dot(weights, input("v", {24, 16})));
+    OnGpu(graph, {}).check(small_inputs(graph), kRounding);
+  }
+}
+
 TEST_CASE("attention whose weights are needed elsewhere stays as it is") {
   const auto graph = attention({.shows_weights = true});
   OnGpu gpu(*graph, {});

@@ -96,6 +96,11 @@ TEST_CASE("maps move whole vectors, and reductions use shuffles and shared memor
       mentions("shfl.sync.bfly") && mentions("st.shared") && mentions("bar.sync"));
 }
 
+TEST_CASE("no f32 is computed in pairs, which ptxas would fuse into multiply-adds") {
+  const auto graph = graph_of("graph(%x: f32[64]) { %p = mul(%x, %x) %y = add(%p, %x) return %y }");
+  CHECK_THAT(ptx_of(*graph, 120), mentions("mul.rn.f32") && !mentions("f32x2"));
+}
+
 TEST_CASE("rows, columns and lines of many lengths") {
   for (const Shape& shape :
        {Shape{3, 5}, Shape{70, 33}, Shape{5, 700}, Shape{700, 5}, Shape{3, 5000}, Shape{900, 40}}) {

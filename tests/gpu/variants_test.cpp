@@ -162,6 +162,26 @@ TEST_CASE("scatters apply repeated indices in their order") {
   }
 }
 
+TEST_CASE("a sibling whose weights depend on a size stays apart") {
+  const auto graph = graph_of(R"(graph(%x: f32[3, 2], %i: i64[]) {
+    %w = constant([1, 2, 3, 4, 5, 6, 7, 8]) : f32[2, 4]
+    %all = constant([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]) : f32[3, 4]
+    %a = dot(%x, %w)
+    bind_size(%i) defines(k)
+    %some = slice(%all, starts = [k, 0]) : f32[2, 4]
+    %b = dot(%x, %some)
+    %first = transpose(%a, permutation = [1, 0])
+    %second = transpose(%b, permutation = [1, 0])
+    return %first, %second
+  })");
+  OnGpu(*graph, {}).check({small_inputs(*graph).front(), i64({}, {1})}, kRounding);
+}
+
+TEST_CASE("a thin dot of zeros is +0") {
+  const auto graph = graph_of("graph(%a: f32[3, 1], %b: f32[1, 4]) { %y = dot(%a, %b) return %y }");
+  OnGpu(*graph, {}).check({f32({3, 1}, {0}), f32({1, 4}, {-1})}, {});
+}
+
 TEST_CASE("siblings become one product, unless one has an epilogue of its own") {
   for (const bool has_epilogue : {false, true}) {
     Graph graph;
