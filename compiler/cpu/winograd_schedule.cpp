@@ -102,7 +102,7 @@ class WinogradSchedule {
     zeros_ = frame_.zeros(padded_channels_ * kWidth);
     inputs_ = make_planes(padded_channels_);
     sums_ = make_planes(tile_.columns());
-    magnitudes_ = frame_.scratch(plan_.points() * kWidth);
+    magnitudes_ = frame_.scratch(plan_.points() * tile_.lanes * kWidth);
     pixels_ = frame_.scratch(plan_.points() * sizeof(int64_t));
     is_direct_ = frame_.scratch(block_tiles_);
     const Shape counts = {blocks_, extent_of(panel_)};
@@ -258,8 +258,8 @@ class WinogradSchedule {
       for (int64_t i = 0; i < std::ssize(largest); ++i) {
         point[last] = i;
         builder_.store(
-            site.address(magnitudes_, DType::i32, linearize(point, points_)),
-            combine_lanes(largest[i], [](kir::Value a, kir::Value b) { return max(a, b); }));
+            site.address(magnitudes_, DType::i32, linearize(point, points_) * tile_.lanes),
+            largest[i]);
       }
     });
     builder_.store(offset(is_direct_, row, 1), convert(is_uneven(outer, origin), Scalar::i8));
@@ -268,8 +268,50 @@ class WinogradSchedule {
                       transform_input);
   }
 
-  /// Whether the tile, whose magnitudes have just been noted, must be computed directly.
+  static kir::Value largest_lane(kir::Value x) {
+    return combine_lanes(x, [](kir::Value a, kir::Value b) { return max(a, b); });
+  }
+
+  kir::Value magnitudes_at(kir::Operand point) {
+    return builder_.load({Scalar::i32, tile_.lanes},
+                         offset(magnitudes_, point, tile_.lanes * kWidth));
+  }
+
+  static kir::Value are_far_apart(kir::Value highest, kir::Value lowest) {
+    // Zero is any number of times smaller than the least subnormal number.
+    const kir::Value allowed = select(equal(lowest, 0), 0, like(lowest, kMostSpread));
+    return (highest >= kTooLarge) | (highest - lowest > allowed);
+  }
+
+  /// Whether the tile, whose magnitudes have just been noted, must be computed directly. Each
+  /// window holds one of a few points, which mostly settle that.
   kir::Value is_uneven(const Site& site, const kir::Values& origin) {
+    kir::Value highest = magnitudes_at(0);
+    for (int64_t point = 1; point < plan_.points(); ++point)
+      highest = max(highest, magnitudes_at(point));
+    Ints few = {0};
+    for (const WinogradAxis& axis : plan_.axes) {
+      for (const int64_t outer : std::exchange(few, {})) {
+        for (int64_t first = 0; first < axis.outputs; first += axis.taps)
+          few.push_back((outer * axis.points()) + std::min(first + axis.taps, axis.outputs) - 1);
+      }
+    }
+    highest = largest_lane(highest);
+    kir::Value lowest = highest;
+    for (const int64_t point : few) lowest = min(lowest, largest_lane(magnitudes_at(point)));
+    const kir::Value may_be = are_far_apart(highest, lowest);
+    return builder_
+        .branch(
+            may_be, [&] { return kir::Values{has_uneven_windows(site, origin)}; },
+            [&] { return kir::Values{may_be}; })
+        .front();
+  }
+
+  kir::Value has_uneven_windows(const Site& site, const kir::Values& origin) {
+    // In place, each point's vector gives way to one number.
+    builder_.for_each(builder_.index(0), builder_.index(plan_.points()), [&](kir::Value point) {
+      builder_.store(offset(magnitudes_, point, kWidth), largest_lane(magnitudes_at(point)));
+    });
     kir::Values windows;
     for (int64_t point = 0; point < plan_.points(); ++point)
       windows.push_back(builder_.load({Scalar::i32}, offset(magnitudes_, point, kWidth)));
@@ -299,9 +341,7 @@ class WinogradSchedule {
       highest = max(highest, window);
       lowest = min(lowest, window);
     }
-    // Zero is any number of times smaller than the least subnormal number.
-    return (highest >= kTooLarge) |
-           (highest - lowest > select(equal(lowest, 0), 0, like(lowest, kMostSpread)));
+    return are_far_apart(highest, lowest);
   }
 
   /// Puts a tile's outputs, summed tap by tap, in the place of the interpolated ones.
@@ -472,7 +512,7 @@ class WinogradSchedule {
   kir::Value zeros_;
   Planes inputs_;
   Planes sums_;
-  // Scratch memory: by point of the tile at hand, its pixel's largest magnitude and its address;
+  // Scratch memory: by point of the tile at hand, its pixel's largest magnitudes and its address;
   // and by tile of the block, whether it is computed directly.
   kir::Value magnitudes_;
   kir::Value pixels_;
