@@ -19,6 +19,9 @@ bool is_longer_than(const Size& size, int64_t atoms);
 /// The atom as given, without simplifying.
 Size make_atom(Atom::Kind kind, std::vector<Size> operands, std::string name = {});
 
+/// What an atom of that kind, other than a symbol, makes of two operands, simplified.
+Size combine(Atom::Kind kind, const Size& a, const Size& b);
+
 inline Size from_term(Term term) {
   return term.factors.empty() ? Size(term.coefficient) : Size::from_terms({std::move(term)}, 0);
 }

@@ -28,16 +28,6 @@ bool any_symbol(const Size& size, const Visit& visit) {
   });
 }
 
-Size combine(Atom::Kind kind, const Size& a, const Size& b) {
-  switch (kind) {
-    case Atom::Kind::floor_div: return floor_div(a, b);
-    case Atom::Kind::mod: return mod(a, b);
-    case Atom::Kind::min: return min(a, b);
-    case Atom::Kind::max: return max(a, b);
-    default: return broadcast_size(a, b);
-  }
-}
-
 Size substitute_in(const AtomRef& atom, const Substitution& replacement) {
   if (atom->kind == Atom::Kind::symbol) {
     std::optional<Size> replaced = replacement(atom->name);
@@ -71,6 +61,16 @@ std::string atom_text(const Atom& atom, bool alone) {
 }
 
 }  // namespace
+
+Size combine(Atom::Kind kind, const Size& a, const Size& b) {
+  switch (kind) {
+    case Atom::Kind::floor_div: return floor_div(a, b);
+    case Atom::Kind::mod: return mod(a, b);
+    case Atom::Kind::min: return min(a, b);
+    case Atom::Kind::max: return max(a, b);
+    default: return broadcast_size(a, b);
+  }
+}
 
 int64_t estimate(const Size& size) {
   try {

@@ -7,6 +7,7 @@
 
 #include "ir/analysis.h"
 #include "ir/builder.h"
+#include "ir/size_atoms.h"
 #include "passes/rewriter.h"
 
 namespace brz {
@@ -18,16 +19,6 @@ constexpr size_t kMostUnnamed = 16;
 struct FormBefore {
   bool operator()(const Size& a, const Size& b) const { return compare_forms(a, b) < 0; }
 };
-
-Size combine(Atom::Kind kind, const Size& a, const Size& b) {
-  switch (kind) {
-    case Atom::Kind::floor_div: return floor_div(a, b);
-    case Atom::Kind::mod: return mod(a, b);
-    case Atom::Kind::min: return min(a, b);
-    case Atom::Kind::max: return max(a, b);
-    default: return broadcast_size(a, b);
-  }
-}
 
 Value in_memory(Value x) {
   if (without_reshapes(x).op() == Op::copy) return x;

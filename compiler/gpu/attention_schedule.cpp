@@ -121,14 +121,11 @@ class AttentionSchedule {
     const Index result = ProductIndices(*attention_.last_product, point).result;
     const ProductEpilogue epilogue(attention_.node, point, result, *summing_,
                                    {tile_.queries, values_->tile().across}, thread_);
-    SplitWork(site_, thread_, tile_number_, part_, host_number(site_, parts_))
-        .join(run_through_keys(neutral), neutral, join, [&](const kir::Values& total) {
-          epilogue.emit(site_, stage_.memory, normalized(RunningSums(total, rows)), first_query_,
-                        0);
-        });
-    const Size split_blocks = blocks_ * min(parts_ - 1, 1);
-    const Size scratch_bytes = split_blocks * SplitWork::bytes_per_block(tile_.threads, neutral);
-    Kernel kernel = frame_.finish_grid(blocks_, tile_.threads);
+    split_->join(run_through_keys(neutral), neutral, join, [&](const kir::Values& total) {
+      epilogue.emit(site_, stage_.memory, normalized(RunningSums(total, rows)), first_query_, 0);
+    });
+    const Size scratch_bytes = split_->scratch_bytes(neutral);
+    Kernel kernel = frame_.finish_grid(split_->blocks(), tile_.threads);
     kernel.function.dynamic_shared_bytes =
         static_cast<int>(std::max(shared_bytes_, epilogue.shared_bytes()));
     return one_launch(std::move(kernel), scratch_bytes);
@@ -171,16 +168,11 @@ class AttentionSchedule {
 
   void find_own_tile(const Size& wanted_blocks) {
     const Shape counts = {extent_of(batch_), ceil_div(shape_.row_count(), tile_.queries)};
-    const DepthSplit split(element_count(counts), steps_, kLeastPartKeys / tile_.keys,
-                           wanted_blocks);
-    parts_ = split.parts;
-    blocks_ = element_count(counts) * parts_;
-    tile_number_ = convert(frame_.block(), Scalar::i32);
-    part_ = take_digit(site_, tile_number_, parts_);
-    const Index place = grid_index(site_, tile_number_, counts);
+    const Index& place =
+        split_.emplace(site_, thread_, counts, steps_, kLeastPartKeys / tile_.keys, wanted_blocks)
+            .tile();
     site_.define(batch_, place[0]);
     first_query_ = place[1] * tile_.queries;
-    std::tie(first_step_, end_step_) = split.steps_of(site_, part_);
   }
 
   /// The queries are read only once, so they may be computed on the way.
@@ -211,7 +203,7 @@ class AttentionSchedule {
   /// Starts the copy of one step's tile. The function that it gives finishes it, and waits for it.
   std::function<void()> fetch(Site& site, const TileLoad& load, kir::Value step) const {
     const Size variable = bound_index(site, steps_ + 2, unsigned_convert(step, Scalar::i64));
-    TileCorner corner = {variable * tile_.keys, 0, variable, step < end_step_};
+    TileCorner corner = {variable * tile_.keys, 0, variable, step < split_->end_step()};
     if (&load == &*values_) std::swap(corner.across, corner.depth);
     const kir::Values held = load.begin(site, corner, stage_);
     if (is_asynchronous_) commit_copies(builder_);
@@ -228,7 +220,7 @@ class AttentionSchedule {
   }
 
   kir::Values run_through_keys(const kir::Values& neutral) {
-    const std::function<void()> first_keys = fetch(site_, *keys_, first_step_);
+    const std::function<void()> first_keys = fetch(site_, *keys_, split_->first_step());
     load_queries();
     first_keys();
     const auto take_step = [&](kir::Value position, const kir::Values& carried) {
@@ -246,8 +238,8 @@ class AttentionSchedule {
       next_keys();
       return running.flat();
     };
-    return builder_.for_loop(convert(first_step_, Scalar::i64), convert(end_step_, Scalar::i64), 1,
-                             neutral, take_step);
+    return builder_.for_loop(convert(split_->first_step(), Scalar::i64),
+                             convert(split_->end_step(), Scalar::i64), 1, neutral, take_step);
   }
 
   /// From the products to the scores, which are -inf beyond the last key.
@@ -356,14 +348,8 @@ class AttentionSchedule {
   std::unique_ptr<TileArithmetic> scoring_;
   std::unique_ptr<TileArithmetic> summing_;
 
-  Size parts_;  // of the keys
-  Size blocks_;
-  // Of this block.
-  kir::Value tile_number_;
-  kir::Value part_;
-  Size first_query_;
-  kir::Value first_step_;
-  kir::Value end_step_;
+  std::optional<SplitWork> split_;
+  Size first_query_;  // of this block
 };
 
 }  // namespace

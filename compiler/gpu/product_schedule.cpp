@@ -85,13 +85,11 @@ class ProductSchedule {
       for (size_t i = 0; i < sums.size(); ++i) sums[i] = sums[i] + more[i];
       return sums;
     };
-    SplitWork(site_, thread_, tile_number_, part_, host_number(site_, parts_))
-        .join(run_through_depth(zeros), zeros, add, [&](const kir::Values& sums) {
-          epilogue.emit(site_, memory_, sums, corner_[0], corner_[1]);
-        });
-    const Size split_blocks = blocks_ * min(parts_ - 1, 1);
-    const Size scratch_bytes = split_blocks * SplitWork::bytes_per_block(tile_.threads, zeros);
-    Kernel kernel = frame_.finish_grid(blocks_, tile_.threads);
+    split_->join(run_through_depth(zeros), zeros, add, [&](const kir::Values& sums) {
+      epilogue.emit(site_, memory_, sums, corner_[0], corner_[1]);
+    });
+    const Size scratch_bytes = split_->scratch_bytes(zeros);
+    Kernel kernel = frame_.finish_grid(split_->blocks(), tile_.threads);
     kernel.function.dynamic_shared_bytes =
         static_cast<int>(std::max(tile_.stages * stage_bytes_, epilogue.shared_bytes()));
     kernel.function.resident_blocks = tile_.resident_blocks;
@@ -103,28 +101,22 @@ class ProductSchedule {
     const ProductShape& shape = matrices_.shape;
     Shape counts = {element_count(shape.batch), ceil_div(shape.row_count(), tile_.rows),
                     ceil_div(shape.columns, tile_.columns)};
-    const Size tiles = element_count(counts);
-    const DepthSplit split(tiles, steps_, kLeastPartDepth / depth_, wanted_blocks);
-    parts_ = split.parts;
-    blocks_ = tiles * parts_;
-
     // Blocks that run together go through the smaller operand, and share a tile of the larger one.
     const bool rows_first = estimate(shape.row_count()) < estimate(shape.columns);
     if (rows_first) std::swap(counts[1], counts[2]);
-    tile_number_ = convert(frame_.block(), Scalar::i32);
-    part_ = take_digit(site_, tile_number_, parts_);
-    Index place = grid_index(site_, tile_number_, counts);
+    Index place =
+        split_.emplace(site_, thread_, counts, steps_, kLeastPartDepth / depth_, wanted_blocks)
+            .tile();
     if (rows_first) std::swap(place[1], place[2]);
     site_.define(matrices_.point.batch, place[0]);
     corner_ = {place[1] * tile_.rows, place[2] * tile_.columns};
-    std::tie(first_step_, end_step_) = split.steps_of(site_, part_);
   }
 
   Stage stage_at(kir::Value offset) const { return {memory_, offset}; }
 
   /// Starts the copies of one step's tiles. The function that it gives finishes them.
   std::function<void()> fetch(Site& site, kir::Value step, const Stage& stage) const {
-    const kir::Value is_real = step < end_step_;
+    const kir::Value is_real = step < split_->end_step();
     const Size variable =
         bound_index(site, steps_ + tile_.stages, unsigned_convert(step, Scalar::i64));
     std::vector<kir::Values> held;
@@ -149,7 +141,7 @@ class ProductSchedule {
     builder_.for_each(builder_.index(0), builder_.index(lead), [&](kir::Value position) {
       Site at = Site::inside(site_);
       const kir::Value number = convert(position, Scalar::i32);
-      fetch(at, first_step_ + number, stage_at(number * stage_bytes_))();
+      fetch(at, split_->first_step() + number, stage_at(number * stage_bytes_))();
     });
     wait_for_stage(lead - 1);
 
@@ -157,29 +149,30 @@ class ProductSchedule {
     // ahead.
     constexpr size_t kCounters = 3;
     const kir::Value zero = builder_.integer(Scalar::i32, 0);
-    kir::Values state = {first_step_, zero, like(zero, lead * stage_bytes_)};
+    kir::Values state = {split_->first_step(), zero, like(zero, lead * stage_bytes_)};
     state.insert(state.end(), zeros.begin(), zeros.end());
     std::ranges::copy(arithmetic_->read_ahead(site_, stage_at(zero)), std::back_inserter(state));
-    state = builder_.while_loop(first_step_ < end_step_, state, [&](const kir::Values& carried) {
-      Site at = Site::inside(site_);
-      const kir::Value step = carried[0];
-      const kir::Value reading = carried[1];
-      const kir::Value next =
-          select(equal(reading, lead * stage_bytes_), 0, reading + stage_bytes_);
-      const auto first_sum = carried.begin() + kCounters;
-      kir::Values sums(first_sum, first_sum + std::ssize(zeros));
-      kir::Values ahead(first_sum + std::ssize(zeros), carried.end());
-      const std::function<void()> finish_fetch = fetch(at, step + lead, stage_at(carried[2]));
-      arithmetic_->multiply(at, stage_at(reading), sums, ahead, [&] {
-        finish_fetch();
-        wait_for_stage(lead - 1);
-        return stage_at(next);
-      });
-      kir::Values result = {step + 1 < end_step_, step + 1, next, reading};
-      result.insert(result.end(), sums.begin(), sums.end());
-      result.insert(result.end(), ahead.begin(), ahead.end());
-      return result;
-    });
+    state = builder_.while_loop(
+        split_->first_step() < split_->end_step(), state, [&](const kir::Values& carried) {
+          Site at = Site::inside(site_);
+          const kir::Value step = carried[0];
+          const kir::Value reading = carried[1];
+          const kir::Value next =
+              select(equal(reading, lead * stage_bytes_), 0, reading + stage_bytes_);
+          const auto first_sum = carried.begin() + kCounters;
+          kir::Values sums(first_sum, first_sum + std::ssize(zeros));
+          kir::Values ahead(first_sum + std::ssize(zeros), carried.end());
+          const std::function<void()> finish_fetch = fetch(at, step + lead, stage_at(carried[2]));
+          arithmetic_->multiply(at, stage_at(reading), sums, ahead, [&] {
+            finish_fetch();
+            wait_for_stage(lead - 1);
+            return stage_at(next);
+          });
+          kir::Values result = {step + 1 < split_->end_step(), step + 1, next, reading};
+          result.insert(result.end(), sums.begin(), sums.end());
+          result.insert(result.end(), ahead.begin(), ahead.end());
+          return result;
+        });
     // The epilogue takes the stages' memory.
     wait_for_stage(0);
     return {state.begin() + kCounters, state.begin() + kCounters + std::ssize(zeros)};
@@ -200,14 +193,8 @@ class ProductSchedule {
   std::vector<TileLoad> loads_;
   std::unique_ptr<TileArithmetic> arithmetic_;
 
-  Size parts_;  // of the depth
-  Size blocks_;
-  // Of this block.
-  kir::Value tile_number_;
-  kir::Value part_;
-  Shape corner_;  // its first row and column
-  kir::Value first_step_;
-  kir::Value end_step_;
+  std::optional<SplitWork> split_;
+  Shape corner_;  // this block's first row and column
 };
 
 }  // namespace

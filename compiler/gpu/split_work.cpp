@@ -18,22 +18,31 @@ int64_t width_of(const kir::Values& values) { return bit_width(values.front().sc
 
 }  // namespace
 
-DepthSplit::DepthSplit(const Size& tiles, Size all_steps, int least_steps,
-                       const Size& wanted_blocks)
-    : steps(std::move(all_steps)), steps_each(steps) {
+SplitWork::SplitWork(Site& site, Size thread, const Shape& tile_counts, const Size& steps,
+                     int least_steps, const Size& wanted_blocks)
+    : site_(site), thread_(std::move(thread)) {
+  const Size tiles = element_count(tile_counts);
   const Size wanted_parts = ceil_div(min(wanted_blocks, kDeviceCounters), max(tiles, 1));
-  if (provably_le(wanted_parts, 1) || provably_le(steps, least_steps)) return;
-  steps_each = max(floor_div(steps, max(wanted_parts, 1)), std::max(least_steps, 1));
-  parts = max(ceil_div(steps, steps_each), 1);
-}
-
-std::pair<kir::Value, kir::Value> DepthSplit::steps_of(const Site& site, kir::Value part) const {
+  Size steps_each = steps;
+  if (!provably_le(wanted_parts, 1) && !provably_le(steps, least_steps)) {
+    steps_each = max(floor_div(steps, max(wanted_parts, 1)), std::max(least_steps, 1));
+    part_count_ = max(ceil_div(steps, steps_each), 1);
+  }
+  blocks_ = tiles * part_count_;
+  piece_ = convert(site.frame().block(), Scalar::i32);
+  part_ = take_digit(site, piece_, part_count_);
+  tile_ = grid_index(site, piece_, tile_counts);
   const kir::Value each = host_number(site, steps_each);
-  return {part * each, min((part * each) + each, host_number(site, steps))};
+  first_step_ = part_ * each;
+  end_step_ = min(first_step_ + each, host_number(site, steps));
 }
 
-int64_t SplitWork::bytes_per_block(int threads, const kir::Values& values) {
-  return threads * std::ssize(values) * width_of(values);
+int64_t SplitWork::bytes_per_block(const kir::Values& values) const {
+  return extent_of(thread_).constant() * std::ssize(values) * width_of(values);
+}
+
+Size SplitWork::scratch_bytes(const kir::Values& values) const {
+  return blocks_ * min(part_count_ - 1, 1) * bytes_per_block(values);
 }
 
 kir::Value arrives_last(KernelFrame& frame, kir::Value piece, kir::Value parts) {
@@ -58,13 +67,14 @@ void SplitWork::join(const kir::Values& own, const kir::Values& neutral, const J
                      const std::function<void(const kir::Values&)>& finish) const {
   kir::Builder& builder = site_.builder();
   const auto threads = static_cast<int>(extent_of(thread_).constant());
+  const kir::Value parts = host_number(site_, part_count_);
   const int64_t count = std::ssize(own);
   const auto lanes = static_cast<int>(std::gcd(count, kVectorBytes / width_of(own)));
   const int64_t vector_bytes = lanes * width_of(own);
   const auto address = [&](kir::Value part, int64_t first) {
     const kir::Value mine = offset(site_.frame().parameter(DeviceParameter::scratch),
                                    site_.value(thread_), vector_bytes);
-    return offset(offset(mine, (piece_ * parts_) + part, bytes_per_block(threads, own)),
+    return offset(offset(mine, (piece_ * parts) + part, bytes_per_block(own)),
                   first / lanes * threads, vector_bytes);
   };
   const int64_t at_once = std::clamp<int64_t>(kValuesInFlight / count, 1, kMostPartsInFlight);
@@ -74,10 +84,10 @@ void SplitWork::join(const kir::Values& own, const kir::Values& neutral, const J
       kir::Values more;
       for (int64_t first = 0; first < count; first += lanes) {
         const kir::Value vector =
-            builder.load({own.front().scalar(), lanes}, address(min(part, parts_ - 1), first),
+            builder.load({own.front().scalar(), lanes}, address(min(part, parts - 1), first),
                          kir::Motion::none, {}, vector_bytes);
         for (const kir::Value value : scalars_of(vector))
-          more.push_back(later == 0 ? value : select(part < parts_, value, neutral[more.size()]));
+          more.push_back(later == 0 ? value : select(part < parts, value, neutral[more.size()]));
       }
       total = join(total, more);
     }
@@ -90,14 +100,14 @@ void SplitWork::join(const kir::Values& own, const kir::Values& neutral, const J
     return values;
   };
   kir::Values total = builder.branch(
-      parts_ > 1,
+      parts > 1,
       [&] {
         for (int64_t first = 0; first < count; first += lanes) {
           builder.store(address(part_, first), vector_of(std::span(own).subspan(first, lanes)), {},
                         vector_bytes);
         }
-        const kir::Value is_last = arrives_last(site_.frame(), piece_, parts_);
-        const kir::Value end = convert(select(is_last, parts_, 0), Scalar::i64);
+        const kir::Value is_last = arrives_last(site_.frame(), piece_, parts);
+        const kir::Value end = convert(select(is_last, parts, 0), Scalar::i64);
         return with_flag(builder.for_loop(builder.index(0), end, at_once, neutral, join_some),
                          is_last);
       },
