@@ -9,7 +9,15 @@ from pathlib import Path
 from bench import report
 from bench.chart import chart
 from bench.cost import cost_of
-from bench.engines import ARRAY_COMPILERS, BRAZE, ONNX_ENGINES, PEERS, REFERENCE
+from bench.engines import (
+    ARRAY_COMPILERS,
+    BASELINE,
+    BASELINE_VARIABLE,
+    BRAZE,
+    ONNX_ENGINES,
+    PEERS,
+    REFERENCE,
+)
 from bench.limits import measure_limits
 from bench.measure import Comparison, add_timing_arguments, measure, positive
 from bench.scaling import print_scaling
@@ -37,6 +45,7 @@ def parse_arguments() -> argparse.Namespace:
         default=[*PEERS, BRAZE, *ARRAY_COMPILERS],
         help=f"{REFERENCE} always runs; xla and inductor run the formulas, on the most threads",
     )
+    add("--baseline", type=Path, metavar="BUILD", help="also time the Braze of that build folder")
     add_timing_arguments(parser)
     add("--markdown", type=Path, metavar="FILE", help="write the results as tables")
     add("--chart", type=Path, metavar="FILE", help="write the speeds as an SVG chart")
@@ -60,6 +69,12 @@ def main() -> int:
     arguments = parse_arguments()
     # NumPy's own thread pool would spin beside the engines for a while after each start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    if arguments.baseline:
+        package = arguments.baseline / "python" / "braze"
+        if not package.is_dir():
+            sys.exit(f"error: there is no {package}; run `make build-python` in that checkout")
+        os.environ[BASELINE_VARIABLE] = str(package.parent)
+        arguments.engine.append(BASELINE)
     most = max(arguments.threads)
     if arguments.scaling is not None:
         print_scaling(arguments.scaling or [1_000, 10_000, 100_000], most)

@@ -72,6 +72,11 @@ def _braze(mode: str) -> Loader:
     return load
 
 
+def _baseline() -> Loader:
+    sys.path.insert(0, os.environ[BASELINE_VARIABLE])
+    return _braze("jit")
+
+
 def _use_only(threads: int) -> None:
     """XLA starts one thread for each CPU that it may use."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
@@ -144,6 +149,9 @@ def _braze_from_tensorflow() -> Loader:
 
 
 BRAZE = "braze"
+# Another build of Braze, whose Python package is in the folder that the variable names.
+BASELINE = "baseline"
+BASELINE_VARIABLE = "BRAZE_BENCH_BASELINE"
 # The other engines' outputs, load times and memory are compared with this one's.
 REFERENCE = "onnxruntime"
 PEERS = (REFERENCE, "openvino")
@@ -164,6 +172,7 @@ TENSORFLOW_PEERS = ("tensorflow", "tensorflow-xla")
 BRAZE_FROM_TENSORFLOW = "braze-from-tensorflow"
 
 ENGINES: dict[str, Callable[[], Loader]] = ONNX_ENGINES | {
+    BASELINE: _baseline,
     TENSORFLOW_PEERS[0]: partial(_tensorflow, jit_compile=False),
     TENSORFLOW_PEERS[1]: partial(_tensorflow, jit_compile=True),
     BRAZE_FROM_TENSORFLOW: _braze_from_tensorflow,

@@ -43,10 +43,10 @@ class Comparison:
         best = min(result.seconds for name, result in self.results.items() if name in peers)
         return best / self.results[engine].seconds
 
-    def time_over_twin(self) -> float:
-        """Round by round, so that the machine's drift cancels."""
-        pairs = zip(self.results[BRAZE].rounds, self.twin_rounds, strict=True)
-        return statistics.median(own / twin for own, twin in pairs)
+    def time_over(self, other_rounds: list[float]) -> float:
+        """Braze's, round by round, so that the machine's drift cancels."""
+        pairs = zip(self.results[BRAZE].rounds, other_rounds, strict=True)
+        return statistics.median(own / other for own, other in pairs)
 
     def faults(self) -> Iterator[tuple[str, str]]:
         """Each engine that failed or gave wrong outputs, with the cause."""

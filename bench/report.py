@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import geometric_mean
 
 from bench.cost import cost_of
-from bench.engines import ARRAY_COMPILERS, BRAZE, PEERS, REFERENCE
+from bench.engines import ARRAY_COMPILERS, BASELINE, BRAZE, PEERS, REFERENCE
 from bench.limits import Limits
 from bench.measure import Comparison
 from bench.workloads import GROUPS, LARGE_NETWORKS, OTHERS, Workload
@@ -88,7 +88,13 @@ def summary(comparisons: Sequence[Comparison]) -> Iterator[str]:
     )
     for name, one in done.items():
         if one.twin_rounds:
-            yield f"{name} takes {one.time_over_twin():.2f}x as long as {one.workload.twin}"
+            ratio = one.time_over(one.twin_rounds)
+            yield f"{name} takes {ratio:.2f}x as long as {one.workload.twin}"
+    for name, one in done.items():
+        if baseline := one.results.get(BASELINE):
+            load = one.results[BRAZE].load_seconds / baseline.load_seconds
+            ratio = one.time_over(baseline.rounds)
+            yield f"{name} takes {ratio:.2f}x the baseline's time, and {load:.2f}x to load"
 
 
 def table(heading: list[str], body: Iterable[list[str]]) -> str:
