@@ -6,9 +6,9 @@
 #include <deque>
 #include <utility>
 
-#include "api/boundary.h"
 #include "braze/session.h"
 #include "braze/version.h"
+#include "session/boundary.h"
 
 namespace {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 
-#include "api/boundary.h"
-#include "api/output_buffers.h"
 #include "runtime/cuda/caller_memory.h"
 #include "runtime/cuda/gpu.h"
+#include "session/boundary.h"
+#include "session/calls/output_buffers.h"
 
 namespace braze::tools {
 

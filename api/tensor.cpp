@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "api/boundary.h"
-#include "ir/names.h"
 #include "ir/origin.h"
 #include "ir/strings.h"
+#include "ir/text/names.h"
 #include "runtime/cuda/caller_memory.h"
+#include "session/boundary.h"
 
 namespace braze {
 namespace {

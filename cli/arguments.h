@@ -7,8 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "api/tools.h"
 #include "braze/session.h"
+#include "inspect/inspect.h"
 
 namespace brz::cli {
 

@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "api/files/npy.h"
-#include "api/files/npz.h"
-#include "api/files/whole_file.h"
 #include "braze/error.h"
+#include "cli/files/npy.h"
+#include "cli/files/npz.h"
+#include "cli/files/whole_file.h"
 #include "cli/inputs.h"
 #include "cli/output_paths.h"
 #include "cli/values.h"

@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
-#include "api/files/npy.h"
-#include "api/files/whole_file.h"
 #include "braze/error.h"
+#include "cli/files/npy.h"
+#include "cli/files/whole_file.h"
 #include "cli/values.h"
 #include "cli/watchdog.h"
 

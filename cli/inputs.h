@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "api/files/npz.h"
 #include "cli/arguments.h"
+#include "cli/files/npz.h"
 
 namespace brz::cli {
 

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <system_error>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/progress_line.h"
 
 namespace brz::cli {

@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "ir/stopwatch.h"
+#include "support/stopwatch.h"
 
 namespace brz::cli {
 namespace {

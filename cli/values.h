@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "api/files/npz.h"
 #include "braze/session.h"
+#include "cli/files/npz.h"
 
 namespace brz::cli {
 

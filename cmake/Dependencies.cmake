@@ -1,4 +1,5 @@
 find_package(Threads REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 if(BRAZE_BUILD_COMPILER)
   find_package(fmt REQUIRED)

@@ -9,10 +9,10 @@
 #include "compiler/kernel_dumps.h"
 #include "compiler/llvm/codegen_queue.h"
 #include "compiler/planted_faults.h"
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
+#include "ir/analysis/updates.h"
 #include "passes/cloning.h"
-#include "passes/updates.h"
-#include "runtime/cpu/available_threads.h"
+#include "support/machine/available_threads.h"
 
 namespace brz {
 namespace {
@@ -24,12 +24,11 @@ constexpr size_t kMaxOptimizedEntry = 300;
 std::string_view main_op(const Node& fusion) {
   if (fusion.integer("block") != 0) return "chain";
   const auto weight = [](const auto& node) {
-    if (has_trait(node->op, Trait::product) || node->op == Op::composite) return 4;
+    if (has_trait(node->op, Trait::product) || has_trait(node->op, Trait::composite)) return 4;
     if (has_trait(node->op, Trait::elementwise)) return has_trait(node->op, Trait::costly) ? 2 : 1;
     return node->operands.empty() || has_trait(node->op, Trait::view) ? 0 : 3;
   };
-  const Node& node = **std::ranges::max_element(fusion.regions.front().nodes, {}, weight);
-  return node.op == Op::composite ? node.text("name") : to_string(node.op);
+  return to_string((*std::ranges::max_element(fusion.regions.front().nodes, {}, weight))->op);
 }
 
 /// Writes the loop IR of each kernel and entry function, while LLVM compiles those before it.

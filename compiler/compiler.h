@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "compiler/target.h"
-#include "ir/progress.h"
-#include "passes/placement.h"
+#include "passes/partition/placement.h"
 #include "passes/sequences.h"
 #include "runtime/executable.h"
 #include "runtime/fault.h"
+#include "support/progress.h"
 
 namespace brz {
 

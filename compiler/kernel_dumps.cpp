@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "ir/analysis.h"
-#include "ir/names.h"
+#include "ir/analysis/queries.h"
+#include "ir/text/names.h"
 
 namespace brz {
 

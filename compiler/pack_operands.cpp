@@ -1,20 +1,20 @@
 #include "compiler/pack_operands.h"
 
-#include "compiler/cpu/integer_products.h"
-#include "compiler/cpu/panels.h"
-#include "compiler/cpu/product_tile.h"
+#include "compiler/cpu/products/integer_products.h"
+#include "compiler/cpu/products/product_tile.h"
+#include "compiler/cpu/products/winograd.h"
 #include "compiler/cpu/schedules.h"
-#include "compiler/cpu/winograd.h"
+#include "compiler/gpu/products/widened_products.h"
 #include "compiler/gpu/threads.h"
-#include "compiler/gpu/widened_products.h"
 #include "compiler/kernel/elements.h"
+#include "compiler/kernel/panels.h"
 #include "compiler/kernel/product.h"
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
+#include "ir/analysis/views.h"
 #include "ir/builder.h"
 #include "passes/cloning.h"
 #include "passes/constant_values.h"
 #include "passes/rewriter.h"
-#include "passes/views.h"
 
 namespace brz {
 namespace {
@@ -243,13 +243,8 @@ class Packer {
 bool pack_operands(Graph& graph, const HostTarget& target) {
   Packer packer(target);
   // A composite's kernel reads the operands of the products in it as they are.
-  std::unordered_set<const Node*> in_composites;
-  for_each_node(graph.body, [&](const Node& node) {
-    if (node.op != Op::composite) return;
-    for (const auto& inner : node.regions.front().nodes) in_composites.insert(inner.get());
-  });
-  return rewrite(graph, [&](const Node& node) {
-    return replace_with(in_composites.contains(&node) ? Value() : packer.visit(node));
+  return Rewriter(graph, Rewriter::Composites::left_whole).run([&](const Node& node) {
+    return replace_with(packer.visit(node));
   });
 }
 

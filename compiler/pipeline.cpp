@@ -3,19 +3,20 @@
 
 #include "compiler/compiler.h"
 #include "compiler/cpu/chains.h"
-#include "compiler/gpu/attention.h"
-#include "compiler/gpu/sibling_products.h"
+#include "compiler/cpu/schedules.h"
+#include "compiler/gpu/products/attention.h"
+#include "compiler/gpu/products/sibling_products.h"
 #include "compiler/pack_operands.h"
 #include "compiler/planted_faults.h"
-#include "ir/spelling.h"
-#include "ir/verifier.h"
-#include "passes/cluster.h"
-#include "passes/dead_code.h"
-#include "passes/fusion.h"
-#include "passes/merge_equal.h"
-#include "passes/name_sizes.h"
-#include "passes/region_motion.h"
-#include "passes/transfers.h"
+#include "ir/checks/verifier.h"
+#include "passes/cleanup/dead_code.h"
+#include "passes/cleanup/merge_equal.h"
+#include "passes/partition/cluster.h"
+#include "passes/partition/fusion.h"
+#include "passes/partition/transfers.h"
+#include "passes/restructure/name_sizes.h"
+#include "passes/restructure/region_motion.h"
+#include "support/spelling.h"
 
 namespace brz {
 namespace {
@@ -31,7 +32,9 @@ PlacementOptions placement_of(const CompileOptions& options) {
 std::vector<Pass> lowering_passes(const CompileOptions& options) {
   const HostTarget target = options.host;
   const PlacementOptions placement = placement_of(options);
-  std::vector<Pass> passes = restructuring_passes();
+  std::vector<Pass> passes = restructuring_passes([placement, target](const Node& composite) {
+    return !goes_to_gpu(composite, placement) && has_cpu_kernel(composite, target);
+  });
   if (options.names_long_sizes) passes.push_back({"name-sizes", name_long_sizes});
   const auto check_placement = [](const Graph& graph) {
     verify_placement(graph);

@@ -1,6 +1,6 @@
 #include "compiler/planted_faults.h"
 
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 
 namespace brz {
 namespace {

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "compiler/llvm/host_cpu.h"
-#include "ir/error.h"
-#include "ir/spelling.h"
+#include "support/error.h"
+#include "support/spelling.h"
 
 namespace brz {
 namespace {

@@ -1,1 +1,1 @@
-braze_layer(importers USES braze_ir PRIVATE braze_interpreter protozero)
+braze_layer(importers USES braze_formulas PRIVATE braze_interpreter protozero)

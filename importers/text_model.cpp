@@ -1,8 +1,8 @@
 #include "importers/text_model.h"
 
-#include "importers/graph_ports.h"
-#include "importers/side_files.h"
-#include "ir/text.h"
+#include "importers/common/side_files.h"
+#include "ir/model/graph_ports.h"
+#include "ir/text/text.h"
 
 namespace brz {
 namespace {

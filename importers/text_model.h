@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "importers/file_bytes.h"
-#include "importers/model.h"
+#include "ir/model/model.h"
+#include "support/files/file_bytes.h"
 
 namespace brz {
 

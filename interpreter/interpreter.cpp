@@ -2,10 +2,10 @@
 
 #include <forward_list>
 
-#include "interpreter/frame.h"
 #include "interpreter/kernels/kernels.h"
-#include "interpreter/program.h"
-#include "ir/requirements.h"
+#include "interpreter/planned_region.h"
+#include "interpreter/walker.h"
+#include "ir/checks/requirements.h"
 #include "ir/strings.h"
 
 namespace brz {
@@ -70,42 +70,42 @@ std::vector<Tensor> evaluate_node(const Node& node, std::span<const Tensor> oper
 
 std::vector<Tensor> interpret_region(const Region& region, std::span<const Tensor> arguments,
                                      Bindings& sizes, RunContext& context) {
-  const auto program = interpreter::plan_program(region, {}, /*runs_once=*/true);
-  interpreter::Frame frame(*program, sizes, context);
-  for (size_t i = 0; i < arguments.size(); ++i) frame.set_argument(i, arguments[i]);
-  return frame.run();
+  const auto plan = interpreter::plan_region(region, {}, /*runs_once=*/true);
+  interpreter::Walker walker(*plan, sizes, context);
+  for (size_t i = 0; i < arguments.size(); ++i) walker.set_argument(i, arguments[i]);
+  return walker.run();
 }
 
 struct Interpreter::Plan {
   const Graph& graph;
-  std::unique_ptr<interpreter::Program> program;
+  std::unique_ptr<interpreter::PlannedRegion> plan;
 };
 
 Interpreter::Interpreter(const Graph& graph, std::span<const Node* const> order)
-    : plan_(
-          new Plan{graph, interpreter::plan_program(graph.body, {}, /*runs_once=*/false, order)}) {}
+    : plan_(new Plan{graph, interpreter::plan_region(graph.body, {}, /*runs_once=*/false, order)}) {
+}
 
 Interpreter::~Interpreter() = default;
 
-interpreter::Program& Interpreter::program() const { return *plan_->program; }
+interpreter::PlannedRegion& Interpreter::plan() const { return *plan_->plan; }
 
 void Interpreter::prepare(RunContext& context) const {
   Bindings sizes;
-  interpreter::Frame(*plan_->program, sizes, context).prepare();
+  interpreter::Walker(*plan_->plan, sizes, context).prepare();
 }
 
 std::vector<Tensor> Interpreter::run(
     std::span<const Tensor> inputs, RunContext& context,
-    const std::function<void(interpreter::Frame&)>& run_body) const {
+    const std::function<void(interpreter::Walker&)>& run_body) const {
   Bindings sizes = bind_inputs(plan_->graph, inputs);
   RunTexts texts(context);
-  interpreter::Frame frame(*plan_->program, sizes, context);
-  for (size_t i = 0; i < inputs.size(); ++i) frame.set_argument(i, *texts.admit(inputs[i]));
+  interpreter::Walker walker(*plan_->plan, sizes, context);
+  for (size_t i = 0; i < inputs.size(); ++i) walker.set_argument(i, *texts.admit(inputs[i]));
   if (run_body) {
-    frame.prepare();
-    run_body(frame);
+    walker.prepare();
+    run_body(walker);
   }
-  std::vector<Tensor> results = run_body ? frame.take_results() : frame.run();
+  std::vector<Tensor> results = run_body ? walker.take_results() : walker.run();
   texts.release(results);
   return results;
 }

@@ -18,8 +18,8 @@ class StringPool;
 class RunContext;
 
 namespace interpreter {
-struct Program;
-class Frame;
+struct PlannedRegion;
+class Walker;
 }  // namespace interpreter
 
 /// One run, which has ended, of a fusion's compiled kernel, a transfer or an opaque op.
@@ -96,7 +96,7 @@ class Interpreter {
   explicit Interpreter(const Graph& graph, std::span<const Node* const> order = {});
   ~Interpreter();
 
-  interpreter::Program& program() const;
+  interpreter::PlannedRegion& plan() const;
 
   /// Computes now what the graph's body would keep from its first run.
   void prepare(RunContext& context) const;
@@ -104,7 +104,7 @@ class Interpreter {
   /// A result may share its elements with an input, a constant or another result. Texts come and
   /// go in tensors that own them. `run_body`, if given, stands in for running the body's steps.
   std::vector<Tensor> run(std::span<const Tensor> inputs, RunContext& context,
-                          const std::function<void(interpreter::Frame&)>& run_body = {}) const;
+                          const std::function<void(interpreter::Walker&)>& run_body = {}) const;
 
  private:
   struct Plan;

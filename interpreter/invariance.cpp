@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 
 namespace brz::interpreter {
 namespace {

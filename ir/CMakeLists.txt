@@ -1,1 +1,1 @@
-braze_layer(ir USES fmt::fmt)
+braze_layer(ir USES braze_support)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/contents.h"
+#include "ir/analysis/contents.h"
 #include "ir/string_ops.h"
 
 namespace brz {

@@ -1,7 +1,7 @@
 // Builds graphs in the notation of NumPy. Each function appends to the region being built of its
 // operands' graph, may return an operand where there is nothing to do, and throws an `Error` where
 // the operands do not fit. Negative axes count from the end. Results with known contents
-// (ir/contents.h) become `constant` or `sizes` nodes at once.
+// (ir/analysis/contents.h) become `constant` or `sizes` nodes at once.
 #pragma once
 
 #include <concepts>
@@ -143,8 +143,9 @@ Value non_max_suppression(Value boxes, Value scores, Value most, Value overlap_l
 Value dft(Value x, bool inverse);
 Value det(Value x);
 
-/// A well-known function under its name. `decomposition` gets stand-ins for the operands.
-Values composite(std::string name, Ints settings, const Values& operands,
+/// A node of one of the kinds in ir/composites.cpp. `decomposition` gets stand-ins for the
+/// operands.
+Values composite(Op kind, Attributes attributes, const Values& operands,
                  const std::function<Values(const Values&)>& decomposition);
 
 }  // namespace brz

@@ -1,8 +1,8 @@
 // The parts of the builder that make regions or define symbols.
 #include <algorithm>
 
+#include "ir/analysis/contents.h"
 #include "ir/builder.h"
-#include "ir/contents.h"
 
 namespace brz {
 namespace {
@@ -117,11 +117,10 @@ Size to_size(Value x, std::string_view hint) {
   return Size::symbol(symbol);
 }
 
-Values composite(std::string name, Ints settings, const Values& operands,
+Values composite(Op kind, Attributes attributes, const Values& operands,
                  const std::function<Values(const Values&)>& decomposition) {
   Graph& graph = operands.front().graph();
-  Node node{Op::composite, operands, {{"name", std::move(name)}}};
-  if (!settings.empty()) node.attributes.push_back({"settings", std::move(settings)});
+  Node node{kind, operands, std::move(attributes)};
   Region& region = node.regions.emplace_back();
   {
     const Graph::Insertion insertion(graph, region);

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace brz {
 

@@ -1,6 +1,8 @@
 #include "ir/graph.h"
 
-#include "ir/requirements.h"
+#include <algorithm>
+
+#include "ir/checks/requirements.h"
 
 namespace brz {
 namespace {
@@ -10,6 +12,10 @@ const T& attribute_or_empty(const Node& node, std::string_view name) {
   static const T empty{};
   const AttributeValue* value = node.find_attribute(name);
   return value != nullptr ? std::get<T>(*value) : empty;
+}
+
+const AttributeSpec& spec_of(Op op, std::string_view name) {
+  return *std::ranges::find(info(op).attributes, name, &AttributeSpec::name);
 }
 
 }  // namespace
@@ -32,6 +38,8 @@ int64_t Node::integer(std::string_view name) const {
   return attribute_or_empty<int64_t>(*this, name);
 }
 
+float Node::real(std::string_view name) const { return attribute_or_empty<float>(*this, name); }
+
 const Ints& Node::integers(std::string_view name) const {
   return attribute_or_empty<Ints>(*this, name);
 }
@@ -42,6 +50,18 @@ const Shape& Node::sizes(std::string_view name) const {
 
 const std::string& Node::text(std::string_view name) const {
   return attribute_or_empty<std::string>(*this, name);
+}
+
+int Node::choice(std::string_view name) const {
+  const std::vector<std::string_view>& choices = spec_of(op, name).choices;
+  return static_cast<int>(std::ranges::find(choices, text(name)) - choices.begin());
+}
+
+Attribute choice_attribute(Op op, std::string_view name, int64_t position) {
+  const AttributeSpec& spec = spec_of(op, name);
+  if (position < 0 || position >= std::ssize(spec.choices))
+    fail_invalid("'{}' has no choice number {}", name, position);
+  return {spec.name, std::string(spec.choices[position])};
 }
 
 const Tensor& Node::tensor() const { return attribute_or_empty<Tensor>(*this, "value"); }

@@ -11,9 +11,9 @@
 #include <variant>
 #include <vector>
 
+#include "ir/model/role.h"
 #include "ir/op.h"
 #include "ir/origin.h"
-#include "ir/role.h"
 #include "ir/tensor.h"
 
 namespace brz {
@@ -41,7 +41,7 @@ struct Value {
 using Values = std::vector<Value>;
 
 /// The alternatives follow AttributeKind.
-using AttributeValue = std::variant<int64_t, Ints, Shape, std::string, Op, Tensor>;
+using AttributeValue = std::variant<int64_t, Ints, Shape, std::string, Op, Tensor, float>;
 
 struct Attribute {
   std::string_view name;
@@ -73,11 +73,14 @@ struct Node {
   const Type& type() const { return types.front(); }
 
   const AttributeValue* find_attribute(std::string_view name) const;
-  /// An optional integer that is absent is 0, and an optional list is empty.
+  /// An optional number that is absent is 0, and an optional list is empty.
   int64_t integer(std::string_view name) const;
+  float real(std::string_view name) const;
   const Ints& integers(std::string_view name) const;
   const Shape& sizes(std::string_view name) const;
   const std::string& text(std::string_view name) const;
+  /// The position of a text among its choices.
+  int choice(std::string_view name) const;
   const Tensor& tensor() const;
   std::optional<Op> combiner() const;
 };
@@ -85,6 +88,9 @@ struct Node {
 inline Graph& Value::graph() const { return *node->graph; }
 inline Op Value::op() const { return node->op; }
 inline const Type& Value::type() const { return node->types[result]; }
+
+/// The attribute `name` of `op`, with the choice at that position.
+Attribute choice_attribute(Op op, std::string_view name, int64_t position);
 
 /// For messages: `node 'conv1' (conv)`.
 std::string describe(const Node& node);

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace brz {
 

@@ -1,20 +1,16 @@
-// The one table of ops.
+// The one table of ops. Its rows for composites are in ir/composites.cpp.
 #include "ir/op.h"
 
 #include <array>
 #include <limits>
 
-#include "ir/type_rules.h"
+#include "ir/checks/type_rules.h"
+#include "ir/composites.h"
 
 namespace brz {
 namespace {
 
 constexpr int kAny = std::numeric_limits<int>::max();
-
-template <class... Traits>
-constexpr uint16_t traits(Traits... each) {
-  return (0U | ... | static_cast<uint16_t>(each));
-}
 
 enum class Domain : uint8_t {
   all,
@@ -38,6 +34,7 @@ class Table {
     declare_scalar_ops();
     declare_structural_ops();
     declare_string_ops();
+    for (auto& [op, info] : composite_kinds()) declare(op, std::move(info));
   }
 
   const Entry& operator[](Op op) const { return entries_[static_cast<size_t>(op)]; }
@@ -178,13 +175,13 @@ class Table {
                        traits(),
                        {axis, combine, {"reverse", Kind::integer, true}},
                        rules::scan});
-    declare(Op::dot, {"dot", 2, 2, 0, traits(product), {}, rules::dot}, Domain::numbers);
+    declare(Op::dot, {"dot", 2, 2, 0, traits(product, epilogue), {}, rules::dot}, Domain::numbers);
     declare(Op::conv,
             {"conv",
              2,
              2,
              0,
-             traits(product),
+             traits(product, epilogue),
              {strides, dilations, low, high, {"groups", Kind::integer}},
              rules::conv},
             Domain::numbers);
@@ -243,13 +240,6 @@ class Table {
             Domain::floats);
     declare(Op::det, {"det", 1, 1, 0, traits(host, opaque), {}, rules::det}, Domain::floats);
 
-    declare(Op::composite, {"composite",
-                            0,
-                            kAny,
-                            1,
-                            traits(defines_sizes),
-                            {{"name", Kind::text}, {"settings", Kind::integers, true}},
-                            rules::closed_region});
     declare(Op::fusion, {"fusion",
                          0,
                          kAny,

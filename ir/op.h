@@ -122,11 +122,25 @@ enum class Op : uint8_t {
   string_match,      // pattern: whether a regular expression matches the whole text
   string_cast,       // from numbers to texts, or back
 
-  // These have one region, whose parameters are their operands and which uses no other value.
-  composite,  // name, settings: a well-known function, with its decomposition
-  fusion,     // rows: one kernel
-  cluster,    // once, because: compiled nodes of one device. With `once` it depends on constants
-              // alone; `because` says what keeps it apart from the cluster before it
+  // The rest up to `cluster` have one region, whose parameters are their operands and which uses
+  // no other value. That of a composite is its decomposition: see ir/composites.cpp.
+  composite,  // name: any function that is none of the kinds below. It is always expanded
+  softmax,
+  log_softmax,
+  layer_norm,
+  rms_norm,
+  instance_norm,
+  group_norm,
+  resize,
+  attention,
+  winograd,
+  integer_product,
+  widened_product,
+  fused_attention,
+
+  fusion,   // rows: one kernel
+  cluster,  // once, because: compiled nodes of one device. With `once` it depends on constants
+            // alone; `because` says what keeps it apart from the cluster before it
 
   transfer,  // its operand, on the node's device
   copy,      // its operand, stored: no rewrite looks through it
@@ -150,14 +164,22 @@ enum class Trait : uint16_t {
   product = 1U << 11U,       // dot and conv
   host = 1U << 12U,          // has no GPU form
   per_run = 1U << 13U,       // its results hold for one run: they are never folded or kept
+  composite = 1U << 14U,     // its region computes the same from simpler ops
+  epilogue = 1U << 15U,      // its kernel has loops of its own, which end in element-wise nodes
 };
 
-enum class AttributeKind : uint8_t { integer, integers, sizes, text, op, tensor };
+template <class... Traits>
+constexpr uint16_t traits(Traits... each) {
+  return (0U | ... | static_cast<uint16_t>(each));
+}
+
+enum class AttributeKind : uint8_t { integer, integers, sizes, text, op, tensor, real };
 
 struct AttributeSpec {
   std::string_view name;
   AttributeKind kind;
   bool optional = false;
+  std::vector<std::string_view> choices;  // of a text, unless it may be any
 };
 
 /// A condition on sizes that an op needs.

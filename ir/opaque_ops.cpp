@@ -1,6 +1,6 @@
 // The type rules and the builders of the opaque ops.
 #include "ir/builder.h"
-#include "ir/type_rules.h"
+#include "ir/checks/type_rules.h"
 
 namespace brz {
 namespace {

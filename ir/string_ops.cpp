@@ -2,8 +2,8 @@
 #include "ir/string_ops.h"
 
 #include "ir/builder.h"
+#include "ir/checks/type_rules.h"
 #include "ir/strings.h"
-#include "ir/type_rules.h"
 
 namespace brz {
 namespace {

@@ -10,10 +10,10 @@
 
 #include <sys/mman.h>
 
-#include "ir/cache_line.h"
-#include "ir/machine_memory.h"
-#include "ir/memory_limit.h"
 #include "ir/narrow.h"
+#include "support/machine/cache_line.h"
+#include "support/machine/machine_memory.h"
+#include "support/machine/memory_limit.h"
 
 namespace brz {
 namespace {

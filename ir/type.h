@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ir/dtype.h"
-#include "ir/size.h"
+#include "ir/size/size.h"
 
 namespace brz {
 

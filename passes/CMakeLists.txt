@@ -1,1 +1,1 @@
-braze_layer(passes USES braze_ir PRIVATE braze_interpreter)
+braze_layer(passes USES braze_formulas PRIVATE braze_interpreter)

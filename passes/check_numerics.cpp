@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/analysis/contents.h"
 #include "ir/builder.h"
-#include "ir/contents.h"
 
 namespace brz {
 namespace {

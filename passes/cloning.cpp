@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 
 namespace brz {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 
 namespace brz {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "ir/arena_map.h"
 #include "ir/graph.h"
+#include "support/arena_map.h"
 
 namespace brz {
 

@@ -1,6 +1,6 @@
 #include "passes/driver.h"
 
-#include "ir/verifier.h"
+#include "ir/checks/verifier.h"
 
 namespace brz {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "ir/graph.h"
-#include "ir/stopwatch.h"
 #include "passes/dump_folder.h"
+#include "support/stopwatch.h"
 
 namespace brz {
 

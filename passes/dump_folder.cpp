@@ -6,8 +6,7 @@
 #include <cstdio>
 #include <system_error>
 
-#include "ir/cache_line.h"
-#include "ir/text.h"
+#include "support/machine/cache_line.h"
 
 namespace brz {
 namespace {
@@ -44,6 +43,7 @@ DumpFolder::DumpFolder(fs::path path) : path_(std::move(path)) {
 
 void DumpFolder::start_compile() {
   files_.clear();
+  lines_.clear();
   weights_.clear();
   weights_end_ = 0;
   offsets_.clear();
@@ -94,7 +94,9 @@ void DumpFolder::write_graph(std::string_view step, const Graph& graph) {
   const auto store_large = [&](const Tensor& constant) {
     return is_large(constant) ? std::optional(store(constant)) : std::nullopt;
   };
-  put(file, "wb", to_text(graph, {.store = store_large, .weights_file = weights_.filename()}));
+  put(file, "wb",
+      to_text(graph,
+              {.store = store_large, .weights_file = weights_.filename(), .lines = &lines_[file]}));
 }
 
 }  // namespace brz

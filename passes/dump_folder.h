@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/graph.h"
+#include "ir/text/text.h"
 
 namespace brz {
 
@@ -24,6 +24,9 @@ class DumpFolder {
   /// The numbered texts of this compile, in order.
   const std::vector<std::filesystem::path>& files() const { return files_; }
 
+  /// What the lines say, for those files that are graphs.
+  const std::map<std::filesystem::path, std::vector<TextLine>>& lines() const { return lines_; }
+
   /// Writes `NNN-name`.
   void write(std::string_view name, std::string_view text);
   /// Writes `NNN-step.bir`. The graphs of one compile share a file for their large constants.
@@ -36,6 +39,7 @@ class DumpFolder {
   std::filesystem::path path_;
   int64_t next_number_ = 0;
   std::vector<std::filesystem::path> files_;
+  std::map<std::filesystem::path, std::vector<TextLine>> lines_;
 
   std::filesystem::path weights_;
   int64_t weights_end_ = 0;

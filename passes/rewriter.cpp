@@ -36,7 +36,9 @@ void Rewriter::rewrite(Region& region, const Rule& rule) {
   const Graph::Insertion insertion(graph_, region);
   for (std::unique_ptr<Node>& node : std::exchange(region.nodes, {})) {
     update(node->operands);
-    for (Region& inner : node->regions) rewrite(inner, rule);
+    if (composites_ == Composites::entered || !has_trait(node->op, Trait::composite)) {
+      for (Region& inner : node->regions) rewrite(inner, rule);
+    }
     graph_.origin = node->origin;
     const size_t first_new = region.nodes.size();
     if (const Replacement replacement = rule(*node)) {

@@ -5,8 +5,8 @@
 #include <functional>
 #include <optional>
 
-#include "ir/arena_map.h"
 #include "ir/graph.h"
+#include "support/arena_map.h"
 
 namespace brz {
 
@@ -23,7 +23,11 @@ class Rewriter {
   /// What it builds goes in front of the node, and is dropped if it returns nothing.
   using Rule = std::function<Replacement(Node&)>;
 
-  explicit Rewriter(Graph& graph) : graph_(graph) {}
+  /// Whether the rule sees the nodes inside composites.
+  enum class Composites : uint8_t { entered, left_whole };
+
+  explicit Rewriter(Graph& graph, Composites composites = Composites::entered)
+      : graph_(graph), composites_(composites) {}
 
   /// One sweep over the graph. Returns whether any node was replaced.
   bool run(const Rule& rule);
@@ -38,6 +42,7 @@ class Rewriter {
   void update(Values& values) const;
 
   Graph& graph_;
+  Composites composites_;
   ArenaMap<Value, Value> replaced_;
   ArenaMap<Value, int> uses_;
   std::vector<std::unique_ptr<Node>> removed_;  // alive until the end, as the maps point at them

@@ -1,16 +1,15 @@
 #include "passes/sequences.h"
 
-#include "passes/dead_code.h"
-#include "passes/dissolve.h"
-#include "passes/expand.h"
-#include "passes/fold_constants.h"
-#include "passes/fold_scales.h"
-#include "passes/hoist_products.h"
-#include "passes/layout.h"
-#include "passes/merge_equal.h"
-#include "passes/share_operands.h"
-#include "passes/simplify.h"
-#include "passes/split_reductions.h"
+#include "passes/cleanup/dead_code.h"
+#include "passes/cleanup/dissolve.h"
+#include "passes/cleanup/fold_constants.h"
+#include "passes/cleanup/merge_equal.h"
+#include "passes/cleanup/simplify.h"
+#include "passes/restructure/fold_scales.h"
+#include "passes/restructure/hoist_products.h"
+#include "passes/restructure/layout.h"
+#include "passes/restructure/share_operands.h"
+#include "passes/restructure/split_reductions.h"
 
 namespace brz {
 namespace {
@@ -32,8 +31,9 @@ std::vector<Pass> neutral_passes() {
   return passes;
 }
 
-std::vector<Pass> restructuring_passes() {
-  std::vector<Pass> passes = {{"expand", expand_composites},
+std::vector<Pass> restructuring_passes(const HasKernel& has_kernel) {
+  const auto expand = [has_kernel](Graph& graph) { return expand_composites(graph, has_kernel); };
+  std::vector<Pass> passes = {{"expand", expand},
                               {"layout", sink_transposes},
                               {"share-operands", share_right_operands},
                               {"split-reductions", split_reductions}};

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "passes/driver.h"
+#include "passes/restructure/expand.h"
 
 namespace brz {
 
@@ -11,6 +12,6 @@ namespace brz {
 std::vector<Pass> neutral_passes();
 
 /// They follow those, and give a graph the form that the code of all targets is made from.
-std::vector<Pass> restructuring_passes();
+std::vector<Pass> restructuring_passes(const HasKernel& has_kernel);
 
 }  // namespace brz

@@ -1,7 +1,7 @@
 #include "runtime/caller_buffers.h"
 
 #include "interpreter/invariance.h"
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 #include "runtime/cuda/caller_memory.h"
 
 namespace brz {

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <atomic>
 
-#include "interpreter/program.h"
+#include "interpreter/planned_region.h"
 #include "ir/strings.h"
-#include "runtime/cpu/available_threads.h"
 #include "runtime/cpu/host_run.h"
 #include "runtime/cuda/caller_memory.h"
-#include "runtime/cuda/device_program.h"
+#include "runtime/cuda/loaded_kernels.h"
 #include "runtime/gpu_execution.h"
 #include "runtime/report.h"
+#include "support/machine/available_threads.h"
 
 namespace brz {
 namespace {
@@ -26,11 +26,11 @@ int64_t total_bytes(std::span<const Tensor> tensors) {
 struct Executor::State {
   State(Executable executable, ExecutorOptions chosen)
       : options(std::move(chosen)),
-        program(std::move(executable), options.fault),
-        interpreter(program.graph()),
+        loaded(std::move(executable), options.fault),
+        interpreter(loaded.graph()),
         pool(ThreadPool::shared(options.threads > 0 ? options.threads : available_threads())),
-        results(program.graph()),
-        buffers(program.graph()) {}
+        results(loaded.graph()),
+        buffers(loaded.graph()) {}
 
   std::vector<Tensor> run(std::span<const Tensor> inputs, RunContext& host, Destinations wanted,
                           const std::function<void()>& poll) {
@@ -58,7 +58,7 @@ struct Executor::State {
   }
 
   void announce_load_failures() const {
-    std::string failure = program.failure_summary();
+    std::string failure = loaded.failure_summary();
     if (gpus && !gpus->load_failure().empty()) {
       failure += (failure.empty() ? "" : "; ") + gpus->load_failure();
     }
@@ -71,7 +71,7 @@ struct Executor::State {
   }
 
   ExecutorOptions options;
-  LoadedProgram program;
+  LoadedExecutable loaded;
   Interpreter interpreter;  // for the runs that use no GPU
   std::shared_ptr<ThreadPool> pool;
   WorkspacePool workspaces;
@@ -88,10 +88,10 @@ Executor::Executor(Executable executable, const ExecutorOptions& options,
     : state_(std::make_unique<State>(std::move(executable), options)) {
   State& state = *state_;
   Workspace workspace;
-  HostRun run(state.program, *state.pool, workspace, state.results, poll);
+  HostRun run(state.loaded, *state.pool, workspace, state.results, poll);
   if (options.watch) run.watch = &state.options.watch;
-  if (!cuda::gpus_used(state.program.executable()).empty()) {
-    state.gpus.emplace(state.program.executable(), state.interpreter, state.buffers, state.results,
+  if (!cuda::gpus_used(state.loaded.executable()).empty()) {
+    state.gpus.emplace(state.loaded.executable(), state.interpreter, state.buffers, state.results,
                        state.options, run);
   }
   state.announce_load_failures();
@@ -99,21 +99,21 @@ Executor::Executor(Executable executable, const ExecutorOptions& options,
     state.host_executor(poll);
   } else if (!state.gpus || !state.gpus->is_loaded()) {
     state.interpreter.prepare(run);
-    if (!state.program.executable().compiled)
-      interpreter::align_kept_values(state.interpreter.program());
+    if (!state.loaded.executable().compiled)
+      interpreter::align_kept_values(state.interpreter.plan());
   }
 }
 
 Executor::~Executor() = default;
 
-const Graph& Executor::graph() const { return state_->program.graph(); }
+const Graph& Executor::graph() const { return state_->loaded.graph(); }
 
 std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, const std::function<void()>& poll,
                                   std::span<const Tensor* const> destinations,
                                   int output_gpu) const {
   const Destinations wanted(state_->buffers, destinations, output_gpu);
   std::unique_ptr<Workspace> workspace = state_->workspaces.take();
-  HostRun run(state_->program, *state_->pool, *workspace, state_->results, poll, wanted);
+  HostRun run(state_->loaded, *state_->pool, *workspace, state_->results, poll, wanted);
   if (state_->options.watch) run.watch = &state_->options.watch;
   std::vector<Tensor> results = state_->run(inputs, run, wanted, poll);
   // A run that has missed its deadline in its last step has missed it all the same.
@@ -139,7 +139,7 @@ int Executor::best_gpu_for(size_t input) const {
 }
 
 std::vector<Tensor> Executor::tensors_in_use() const {
-  return interpreter::tensors_read_after_preparing(state_->interpreter.program());
+  return interpreter::tensors_read_after_preparing(state_->interpreter.plan());
 }
 
 void Executor::free_idle_memory() const {
@@ -154,9 +154,9 @@ std::vector<ClusterReport> Executor::report(const std::string& why_no_code) cons
     return takeover->report();
   const auto failure_of = [&](const Node& node) -> std::string {
     if (state.gpus && node.origin.device.is_gpu()) return state.gpus->failure_of(node);
-    return node.op == Op::fusion ? state.program.failure_of(node) : "";
+    return node.op == Op::fusion ? state.loaded.failure_of(node) : "";
   };
-  return report_clusters(state.program.executable(), failure_of, why_no_code);
+  return report_clusters(state.loaded.executable(), failure_of, why_no_code);
 }
 
 }  // namespace brz

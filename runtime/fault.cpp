@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace brz {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/analysis.h"
-#include "ir/requirements.h"
+#include "ir/analysis/queries.h"
+#include "ir/checks/requirements.h"
 
 namespace brz {
 

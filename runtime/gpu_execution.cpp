@@ -12,7 +12,7 @@ constexpr const char* kFalseBadIndex =
 /// Calls `body`, and waits for the GPUs.
 template <class Body>
 void run_on_gpus(cuda::DeviceRun&& run, const Body& body) {
-  run.program().require_usable();
+  run.kernels().require_usable();
   try {
     body(run);
     run.complete();
@@ -43,29 +43,29 @@ void keep_results(const Graph& graph, std::vector<Tensor>& results) {
 struct GpuExecution::Loaded {
   Loaded(const Executable& executable, const InjectedFault& fault, RunContext& host)
       : graph(*executable.graph),
-        program(executable, fault, host),
+        kernels(executable, fault, host),
         division(graph),
         interpreter(graph, division.order()) {
-    for (cuda::Section& section : division.describe(interpreter.program().body))
-      sections.emplace_back(std::move(section), interpreter.program(), program);
+    for (cuda::Section& section : division.describe(interpreter.plan().body))
+      sections.emplace_back(std::move(section), interpreter.plan(), kernels);
   }
 
   std::vector<Tensor> run(std::span<const Tensor> inputs, cuda::DeviceRun& run) {
     if (run.watch != nullptr) return interpreter.run(inputs, run);
-    return interpreter.run(inputs, run, [&](interpreter::Frame& frame) {
-      for (cuda::SectionRunner& section : sections) section.run(frame, run);
+    return interpreter.run(inputs, run, [&](interpreter::Walker& walker) {
+      for (cuda::SectionRunner& section : sections) section.run(walker, run);
     });
   }
 
   void free_idle_memory() {
     for (cuda::SectionRunner& section : sections) section.forget_plans();
-    program.free_idle_memory();
+    kernels.free_idle_memory();
   }
 
   const Graph& graph;
-  cuda::DeviceProgram program;
+  cuda::LoadedKernels kernels;
   cuda::Sections division;
-  /// It keeps the weights, in memory that `program` must outlive.
+  /// It keeps the weights, in memory that `kernels` must outlive.
   Interpreter interpreter;
   std::deque<cuda::SectionRunner> sections;
 };
@@ -79,12 +79,12 @@ GpuExecution::GpuExecution(const Executable& executable, const Interpreter& host
       options_(options) {
   try {
     auto loaded = std::make_shared<Loaded>(executable, options.fault, host);
-    load_failure_ = loaded->program.failure_summary();
-    if (loaded->program.all_failed()) throw cuda::Failure(load_failure_);
-    run_on_gpus({loaded->program, host, host_memory},
+    load_failure_ = loaded->kernels.failure_summary();
+    if (loaded->kernels.all_failed()) throw cuda::Failure(load_failure_);
+    run_on_gpus({loaded->kernels, host, host_memory},
                 [&](RunContext& run) { loaded->interpreter.prepare(run); });
     // It held the weights before they were packed.
-    loaded->program.free_idle_memory();
+    loaded->kernels.free_idle_memory();
     loaded_ = std::move(loaded);
   } catch (const cuda::Failure& failure) {
     load_failure_ = why_on_host_ = failure.what();
@@ -113,11 +113,11 @@ std::optional<std::vector<Tensor>> GpuExecution::run(std::span<const Tensor> inp
     std::vector<Tensor> usable(inputs.begin(), inputs.end());
     for (size_t i = 0; i < usable.size(); ++i) {
       const int gpu = cuda::callers_gpu(usable[i]);
-      if (gpu >= 0 && !(buffers_.only_transfers(i) && gpus->program.uses(gpu)))
+      if (gpu >= 0 && !(buffers_.only_transfers(i) && gpus->kernels.uses(gpu)))
         usable[i] = cuda::on_host(usable[i]);
     }
     try {
-      run_on_gpus({gpus->program, host, host_memory_, destinations},
+      run_on_gpus({gpus->kernels, host, host_memory_, destinations},
                   [&](cuda::DeviceRun& run) { results = gpus->run(usable, run); });
       keep_results(gpus->graph, results);
       const std::scoped_lock lock(mutex_);
@@ -126,7 +126,7 @@ std::optional<std::vector<Tensor>> GpuExecution::run(std::span<const Tensor> inp
     } catch (const cuda::Failure& failure) {
       results.clear();
       gpus->free_idle_memory();
-      fall_back(failure.what(), /*for_good=*/!gpus->program.is_usable());
+      fall_back(failure.what(), /*for_good=*/!gpus->kernels.is_usable());
     } catch (const cuda::BadIndex&) {
       // This throws the error, with the node and the index.
       results = host_interpreter_.run(cuda::on_host(inputs), host);
@@ -155,7 +155,7 @@ void GpuExecution::fall_back(const std::string& cause, bool for_good) {
 std::string GpuExecution::failure_of(const Node& node) const {
   const std::scoped_lock lock(mutex_);
   if (!why_on_host_.empty() || node.op != Op::fusion) return why_on_host_;
-  return loaded_->program.fusion(node).kernel->failure;
+  return loaded_->kernels.fusion(node).kernel->failure;
 }
 
 }  // namespace brz

@@ -4,7 +4,7 @@
 #include <deque>
 #include <unordered_set>
 
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 
 namespace brz {
 namespace {

@@ -46,7 +46,8 @@ set_tests_properties(device_buffers PROPERTIES
 # is one thread's work, and would double the time of the build.
 if(BRAZE_THREAD_SANITIZER)
   set(sanitize -fsanitize=thread -O0 -g1)
-  foreach(target braze_ir braze_interpreter braze_runtime braze_session stress_tests)
+  foreach(target braze_support braze_ir braze_interpreter braze_runtime braze_session braze_api
+      stress_tests)
     target_compile_options(${target} PRIVATE ${sanitize})
   endforeach()
   set_property(SOURCE ../compiler/llvm/codegen_queue.cpp TARGET_DIRECTORY braze_compiler

@@ -4,9 +4,9 @@
 #include <map>
 #include <utility>
 
-#include "api/boundary.h"
 #include "braze/graph.h"
 #include "ir/builder.h"
+#include "session/boundary.h"
 
 namespace braze {
 

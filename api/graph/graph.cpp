@@ -2,13 +2,13 @@
 #include <algorithm>
 
 #include "api/graph/access.h"
-#include "api/session_access.h"
-#include "importers/formulas.h"
-#include "importers/graph_ports.h"
+#include "formulas/formulas.h"
+#include "ir/checks/verifier.h"
+#include "ir/model/graph_ports.h"
 #include "ir/strings.h"
-#include "ir/text.h"
-#include "ir/verifier.h"
+#include "ir/text/text.h"
 #include "runtime/cuda/caller_memory.h"
+#include "session/session_access.h"
 
 namespace braze {
 namespace {

@@ -1,6 +1,6 @@
 // The public functions on expressions, each a call of the IR's builder.
 #include "api/graph/access.h"
-#include "importers/formulas.h"
+#include "formulas/formulas.h"
 
 namespace braze {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "compiler/cpu/chains.h"
 #include "compiler/kernel/site.h"
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 #include "runtime/cpu/abi.h"
 
 namespace brz {

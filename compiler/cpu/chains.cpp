@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
+#include "passes/cleanup/dead_code.h"
 #include "passes/cloning.h"
-#include "passes/dead_code.h"
 #include "passes/rewriter.h"
 
 namespace brz {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "compiler/cpu/memory_plan.h"
 #include "compiler/kernel/scalar_ops.h"
 #include "compiler/kernel/size_values.h"
-#include "ir/analysis.h"
+#include "ir/analysis/memory_plan.h"
+#include "ir/analysis/queries.h"
+#include "ir/checks/requirements.h"
 #include "ir/guard_pages.h"
-#include "ir/requirements.h"
 #include "runtime/cpu/abi.h"
 
 namespace brz {

@@ -2,7 +2,7 @@
 #include "compiler/cpu/loops.h"
 #include "compiler/cpu/schedules.h"
 #include "compiler/kernel/scalar_ops.h"
-#include "passes/updates.h"
+#include "ir/analysis/updates.h"
 
 namespace brz {
 namespace {

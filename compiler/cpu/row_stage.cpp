@@ -2,20 +2,20 @@
 
 #include <algorithm>
 
-#include "compiler/cpu/integer_products.h"
-#include "compiler/cpu/product_operands.h"
-#include "compiler/cpu/product_tile.h"
-#include "ir/analysis.h"
-#include "passes/views.h"
+#include "compiler/cpu/products/integer_products.h"
+#include "compiler/cpu/products/product_operands.h"
+#include "compiler/cpu/products/product_tile.h"
+#include "ir/analysis/queries.h"
+#include "ir/analysis/views.h"
 
 namespace brz {
 
 std::optional<RowStage> RowStage::of(const Node& fusion, const HostTarget& target) {
   RowStage stage(fusion, target);
   for (const auto& node : fusion.regions.front().nodes) {
-    if (node->op == Op::composite && node->text("name") != kIntegerProduct) return std::nullopt;
-    if (node->op == Op::composite || has_trait(node->op, Trait::product))
-      stage.product_ = node.get();
+    if (has_trait(node->op, Trait::composite) && node->op != Op::integer_product)
+      return std::nullopt;
+    if (has_trait(node->op, Trait::epilogue)) stage.product_ = node.get();
   }
   if (stage.product_ == nullptr) {
     const bool along_last_axis = fusion.integers("rows") == Ints{fusion.type().rank() - 1};

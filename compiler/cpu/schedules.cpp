@@ -1,10 +1,41 @@
 #include "compiler/cpu/schedules.h"
 
+#include <algorithm>
+#include <array>
+
 #include "compiler/cpu/chains.h"
-#include "compiler/cpu/winograd.h"
 #include "compiler/kernel/product.h"
 
 namespace brz {
+namespace {
+
+struct CompositeKernel {
+  Op kind;
+  /// Whether a node of the model stays whole. Null for the kinds that `pack` makes.
+  bool (*suits)(const Node& composite, const HostTarget& target);
+  Kernel (*schedule)(const Node& fusion, const Node& composite, const HostTarget& target);
+};
+
+Kernel schedule_whole_product(const Node& fusion, const Node& product, const HostTarget& target) {
+  return schedule_product(fusion, product, target);
+}
+
+constexpr std::array kCompositeKernels = {
+    CompositeKernel{Op::winograd, nullptr, schedule_winograd},
+    CompositeKernel{Op::integer_product, nullptr, schedule_whole_product},
+};
+
+const CompositeKernel* kernel_of(const Node& composite) {
+  const auto* found = std::ranges::find(kCompositeKernels, composite.op, &CompositeKernel::kind);
+  return found != kCompositeKernels.end() ? found : nullptr;
+}
+
+}  // namespace
+
+bool has_cpu_kernel(const Node& composite, const HostTarget& target) {
+  const CompositeKernel* kernel = kernel_of(composite);
+  return kernel != nullptr && kernel->suits != nullptr && kernel->suits(composite, target);
+}
 
 Kernel schedule_kernel(const Node& fusion, const HostTarget& target) {
   if (fusion.integer("block") != 0) return schedule_chain(fusion, target);
@@ -12,10 +43,8 @@ Kernel schedule_kernel(const Node& fusion, const HostTarget& target) {
   for (const auto& node : fusion.regions.front().nodes) {
     if (node->op == Op::scan) return schedule_scan(fusion, target);
     if (node->op == Op::scatter) return schedule_update(fusion, target);
-    if (node->op == Op::composite) {
-      return node->text("name") == kWinograd ? schedule_winograd(fusion, *node, target)
-                                             : schedule_product(fusion, *node, target);
-    }
+    if (const CompositeKernel* kernel = kernel_of(*node))
+      return kernel->schedule(fusion, *node, target);
     if (suits_depthwise_schedule(*node, target)) return schedule_depthwise(fusion, *node, target);
   }
   const Node* product = tiled_product(fusion);

@@ -18,6 +18,9 @@ struct RowRanges {
   bool writes_to_cache = false;
 };
 
+/// Whether a composite of the model stays whole, to be compiled by a schedule of its own.
+bool has_cpu_kernel(const Node& composite, const HostTarget& target);
+
 /// Picks the schedule that suits the fusion.
 Kernel schedule_kernel(const Node& fusion, const HostTarget& target);
 

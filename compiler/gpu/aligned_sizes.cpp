@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/gpu/threads.h"
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 #include "passes/cloning.h"
 
 namespace brz::gpu {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace brz {
 

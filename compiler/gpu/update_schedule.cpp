@@ -10,7 +10,7 @@
 #include "compiler/gpu/schedules.h"
 #include "compiler/gpu/threads.h"
 #include "compiler/kernel/scalar_ops.h"
-#include "passes/updates.h"
+#include "ir/analysis/updates.h"
 
 namespace brz::gpu {
 namespace {

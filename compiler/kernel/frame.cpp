@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "ir/analysis.h"
-#include "ir/indexing.h"
+#include "ir/analysis/indexing.h"
+#include "ir/analysis/queries.h"
 
 namespace brz {
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace brz::kir {
 namespace {

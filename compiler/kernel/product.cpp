@@ -67,7 +67,8 @@ Index root_index(const Region& region, const Node& product, const Index& index) 
 }
 
 const Node& geometry_of(const Node& product) {
-  return *(product.op == Op::composite ? product.regions.front().results.front().node : &product);
+  return *(has_trait(product.op, Trait::composite) ? product.regions.front().results.front().node
+                                                   : &product);
 }
 
 const Node* tiled_product(const Node& fusion) {

@@ -1,8 +1,8 @@
 // A dot or a convolution seen as a batch of matrix products.
 #pragma once
 
+#include "ir/analysis/indexing.h"
 #include "ir/graph.h"
-#include "ir/indexing.h"
 
 namespace brz {
 

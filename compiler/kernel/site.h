@@ -8,7 +8,7 @@
 
 #include "compiler/kernel/frame.h"
 #include "compiler/kernel/size_values.h"
-#include "ir/indexing.h"
+#include "ir/analysis/indexing.h"
 
 namespace brz {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "compiler/kernel/loop_builder.h"
-#include "ir/size.h"
+#include "ir/size/size.h"
 
 namespace brz {
 

@@ -9,7 +9,7 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace brz {
 namespace {

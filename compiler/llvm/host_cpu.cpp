@@ -6,7 +6,7 @@
 #include <llvm/ADT/StringMap.h>
 #include <llvm/TargetParser/Host.h>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace brz {
 

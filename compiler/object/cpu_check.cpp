@@ -3,7 +3,7 @@
 #include <array>
 #include <bit>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace brz {
 namespace {

@@ -13,7 +13,7 @@
 #include "compiler/object/cpu_check.h"
 #include "compiler/object/driver.h"
 #include "compiler/object/elf_writer.h"
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 #include "runtime/cpu/abi.h"
 
 namespace brz {

@@ -1,6 +1,6 @@
 #include "importers/onnx/decisions.h"
 
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 
 namespace brz::onnx {
 

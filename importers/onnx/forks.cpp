@@ -7,9 +7,10 @@
 #include <memory>
 #include <unordered_map>
 
-#include "importers/input_types.h"
 #include "importers/onnx/scope.h"
-#include "ir/contents.h"
+#include "importers/onnx/structure_flow.h"
+#include "ir/analysis/contents.h"
+#include "ir/model/input_types.h"
 
 namespace brz::onnx {
 namespace {

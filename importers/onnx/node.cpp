@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "importers/common/protobuf.h"
 #include "importers/onnx/scope.h"
-#include "importers/protobuf.h"
 
 namespace brz::onnx {
 

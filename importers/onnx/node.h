@@ -6,11 +6,11 @@
 #include <string_view>
 #include <vector>
 
+#include "formulas/numbers/random.h"
+#include "importers/common/rule_inputs.h"
+#include "importers/common/structures.h"
 #include "importers/onnx/decisions.h"
 #include "importers/onnx/proto.h"
-#include "importers/random.h"
-#include "importers/rule_inputs.h"
-#include "importers/structures.h"
 
 namespace brz::onnx {
 

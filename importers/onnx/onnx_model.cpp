@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "importers/input_types.h"
+#include "importers/common/ports.h"
 #include "importers/onnx/rules.h"
 #include "importers/onnx/scope.h"
-#include "importers/ports.h"
-#include "ir/spelling.h"
-#include "ir/verifier.h"
+#include "ir/checks/verifier.h"
+#include "ir/model/input_types.h"
+#include "support/spelling.h"
 
 namespace brz::onnx {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <memory>
 
-#include "importers/model.h"
 #include "importers/onnx/proto.h"
 #include "importers/onnx/tensors.h"
+#include "ir/model/model.h"
 
 namespace brz::onnx {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "importers/protobuf.h"
+#include "importers/common/protobuf.h"
 #include "ir/limits.h"
 
 namespace brz::onnx {

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "importers/missing_ops.h"
+#include "importers/common/missing_ops.h"
 #include "importers/onnx/schedule.h"
 
 namespace brz::onnx {

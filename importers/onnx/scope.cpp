@@ -4,7 +4,7 @@
 
 #include "importers/onnx/forks.h"
 #include "importers/onnx/rules.h"
-#include "ir/spelling.h"
+#include "support/spelling.h"
 
 namespace brz::onnx {
 

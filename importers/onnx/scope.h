@@ -5,13 +5,13 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "importers/evaluator.h"
-#include "importers/model.h"
+#include "importers/common/evaluator.h"
 #include "importers/onnx/decisions.h"
 #include "importers/onnx/node.h"
 #include "importers/onnx/schedule.h"
 #include "importers/onnx/tensors.h"
 #include "ir/limits.h"
+#include "ir/model/model.h"
 
 namespace brz::onnx {
 

@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <functional>
 
-#include "importers/packing.h"
-#include "importers/side_files.h"
+#include "formulas/numbers/packing.h"
+#include "importers/common/side_files.h"
 #include "ir/narrow.h"
 #include "ir/strings.h"
 

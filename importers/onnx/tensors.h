@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 
-#include "importers/file_bytes.h"
 #include "importers/onnx/proto.h"
 #include "ir/graph.h"
+#include "support/files/file_bytes.h"
 
 namespace brz::onnx {
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "importers/input_types.h"
-#include "importers/ports.h"
+#include "importers/common/ports.h"
 #include "importers/tensorflow/interface.h"
 #include "importers/tensorflow/reader.h"
 #include "importers/tensorflow/scope.h"
 #include "ir/builder.h"
-#include "ir/verifier.h"
+#include "ir/checks/verifier.h"
+#include "ir/model/input_types.h"
 
 namespace brz::tf {
 namespace {

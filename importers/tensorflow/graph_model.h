@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "importers/model.h"
+#include "ir/model/model.h"
 
 namespace brz::tf {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "importers/tensorflow/schedule.h"
+#include "importers/tensorflow/flow/schedule.h"
 #include "importers/tensorflow/tensors.h"
 
 namespace brz::tf {

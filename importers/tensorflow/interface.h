@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "importers/model.h"
 #include "importers/tensorflow/proto.h"
+#include "ir/model/model.h"
 
 namespace brz::tf {
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <string_view>
 
-#include "importers/missing_ops.h"
-#include "importers/tensorflow/schedule.h"
+#include "importers/common/missing_ops.h"
+#include "importers/tensorflow/flow/schedule.h"
 
 namespace brz::tf {
 

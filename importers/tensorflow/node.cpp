@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "importers/formulas.h"
-#include "importers/protobuf.h"
+#include "formulas/formulas.h"
+#include "importers/common/protobuf.h"
 #include "importers/tensorflow/scope.h"
 #include "importers/tensorflow/tensors.h"
 

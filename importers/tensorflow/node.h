@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "importers/random.h"
-#include "importers/rule_inputs.h"
-#include "importers/tensorflow/datum.h"
+#include "formulas/numbers/random.h"
+#include "importers/common/flow/datum.h"
+#include "importers/common/rule_inputs.h"
 #include "importers/tensorflow/proto.h"
 
 namespace brz::tf {

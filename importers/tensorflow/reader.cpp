@@ -5,7 +5,7 @@
 #include <functional>
 #include <map>
 
-#include "importers/protobuf.h"
+#include "importers/common/protobuf.h"
 
 namespace brz::tf {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "importers/tensorflow/control_flow.h"
 #include "importers/tensorflow/devices.h"
+#include "importers/tensorflow/flow/control_flow.h"
 #include "importers/tensorflow/rules.h"
-#include "importers/tensorflow/tensor_list.h"
+#include "importers/tensorflow/values/tensor_list.h"
 
 namespace brz::tf {
 namespace {

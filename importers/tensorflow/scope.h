@@ -5,12 +5,12 @@
 #include <set>
 #include <string>
 
-#include "importers/evaluator.h"
-#include "importers/model.h"
-#include "importers/random.h"
+#include "formulas/numbers/random.h"
+#include "importers/common/evaluator.h"
 #include "importers/tensorflow/library.h"
-#include "importers/tensorflow/resources.h"
+#include "importers/tensorflow/values/resources.h"
 #include "ir/limits.h"
+#include "ir/model/model.h"
 
 namespace brz::tf {
 

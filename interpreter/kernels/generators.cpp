@@ -1,9 +1,9 @@
 #include <numeric>
 #include <utility>
 
-#include "interpreter/kernels/cast.h"
 #include "interpreter/kernels/kernels.h"
 #include "interpreter/kernels/layout.h"
+#include "interpreter/kernels/scalar/cast.h"
 
 namespace brz::kernels {
 

@@ -2,12 +2,12 @@
 #include <cstring>
 #include <utility>
 
-#include "interpreter/kernels/cast.h"
 #include "interpreter/kernels/dispatch.h"
 #include "interpreter/kernels/kernels.h"
 #include "interpreter/kernels/layout.h"
 #include "interpreter/kernels/poller.h"
-#include "interpreter/kernels/scalar_loops.h"
+#include "interpreter/kernels/scalar/cast.h"
+#include "interpreter/kernels/scalar/scalar_loops.h"
 
 namespace brz::kernels {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "interpreter/kernels/cast.h"
-#include "interpreter/kernels/strings.h"
+#include "interpreter/kernels/opaque/strings.h"
+#include "interpreter/kernels/scalar/cast.h"
 #include "ir/narrow.h"
 
 namespace brz::kernels {

@@ -3,12 +3,12 @@
 #include <array>
 #include <utility>
 
-#include "interpreter/kernels/cast.h"
 #include "interpreter/kernels/dispatch.h"
 #include "interpreter/kernels/kernels.h"
 #include "interpreter/kernels/layout.h"
 #include "interpreter/kernels/poller.h"
-#include "interpreter/kernels/scalar_loops.h"
+#include "interpreter/kernels/scalar/cast.h"
+#include "interpreter/kernels/scalar/scalar_loops.h"
 
 namespace brz::kernels {
 namespace {

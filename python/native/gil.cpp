@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-#include "api/tools.h"
+#include "toolchain/tools.h"
 
 namespace brz {
 namespace {

@@ -11,12 +11,12 @@
 #include <nanobind/stl/vector.h>
 
 #include "api/gpu_tensors.h"
-#include "api/tools.h"
 #include "braze/braze.h"
 #include "python/native/arrays.h"
 #include "python/native/dlpack.h"
 #include "python/native/gil.h"
 #include "python/native/gpu_arrays.h"
+#include "toolchain/tools.h"
 
 namespace nb = nanobind;
 

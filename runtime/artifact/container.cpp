@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstring>
 
-#include "ir/error.h"
-#include "runtime/artifact/digest.h"
+#include "support/digest.h"
+#include "support/error.h"
 
 namespace brz {
 namespace {

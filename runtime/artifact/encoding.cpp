@@ -1,6 +1,6 @@
 #include "runtime/artifact/encoding.h"
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace brz {
 namespace {

@@ -4,10 +4,10 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
+#include "ir/checks/verifier.h"
 #include "ir/limits.h"
-#include "ir/size_atoms.h"
-#include "ir/verifier.h"
+#include "ir/size/atoms.h"
 #include "runtime/artifact/weights.h"
 
 namespace brz {
@@ -105,6 +105,7 @@ class Writer {
     const AttributeValue& value = attribute.value;
     out_.count(value.index());
     if (const auto* integer = std::get_if<int64_t>(&value)) out_.integer(*integer);
+    if (const auto* real = std::get_if<float>(&value)) out_.integer(std::bit_cast<int32_t>(*real));
     if (const auto* list = std::get_if<Ints>(&value)) out_.integers(*list);
     if (const auto* list = std::get_if<Shape>(&value)) shape(*list);
     if (const auto* text = std::get_if<std::string>(&value)) name(*text);
@@ -300,7 +301,7 @@ class Reader {
     const std::string_view text = name();
     const std::vector<AttributeSpec>& specs = info(op).attributes;
     const auto spec = std::ranges::find(specs, text, &AttributeSpec::name);
-    if (spec == specs.end() || up_to(AttributeKind::tensor) != spec->kind) {
+    if (spec == specs.end() || up_to(AttributeKind::real) != spec->kind) {
       fail_unsupported("the attribute '{}' of {} is unknown to this Braze", text, op);
     }
     switch (spec->kind) {
@@ -309,6 +310,8 @@ class Reader {
       case AttributeKind::sizes: return {spec->name, shape()};
       case AttributeKind::text: return {spec->name, std::string(name())};
       case AttributeKind::op: return {spec->name, parsed_name(parse_op)};
+      case AttributeKind::real:
+        return {spec->name, std::bit_cast<float>(static_cast<int32_t>(in_.integer()))};
       case AttributeKind::tensor: break;
     }
     return {spec->name, tensor()};

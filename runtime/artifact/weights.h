@@ -4,9 +4,9 @@
 #include <map>
 #include <vector>
 
-#include "ir/weights.h"
+#include "ir/text/weights.h"
 #include "runtime/artifact/container.h"
-#include "runtime/artifact/digest.h"
+#include "support/digest.h"
 
 namespace brz {
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "ir/cache_line.h"
+#include "support/machine/cache_line.h"
 
 namespace brz {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ir/cache_line.h"
+#include "support/machine/cache_line.h"
 
 namespace brz {
 

@@ -49,10 +49,10 @@ Result HostRun::catching(HostContext* context, Result failure, const Call& call)
   }
 }
 
-HostRun::HostRun(const LoadedProgram& program, ThreadPool& pool, Workspace& workspace,
+HostRun::HostRun(const LoadedExecutable& loaded, ThreadPool& pool, Workspace& workspace,
                  ResultMemory& results, const std::function<void()>& poll,
                  Destinations destinations)
-    : HostContext{.kernels = program.kernels(),
+    : HostContext{.kernels = loaded.kernels(),
                   .parallel_for =
                       [](HostContext* context, int64_t kernel, const int64_t* arguments,
                          int64_t items, int64_t item_cost, int64_t scratch_bytes) {
@@ -79,7 +79,7 @@ HostRun::HostRun(const LoadedProgram& program, ThreadPool& pool, Workspace& work
                           return 0;
                         });
                       }},
-      program_(program),
+      loaded_(loaded),
       pool_(pool),
       workspace_(workspace),
       results_(results),
@@ -205,7 +205,7 @@ void* HostRun::allocate_result_memory(int64_t result, int64_t bytes) {
 
 HostRun::Results HostRun::run_compiled(const Node& node, std::span<const Tensor* const> operands,
                                        Bindings& sizes) {
-  const auto guards = program_.guard() ? std::make_unique<GuardedCall>(*program_.guard()) : nullptr;
+  const auto guards = loaded_.guard() ? std::make_unique<GuardedCall>(*loaded_.guard()) : nullptr;
   guards_ = guards.get();
   Results results = node.op == Op::cluster ? run_cluster(node, operands, sizes)
                                            : run_fusion(node, operands, sizes);
@@ -215,7 +215,7 @@ HostRun::Results HostRun::run_compiled(const Node& node, std::span<const Tensor*
 
 HostRun::Results HostRun::run_cluster(const Node& node, std::span<const Tensor* const> operands,
                                       Bindings& sizes) {
-  const LoadedProgram::Cluster* cluster = program_.find_cluster(node);
+  const LoadedExecutable::Cluster* cluster = loaded_.find_cluster(node);
   if (cluster == nullptr) return std::nullopt;
   const std::vector<std::string>& symbols = cluster->entry->symbols;
   const size_t given = symbols.size() - node.defines.size();
@@ -247,7 +247,7 @@ HostRun::Results HostRun::run_cluster(const Node& node, std::span<const Tensor* 
 
 HostRun::Results HostRun::run_fusion(const Node& node, std::span<const Tensor* const> operands,
                                      const Bindings& sizes) {
-  const LoadedProgram::Fusion* fusion = program_.find_fusion(node);
+  const LoadedExecutable::Fusion* fusion = loaded_.find_fusion(node);
   if (fusion == nullptr || !all_hold(fusion->requirements, sizes)) return std::nullopt;
   std::vector<Tensor> results;
   results.reserve(node.types.size());

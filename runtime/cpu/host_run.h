@@ -13,7 +13,7 @@
 #include "runtime/cpu/result_memory.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/cpu/workspace.h"
-#include "runtime/loaded_program.h"
+#include "runtime/loaded_executable.h"
 
 namespace brz {
 
@@ -21,7 +21,7 @@ namespace brz {
 /// interpreter steps through it and throws the error, with the node's name and the values at fault.
 class HostRun final : public RunContext, private HostContext {
  public:
-  HostRun(const LoadedProgram& program, ThreadPool& pool, Workspace& workspace,
+  HostRun(const LoadedExecutable& loaded, ThreadPool& pool, Workspace& workspace,
           ResultMemory& results, const std::function<void()>& poll, Destinations destinations = {});
 
   void parallel_for(int64_t count, int64_t item_cost,
@@ -54,7 +54,7 @@ class HostRun final : public RunContext, private HostContext {
   template <class Result, class Call>
   static Result catching(HostContext* context, Result failure, const Call& call) noexcept;
 
-  const LoadedProgram& program_;
+  const LoadedExecutable& loaded_;
   ThreadPool& pool_;
   Workspace& workspace_;
   ResultMemory& results_;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ir/names.h"
+#include "ir/text/names.h"
 
 namespace brz {
 

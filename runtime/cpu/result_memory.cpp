@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 
 namespace brz {
 namespace {

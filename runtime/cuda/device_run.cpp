@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 #include "runtime/fusions.h"
 
 namespace brz::cuda {
@@ -18,7 +18,7 @@ DeviceRun::~DeviceRun() {
   for (const auto& [gpu, stream] : streams_) stream->abandon();
   timers_.clear();
   downloads_.clear();
-  for (const auto& [gpu, stream] : streams_) program().gpu(gpu).give_back(*stream);
+  for (const auto& [gpu, stream] : streams_) kernels().gpu(gpu).give_back(*stream);
 }
 
 std::optional<std::vector<Tensor>> DeviceRun::run_compiled(const Node& node,
@@ -41,8 +41,8 @@ void DeviceRun::complete() {
 Stream& DeviceRun::stream(int gpu) {
   auto found = streams_.find(gpu);
   if (found == streams_.end()) {
-    if (!scope_) scope_.emplace(program().gpu(gpu).context());
-    found = streams_.emplace(gpu, &program().gpu(gpu).take_stream()).first;
+    if (!scope_) scope_.emplace(kernels().gpu(gpu).context());
+    found = streams_.emplace(gpu, &kernels().gpu(gpu).take_stream()).first;
     found->second->copy_with(host());
   }
   if (found->second->is_full()) synchronize(*found->second);
@@ -62,7 +62,7 @@ std::optional<Tensor> DeviceRun::try_to_allocate(int gpu, int64_t bytes) {
   std::shared_ptr<const void> block = pool.allocate(bytes);
   if (!block) {
     complete();
-    program().gpu(gpu).make_room();
+    kernels().gpu(gpu).make_room();
     pool.free_all_idle();
     block = pool.allocate(bytes);
   }
@@ -189,7 +189,7 @@ std::string DeviceRun::blame() {
     stream->abandon();
     if (const Node* node = stream->last_started()) {
       text += fmt::format("; the last to start on cuda:{} was {}", gpu,
-                          describe_kernel(program().fusion(*node).kernel->image.name, *node));
+                          describe_kernel(kernels().fusion(*node).kernel->image.name, *node));
     } else if (stream->is_running_graph()) {
       text += fmt::format("; cuda:{} was replaying a graph, whose kernels leave no trace", gpu);
     }

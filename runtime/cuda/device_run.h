@@ -18,9 +18,9 @@ struct BadIndex : std::exception {};
 
 class DeviceRun final : public Dispatcher {
  public:
-  DeviceRun(const DeviceProgram& program, RunContext& host, ResultMemory& host_memory,
+  DeviceRun(const LoadedKernels& kernels, RunContext& host, ResultMemory& host_memory,
             Destinations destinations = {})
-      : Dispatcher(program, host), host_memory_(host_memory), destinations_(destinations) {
+      : Dispatcher(kernels, host), host_memory_(host_memory), destinations_(destinations) {
     watch = host.watch;
   }
   DeviceRun(const DeviceRun&) = delete;

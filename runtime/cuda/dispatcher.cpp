@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/analysis.h"
-#include "ir/requirements.h"
+#include "ir/analysis/queries.h"
+#include "ir/checks/requirements.h"
 #include "runtime/fusions.h"
 
 namespace brz::cuda {
@@ -35,7 +35,7 @@ std::optional<std::vector<Tensor>> Dispatcher::run_compiled(const Node& node,
     }
   }
   if (gpu == kHost) return host_.run_compiled(node, operands, sizes);
-  return program_.fusion(node).kernel->failure.empty()
+  return kernels_.fusion(node).kernel->failure.empty()
              ? run_fusion(node, operands, sizes)
              : interpret_between_copies(node, operands, sizes);
 }
@@ -77,7 +77,7 @@ const Tensor* Dispatcher::updatable_operand(const KernelCall& call,
 std::vector<Tensor> Dispatcher::run_fusion(const Node& node,
                                            std::span<const Tensor* const> operands,
                                            Bindings& sizes) {
-  const DeviceProgram::Fusion& fusion = program_.fusion(node);
+  const LoadedKernels::Fusion& fusion = kernels_.fusion(node);
   if (!all_hold(fusion.requirements, sizes)) {
     for (const auto& inner : node.regions.front().nodes) {
       enforce(*inner, runtime_requirements(*inner), sizes);
@@ -106,8 +106,8 @@ std::vector<Tensor> Dispatcher::run_fusion(const Node& node,
 void Dispatcher::launch_variant(const Node& node, std::span<const Tensor* const> operands,
                                 std::span<const Tensor> results, bool in_place, Bindings& sizes) {
   const int gpu = gpu_of(node);
-  const KernelCall& call = *program_.fusion(node).call;
-  sizes.set(kProcessorsSymbol, program_.gpu(gpu).context().info().processors);
+  const KernelCall& call = *kernels_.fusion(node).call;
+  sizes.set(kProcessorsSymbol, kernels_.gpu(gpu).context().info().processors);
   const DeviceVariant& variant = choose_variant(call, sizes);
 
   std::vector<Tensor> temporaries;
@@ -133,7 +133,7 @@ void Dispatcher::launch_variant(const Node& node, std::span<const Tensor* const>
     if (blocks <= 0 || (in_place && each.only_copies)) continue;
     arguments_.resize(addresses);
     for (const Size& number : each.numbers) arguments_.push_back(sizes.evaluate(number));
-    const DeviceProgram::Kernel& kernel = program_.kernel(each.kernel, gpu);
+    const LoadedKernels::Kernel& kernel = kernels_.kernel(each.kernel, gpu);
     launch(gpu, {&node, &kernel.image, kernel.function, blocks}, arguments_, addresses);
   }
 }

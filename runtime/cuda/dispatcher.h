@@ -2,8 +2,8 @@
 // carry those out, or record them.
 #pragma once
 
-#include "runtime/cuda/device_program.h"
 #include "runtime/cuda/device_tensor.h"
+#include "runtime/cuda/loaded_kernels.h"
 
 namespace brz::cuda {
 
@@ -11,9 +11,9 @@ namespace brz::cuda {
 /// a node that would read one.
 class Dispatcher : public RunContext {
  public:
-  Dispatcher(const DeviceProgram& program, RunContext& host) : program_(program), host_(host) {}
+  Dispatcher(const LoadedKernels& kernels, RunContext& host) : kernels_(kernels), host_(host) {}
 
-  const DeviceProgram& program() const { return program_; }
+  const LoadedKernels& kernels() const { return kernels_; }
 
   void parallel_for(int64_t count, int64_t item_cost,
                     const std::function<void(int64_t, int64_t)>& body) override {
@@ -57,7 +57,7 @@ class Dispatcher : public RunContext {
                                                std::span<const Tensor* const> operands,
                                                Bindings& sizes);
 
-  const DeviceProgram& program_;
+  const LoadedKernels& kernels_;
   RunContext& host_;
   std::vector<int64_t> arguments_;
 };

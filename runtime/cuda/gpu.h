@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runtime/cuda/gate.h"
-#include "runtime/cuda/replay/plan_shelf.h"
+#include "runtime/cuda/replay/plan_cache.h"
 #include "runtime/cuda/stream.h"
 
 namespace brz::cuda {
@@ -27,7 +27,7 @@ class Gpu {
 
   const Context& context() const { return context_; }
   Gate& gate() { return gate_; }
-  PlanShelf& plans() { return plans_; }
+  PlanCache& plans() { return plans_; }
 
   /// Its work comes after all that the gate waits for.
   Stream& take_stream();
@@ -49,7 +49,7 @@ class Gpu {
   std::vector<Stream*> idle_;
   // The memory of these two is the streams'.
   std::vector<Tensor> retired_;  // each until its pool's stream has waited for the gate
-  PlanShelf plans_;
+  PlanCache plans_;
 };
 
 }  // namespace brz::cuda

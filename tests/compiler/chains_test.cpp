@@ -1,5 +1,5 @@
 // Kernels that run together, a block of rows at a time.
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 #include "ir/builder.h"
 #include "tests/ops/agreement.h"
 #include "tests/support/compiled.h"

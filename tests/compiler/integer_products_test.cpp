@@ -1,7 +1,7 @@
 // Products of bytes less their zero points, over the whole range of each.
 #include "compiler/cpu/schedules.h"
 #include "compiler/llvm/codegen_queue.h"
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 #include "ir/builder.h"
 #include "tests/ops/agreement.h"
 #include "tests/support/compiled.h"
@@ -64,7 +64,8 @@ TEST_CASE("products of bytes are exact") {
     for (const std::string& target : runnable_targets()) {
       INFO(join(each.left) << " by " << join(each.right) << " for " << target);
       const auto executor = compile_fully(*graph, target);
-      CHECK(count_ops(executor->graph(), Op::composite) == (target_named(target).is_x86() ? 1 : 0));
+      CHECK(count_ops(executor->graph(), Op::integer_product) ==
+            (target_named(target).is_x86() ? 1 : 0));
       check_run(*executor, *graph, inputs, {0, 0});
     }
   }

@@ -1,6 +1,6 @@
 // What holds for all kernels on a CPU.
-#include "compiler/cpu/memory_plan.h"
 #include "interpreter/interpreter.h"
+#include "ir/analysis/memory_plan.h"
 #include "tests/ops/agreement.h"
 #include "tests/ops/layers.h"
 #include "tests/support/compiled.h"

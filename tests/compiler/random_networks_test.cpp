@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "ir/builder.h"
-#include "ir/text.h"
+#include "ir/text/text.h"
 #include "tests/ops/agreement.h"
 #include "tests/support/compiled.h"
 #include "tests/support/random_graph.h"

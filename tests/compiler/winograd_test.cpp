@@ -26,7 +26,7 @@ void check_winograd(const Shape& input, const Ints& weights, const Sliding& slid
   for (const std::string& target : runnable_targets()) {
     INFO(join(input) << " by " << join(weights) << " for " << target);
     const auto executor = compile_fully(*graph, target);
-    CHECK(count_ops(executor->graph(), Op::composite) == 1);
+    CHECK(count_ops(executor->graph(), Op::winograd) == 1);
     for (const SymbolValues& each : sizes)
       check_run(*executor, *graph, small_inputs(*graph, each), kTransformed);
   }
@@ -61,7 +61,7 @@ TEST_CASE("a pixel reaches no output outside its window") {
   const auto graph = conv_graph(input, weights, sliding);
   for (const std::string& target : runnable_targets()) {
     const auto executor = compile_fully(*graph, target);
-    REQUIRE(count_ops(executor->graph(), Op::composite) == 1);
+    REQUIRE(count_ops(executor->graph(), Op::winograd) == 1);
     Random random(5);
     for (const float planted : {NAN, INFINITY, -1e9F, 1e30F}) {
       INFO(planted << " for " << target);
@@ -76,7 +76,7 @@ TEST_CASE("a pixel reaches no output outside its window") {
 TEST_CASE("a window of zeros gives exactly zero") {
   const auto graph = conv_graph({1, 24, 24, 32}, {3, 3, 32, 32}, {});
   const auto executor = compile_fully(*graph);
-  REQUIRE(count_ops(executor->graph(), Op::composite) == 1);
+  REQUIRE(count_ops(executor->graph(), Op::winograd) == 1);
   const std::vector<Tensor> inputs = small_inputs(*graph, {});
   for (int64_t row = 5; row < 8; ++row)
     std::fill_n(inputs[0].elements<float>() + (((row * 24) + 6) * 32), 3 * 32, 0.0F);
@@ -94,14 +94,14 @@ TEST_CASE("hand-made filters stay direct, and so exact") {
     Graph graph;
     graph.add_output("y", conv(graph.add_input("x", {DType::f32, {1, 24, 24, 32}}),
                                constant(graph, weights), {}));
-    CHECK(count_ops(compile_fully(graph)->graph(), Op::composite) == 0);
+    CHECK(count_ops(compile_fully(graph)->graph(), Op::winograd) == 0);
   }
 }
 
 TEST_CASE("the interpreter takes over if that kernel fails") {
   const auto graph = conv_graph({1, 16, 16, 32}, {3, 3, 32, 40}, {.low = {1, 1}, .high = {1, 1}});
   Executable executable = compile_copy(*graph, {.fault = {InjectedFault::Stage::compile}});
-  REQUIRE(count_ops(*executable.graph, Op::composite) == 1);
+  REQUIRE(count_ops(*executable.graph, Op::winograd) == 1);
   const Executor executor(std::move(executable), {});
   CHECK_FALSE(executor.report().back().compiled);
   check_run(executor, *graph, small_inputs(*graph, {}), kTransformed);
@@ -109,7 +109,7 @@ TEST_CASE("the interpreter takes over if that kernel fails") {
 
 TEST_CASE("a convolution that would not gain stays direct") {
   const auto is_direct = [](const std::unique_ptr<Graph>& graph) {
-    return count_ops(compile_fully(*graph)->graph(), Op::composite) == 0;
+    return count_ops(compile_fully(*graph)->graph(), Op::winograd) == 0;
   };
   CHECK(is_direct(conv_graph({1, 24, 24, 32}, {3, 3, 32, 32}, {{2, 2}})));
   CHECK(is_direct(conv_graph({1, 3, 3, 64}, {3, 3, 64, 64}, {})));
@@ -117,7 +117,7 @@ TEST_CASE("a convolution that would not gain stays direct") {
 
   const auto one_tap = conv_graph({Size::symbol("n"), 5, 24}, {1, 24, 33}, {});
   for (const std::string& target : runnable_targets())
-    CHECK(count_ops(compile_fully(*one_tap, target)->graph(), Op::composite) == 0);
+    CHECK(count_ops(compile_fully(*one_tap, target)->graph(), Op::winograd) == 0);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <set>
 #include <thread>
 
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 #include "runtime/cuda/caller_memory.h"
 #include "runtime/fusions.h"
 #include "tests/cuda/trial.h"

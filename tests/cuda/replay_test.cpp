@@ -3,8 +3,8 @@
 #include <atomic>
 #include <thread>
 
+#include "ir/analysis/memory_plan.h"
 #include "runtime/cuda/caller_memory.h"
-#include "runtime/cuda/replay/memory_plan.h"
 #include "tests/cuda/trial.h"
 #include "tests/support/random_graph.h"
 #include "tests/support/random_placement.h"
@@ -347,10 +347,10 @@ TEST_CASE("random graphs on the host and a GPU replay right") {
 
 TEST_CASE("buffers share memory only if they are never in use together") {
   Random random(1);
-  std::vector<cuda::Lifetime> buffers(200);
+  std::vector<Lifetime> buffers(200);
   for (int i = 0; i < std::ssize(buffers); ++i)
     buffers[i] = {256 * random.integer(1, 8), i, i + static_cast<int>(random.integer(0, 3))};
-  const cuda::MemoryPlan plan = cuda::plan_memory(buffers);
+  const PackedBuffers plan = pack_buffers(buffers);
   CHECK(plan.bytes <= 5 * 8 * 256);
   for (size_t i = 0; i < buffers.size(); ++i) {
     REQUIRE(plan.offsets[i] + buffers[i].bytes <= plan.bytes);

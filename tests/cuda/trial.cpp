@@ -3,8 +3,8 @@
 #include <set>
 
 #include "interpreter/interpreter.h"
-#include "ir/analysis.h"
-#include "ir/text.h"
+#include "ir/analysis/queries.h"
+#include "ir/text/text.h"
 #include "runtime/cuda/caller_memory.h"
 
 namespace brz::testing {

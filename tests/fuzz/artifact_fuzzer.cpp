@@ -1,8 +1,8 @@
 // An artifact's machine code is loaded, but never run: its graphs are interpreted.
-#include "api/artifact.h"
 #include "braze/session.h"
-#include "runtime/loaded_program.h"
+#include "runtime/loaded_executable.h"
 #include "runtime/report.h"
+#include "session/artifact.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/mutators.h"
 
@@ -14,7 +14,7 @@ namespace {
 void load_plan(const Artifact& artifact, const StoredPlan& plan) {
   if (plan.header().version != kPlanVersion) return;
   plan.obstacle();
-  const LoadedProgram program(artifact.load(plan, {}), {});
+  const LoadedExecutable program(artifact.load(plan, {}), {});
   report_clusters(program.executable(), [&](const Node&) { return std::string(); }, "");
   run_briefly(program.graph());
 }

@@ -4,12 +4,12 @@
 #include <cstdlib>
 #include <deque>
 
-#include "api/specialization.h"
 #include "braze/error.h"
 #include "interpreter/interpreter.h"
-#include "ir/memory_limit.h"
-#include "ir/text.h"
+#include "ir/text/text.h"
 #include "passes/sequences.h"
+#include "session/assumptions.h"
+#include "support/machine/memory_limit.h"
 
 namespace brz::fuzz {
 namespace {
@@ -115,7 +115,7 @@ void exercise(const Model& model) {
   apply_passes(*graph, neutral_passes());
   check_round_trip(*graph);
   allow_refusal([&] { run_briefly(*graph); });
-  apply_passes(*graph, restructuring_passes());
+  apply_passes(*graph, restructuring_passes([](const Node&) { return false; }));
 }
 
 }  // namespace brz::fuzz

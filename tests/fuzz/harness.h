@@ -6,7 +6,7 @@
 #include <functional>
 #include <string_view>
 
-#include "importers/model.h"
+#include "ir/model/model.h"
 
 namespace brz::fuzz {
 

@@ -6,9 +6,9 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "importers/protobuf.h"
-#include "ir/names.h"
+#include "importers/common/protobuf.h"
 #include "ir/op.h"
+#include "ir/text/names.h"
 #include "runtime/artifact/container.h"
 #include "runtime/artifact/encoding.h"
 #include "tests/fuzz/harness.h"

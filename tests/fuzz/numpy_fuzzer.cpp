@@ -1,6 +1,6 @@
-#include "api/files/npy.h"
-#include "api/files/npz.h"
 #include "braze/error.h"
+#include "cli/files/npy.h"
+#include "cli/files/npz.h"
 #include "tests/fuzz/harness.h"
 
 using namespace brz;

@@ -1,5 +1,6 @@
 // The fuzzers of ONNX models and of GraphDefs, which differ in their seeds. A model's format is
 // told by its content.
+#include "importers/read_model.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/mutators.h"
 
@@ -7,7 +8,7 @@ using namespace brz;
 using namespace brz::fuzz;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  allow_refusal([&] { exercise(*Model::from_bytes(as_text(data, size), nullptr)); });
+  allow_refusal([&] { exercise(*read_model({as_text(data, size), nullptr})); });
   return 0;
 }
 

@@ -105,9 +105,9 @@ def converted(models, command, *flags):
 def text_seeds(models):
     yield from contents("tests/ir/*.bir")
     for text in contents("tests/passes/cases/*.bir"):
-        yield from (b"bir 1\n" + each for each in re.findall(rb"(?ms)^graph\(.*?^}\n", text))
+        yield from (b"bir 2\n" + each for each in re.findall(rb"(?ms)^graph\(.*?^}\n", text))
     for text in contents("tests/*/*_test.cpp"):
-        yield from (b"bir 1\n" + each for each in re.findall(rb'(?s)R"\(\s*(graph\(.*?)\)"', text))
+        yield from (b"bir 2\n" + each for each in re.findall(rb'(?s)R"\(\s*(graph\(.*?)\)"', text))
     yield from converted(models[::8], "opt")
     yield from converted(models[1::40], "opt", "--target", "host")
 

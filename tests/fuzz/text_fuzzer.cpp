@@ -1,4 +1,5 @@
-#include "ir/text.h"
+#include "importers/read_model.h"
+#include "ir/text/text.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/mutators.h"
 
@@ -10,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const std::unique_ptr<Graph> graph = parse_graph(as_text(data, size));
     check_round_trip(*graph);
     allow_refusal([&] { run_briefly(*graph); });
-    exercise(*Model::from_bytes(as_text(data, size), nullptr));
+    exercise(*read_model({as_text(data, size), nullptr}));
   });
   return 0;
 }

@@ -147,7 +147,7 @@ TEST_CASE("attention rounds its weights no more and no less than the graph does"
 TEST_CASE("attention whose weights are needed elsewhere stays as it is") {
   const auto graph = attention({.shows_weights = true});
   OnGpu gpu(*graph, {});
-  CHECK(count_ops(gpu.lowered(), Op::composite) == 0);
+  CHECK(count_ops(gpu.lowered(), Op::fused_attention) == 0);
   gpu.check(random_inputs(*graph, 2, 5, 9), kRounding);
 }
 

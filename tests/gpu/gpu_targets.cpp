@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "interpreter/interpreter.h"
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 #include "tests/gpu/ptxas.h"
 #include "tests/ops/targets.h"
 #include "tests/support/catch.h"

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "interpreter/interpreter.h"
-#include "ir/analysis.h"
-#include "ir/verifier.h"
+#include "ir/analysis/queries.h"
+#include "ir/checks/verifier.h"
 #include "tests/ops/agreement.h"
 #include "tests/support/compiled.h"
 #include "tests/support/gpus.h"

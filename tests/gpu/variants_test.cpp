@@ -3,7 +3,7 @@
 #include <set>
 
 #include "interpreter/interpreter.h"
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 #include "ir/builder.h"
 #include "tests/gpu/on_gpu.h"
 #include "tests/ops/agreement.h"
@@ -60,7 +60,7 @@ TEST_CASE("an f32 product of 16-bit operands uses tensor cores, and is not round
   const Value weights = constant(graph, random_tensor(random, DType::f16, {24, 40}));
   graph.add_output("y", dot(x, transpose(cast(weights, DType::f32), {1, 0})) + 1);
   OnGpu gpu(graph, {});
-  CHECK(count_ops(gpu.lowered(), Op::composite) == 1);
+  CHECK(count_ops(gpu.lowered(), Op::widened_product) == 1);
   gpu.check({random_tensor(random, DType::f16, {9, 40})}, kRounding);
 }
 

@@ -1,6 +1,7 @@
 // Opening files: foreign ones, damaged ones, and external data.
 #include <random>
 
+#include "support/files/foreign_files.h"
 #include "tests/importers/onnx_writer.h"
 #include "tests/support/catch.h"
 
@@ -27,7 +28,12 @@ std::string model_of(const Message& tensor) {
   return GraphWriter().initializer(tensor).output("w").model();
 }
 
-Numbers load(const std::string& path) { return run(*Model::open(path)->import({})); }
+std::unique_ptr<Model> model_at(const std::string& path) {
+  if (const auto foreign = describe_foreign_path(path)) fail_invalid("'{}' is {}", path, *foreign);
+  return read_model(map_file(path), path);
+}
+
+Numbers load(const std::string& path) { return run(*model_at(path)->import({})); }
 
 TEST_CASE("a foreign file is named as what it is") {
   const std::string zip = "PK\x03\x04"s + std::string(26, '\0');
@@ -63,30 +69,30 @@ TEST_CASE("a foreign file is named as what it is") {
   };
   const TemporaryFolder folder;
   for (const auto& [bytes, kind] : files) {
-    CHECK_THROWS_WITH(Model::open(folder.write("model.onnx", bytes)),
+    CHECK_THROWS_WITH(model_at(folder.write("model.onnx", bytes)),
                       mentions(kind) && mentions("model.onnx' is "));
-    CHECK_THROWS_WITH(Model::from_bytes(bytes), mentions(kind));
+    CHECK_THROWS_WITH(model_in(bytes), mentions(kind));
   }
 }
 
 TEST_CASE("a missing file and a folder are named") {
   const TemporaryFolder folder;
-  CHECK_THROWS_WITH(Model::open(folder.path("gone.onnx")), mentions("gone.onnx' does not exist"));
+  CHECK_THROWS_WITH(model_at(folder.path("gone.onnx")), mentions("gone.onnx' does not exist"));
   folder.write("hub/onnx/model.onnx", small_model());
-  CHECK_THROWS_WITH(Model::open(folder.path("hub")),
+  CHECK_THROWS_WITH(model_at(folder.path("hub")),
                     mentions("a folder") && mentions("onnx/model.onnx"));
   folder.write("saved/saved_model.pb", "");
-  CHECK_THROWS_WITH(Model::open(folder.path("saved")), mentions("SavedModel"));
+  CHECK_THROWS_WITH(model_at(folder.path("saved")), mentions("SavedModel"));
   folder.write("ckpt-1.index", "");
-  CHECK_THROWS_WITH(Model::open(folder.path("ckpt-1")),
+  CHECK_THROWS_WITH(model_at(folder.path("ckpt-1")),
                     mentions("the prefix of a TensorFlow checkpoint"));
 }
 
 TEST_CASE("a model that is cut anywhere is called cut") {
   const std::string model = small_model();
-  REQUIRE_NOTHROW(Model::from_bytes(model)->import({}));
+  REQUIRE_NOTHROW(model_in(model)->import({}));
   for (size_t length = 2; length < model.size(); ++length) {
-    CHECK_THROWS_WITH(Model::from_bytes(model.substr(0, length)), mentions("cut short"));
+    CHECK_THROWS_WITH(model_in(model.substr(0, length)), mentions("cut short"));
   }
 }
 
@@ -98,7 +104,7 @@ TEST_CASE("a damaged model imports or is refused, and is never an internal error
     std::string damaged = model;
     damaged[random() % damaged.size()] = static_cast<char>(random() % (trial % 2 == 0 ? 256 : 12));
     try {
-      Model::from_bytes(damaged)->import({});
+      model_in(damaged)->import({});
     } catch (const Error& error) {
       INFO(error.what());
       REQUIRE(error.kind() != ErrorKind::internal);
@@ -111,17 +117,17 @@ TEST_CASE("a damaged model imports or is refused, and is never an internal error
 TEST_CASE("text IR is told by its content, and its errors name the file") {
   const TemporaryFolder folder;
   const std::string text = "bir 1\ngraph(%x: f32[n]) {\n  %y = neg(%x)\n  return %y\n}\n";
-  const auto model = Model::open(folder.write("model.onnx", text));
+  const auto model = model_at(folder.write("model.onnx", text));
   CHECK(to_string(model->inputs().at(0)) == "f32[n]");
   CHECK(run(*model->import({.sizes = {{"n", 2}}}), {{1, 2}}) == Numbers{-1, -2});
-  CHECK_THROWS_WITH(Model::open(folder.write("bad.bir", "bir 1\ngraph(")), mentions("bad.bir:2:"));
+  CHECK_THROWS_WITH(model_at(folder.write("bad.bir", "bir 1\ngraph(")), mentions("bad.bir:2:"));
 }
 
 TEST_CASE("weights are borrowed from the model's bytes, which outlive the model") {
   auto bytes = std::make_shared<std::string>(model_of(float_tensor("w", {1, 2, 3})));
   const size_t offset = bytes->find(raw_floats({1, 2, 3}));
   const void* const weights = bytes->data() + offset;
-  const auto graph = Model::from_bytes(*bytes, bytes)->import({});
+  const auto graph = read_model({*bytes, bytes})->import({});
   bytes.reset();
   CHECK(graph->body.results[0].node->tensor().data() == weights);
   CHECK(run(*graph) == Numbers{1, 2, 3});
@@ -188,7 +194,7 @@ TEST_CASE("external data is read from the model's folder only") {
   }
   std::filesystem::create_symlink(outside, folder.path("model/link"));
   CHECK_THROWS_WITH(with("link"), mentions("outside the model's folder"));
-  CHECK_THROWS_WITH(Model::from_bytes(model_of(external_floats("w", 2, "weights"))),
+  CHECK_THROWS_WITH(model_in(model_of(external_floats("w", 2, "weights"))),
                     mentions("open the model by its path"));
 }
 

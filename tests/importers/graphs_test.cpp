@@ -1,5 +1,5 @@
 // The import of whole graphs: their inputs, their order, their options and their errors.
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 #include "tests/importers/onnx_writer.h"
 #include "tests/support/catch.h"
 
@@ -24,7 +24,7 @@ TEST_CASE("sizes of one name share a symbol, and all others get their own") {
       GraphWriter()
           .input("in:0", {"past + 1", "past + 1", "past - 1", "-1", "", "?", "?", "0"})
           .output("in:0");
-  CHECK(to_string(Model::from_bytes(writer.model())->inputs().at(0)) ==
+  CHECK(to_string(model_in(writer.model())->inputs().at(0)) ==
         "f32[past + 1, past + 1, past - 1, ?, ?, ?, ?, 0]");
   const auto graph = writer.import();
   const Shape& shape = graph->body.results[0].shape();
@@ -55,7 +55,7 @@ TEST_CASE("fetching an inner value prunes nodes and inputs") {
 
 TEST_CASE("an initializer that is listed as an input is a constant until it is overridden") {
   const GraphWriter writer = two_steps().initializer(float_tensor("z", {10}));
-  CHECK(Model::from_bytes(writer.model())->inputs().at(1).has_default);
+  CHECK(model_in(writer.model())->inputs().at(1).has_default);
   CHECK(run(*writer.import(), {{1}}) == Numbers{9});
   CHECK(run(*writer.import({.overrides = {"z"}}), {{1}, {5}}) == Numbers{4});
 }
@@ -208,7 +208,7 @@ TEST_CASE("unsupported ops are listed all at once, those in subgraphs too") {
 }
 
 TEST_CASE("an opset from the future is refused") {
-  CHECK_THROWS_WITH(Model::from_bytes(two_steps().model(1000))->import({}), mentions("opset 1000"));
+  CHECK_THROWS_WITH(model_in(two_steps().model(1000))->import({}), mentions("opset 1000"));
 }
 
 TEST_CASE("a function that calls itself is refused") {
@@ -218,7 +218,7 @@ TEST_CASE("a function that calls itself is refused") {
   const std::string model =
       GraphWriter().input("x", {"1"}).node("local.Again", {"x"}, {"y"}).output("y").model() +
       Message().message(25, function).bytes();
-  CHECK_THROWS_WITH(Model::from_bytes(model)->import({}), mentions("may not call itself"));
+  CHECK_THROWS_WITH(model_in(model)->import({}), mentions("may not call itself"));
 }
 
 }  // namespace

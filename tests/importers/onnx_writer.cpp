@@ -111,7 +111,7 @@ std::string GraphWriter::model(int64_t opset) const {
 }
 
 std::unique_ptr<Graph> GraphWriter::import(const ImportOptions& options) const {
-  return Model::from_bytes(model())->import(options);
+  return model_in(model())->import(options);
 }
 
 TemporaryFolder::TemporaryFolder() {

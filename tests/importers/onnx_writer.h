@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "importers/model.h"
+#include "importers/read_model.h"
+#include "ir/model/model.h"
 
 namespace brz::testing {
 
@@ -77,5 +78,9 @@ class TemporaryFolder {
 
 /// The elements of the first output, for inputs that are f32 vectors.
 std::vector<double> run(const Graph& graph, const std::vector<std::vector<double>>& inputs = {});
+
+inline std::unique_ptr<Model> model_in(std::string bytes) {
+  return read_model(own_bytes(std::move(bytes)));
+}
 
 }  // namespace brz::testing

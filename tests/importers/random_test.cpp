@@ -1,5 +1,5 @@
 // The generator's bits. tests/python has the distributions.
-#include "importers/random.h"
+#include "formulas/numbers/random.h"
 
 #include "interpreter/interpreter.h"
 #include "ir/builder.h"

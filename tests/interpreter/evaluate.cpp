@@ -1,6 +1,6 @@
 #include "tests/interpreter/evaluate.h"
 
-#include "ir/text.h"
+#include "ir/text/text.h"
 
 namespace brz::testing {
 

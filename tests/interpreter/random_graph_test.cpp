@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "ir/analysis.h"
-#include "ir/text.h"
-#include "ir/verifier.h"
+#include "ir/analysis/queries.h"
+#include "ir/checks/verifier.h"
+#include "ir/text/text.h"
 #include "tests/interpreter/evaluate.h"
 #include "tests/interpreter/rival.h"
 
@@ -50,7 +50,10 @@ TEST_CASE("random graphs cover every op and type, and most tolerances are tight"
   std::set<Op> ops = {Op::parameter, Op::fusion, Op::cluster, Op::transfer};  // made by passes
   // These have no compiled form to compare, and tests of their own.
   for (int op = 0; op < kOpCount; ++op) {
-    if (has_trait(static_cast<Op>(op), Trait::opaque)) ops.insert(static_cast<Op>(op));
+    const auto each = static_cast<Op>(op);
+    if (has_trait(each, Trait::opaque)) ops.insert(each);
+    // The kinds of composite all run as their regions do.
+    if (has_trait(each, Trait::composite) && each != Op::composite) ops.insert(each);
   }
   std::set<DType> dtypes;
   int outputs = 0;

@@ -1,8 +1,8 @@
 // The builder, and the contents of small tensors that it tracks.
 #include "ir/builder.h"
 
-#include "ir/contents.h"
-#include "ir/verifier.h"
+#include "ir/analysis/contents.h"
+#include "ir/checks/verifier.h"
 #include "tests/support/catch.h"
 #include "tests/support/samples.h"
 

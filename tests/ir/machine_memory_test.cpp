@@ -1,4 +1,4 @@
-#include "ir/machine_memory.h"
+#include "support/machine/machine_memory.h"
 
 #include <list>
 

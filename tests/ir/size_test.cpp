@@ -1,9 +1,9 @@
-#include "ir/size.h"
+#include "ir/size/size.h"
 
 #include <random>
 
-#include "ir/indexing.h"
-#include "ir/text.h"
+#include "ir/analysis/indexing.h"
+#include "ir/text/text.h"
 #include "tests/support/catch.h"
 
 namespace brz {

@@ -1,4 +1,4 @@
-#include "ir/text.h"
+#include "ir/text/text.h"
 
 #include <fstream>
 #include <sstream>
@@ -32,7 +32,7 @@ std::vector<std::string> as_editors_save(const std::string& text) {
 
 TEST_CASE("the sample of version 1 opens, and has every op of that version") {
   std::stringstream text;
-  text << std::ifstream(BRAZE_SOURCE_DIR "/tests/ir/version1.bir").rdbuf();
+  text << std::ifstream(BRAZE_SOURCE_DIR "/tests/released/every_op.bir").rdbuf();
   CHECK(looks_like_text_graph(text.str()));
   const auto graph = round_trip(*parse_graph(text.str()));
   int kinds = 0;
@@ -181,8 +181,8 @@ TEST_CASE("a short text cannot stand for a polynomial that fills the memory") {
 }
 
 TEST_CASE("a newer version is refused") {
-  CHECK_THROWS_WITH(parse_graph("bir 2 whatever comes next"),
-                    mentions("version 2") && mentions("reads up to 1"));
+  CHECK_THROWS_WITH(parse_graph("bir 3 whatever comes next"),
+                    mentions("version 3") && mentions("reads up to 2"));
 }
 
 TEST_CASE("reading may fix sizes and fetch inner values") {

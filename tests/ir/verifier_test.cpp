@@ -1,7 +1,7 @@
 // The type rules of the ops, and the verifier.
-#include "ir/verifier.h"
+#include "ir/checks/verifier.h"
 
-#include "ir/requirements.h"
+#include "ir/checks/requirements.h"
 #include "tests/support/catch.h"
 #include "tests/support/samples.h"
 

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "compiler/llvm/codegen_queue.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace brz::testing {
 

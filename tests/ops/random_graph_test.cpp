@@ -2,7 +2,7 @@
 #include "tests/support/random_graph.h"
 
 #include "interpreter/interpreter.h"
-#include "ir/text.h"
+#include "ir/text/text.h"
 #include "tests/ops/targets.h"
 #include "tests/support/catch.h"
 

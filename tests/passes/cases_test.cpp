@@ -16,8 +16,8 @@
 #include <sstream>
 
 #include "interpreter/interpreter.h"
-#include "ir/analysis.h"
-#include "ir/text.h"
+#include "ir/analysis/queries.h"
+#include "ir/text/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/compiled.h"
 #include "tests/support/samples.h"

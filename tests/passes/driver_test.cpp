@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "passes/restructure/expand.h"
 #include "tests/support/catch.h"
 #include "tests/support/compiled.h"
 #include "tests/support/samples.h"
@@ -24,6 +25,23 @@ std::string sources_after(const std::vector<std::string>& passes, const std::str
   std::vector<std::string> sources = graph->body.results.front().node->origin.sources;
   std::ranges::sort(sources);
   return join(sources);
+}
+
+TEST_CASE("a composite stays whole only where its device has a kernel for it") {
+  const auto graph = graph_of(R"(graph(%x: f32[n]) {
+    %a = softmax(%x, axis = 0) (%p: f32[n]) { %0 = exp(%p) yield %0 }
+    %y = composite(%a, name = "f") on(cuda:0) (%p: f32[n]) {
+      %1 = softmax(%p, axis = 0) (%q: f32[n]) { %2 = sin(%q) yield %2 }
+      yield %1
+    }
+    return %y
+  })");
+  expand_composites(*graph, [](const Node& node) {
+    return node.op == Op::softmax && !node.origin.device.is_gpu();
+  });
+  REQUIRE(graph->body.nodes.size() == 2);
+  CHECK(graph->body.nodes[0]->op == Op::softmax);
+  CHECK(graph->body.nodes[1]->op == Op::sin);
 }
 
 TEST_CASE("the driver times each pass, and blames the one that breaks the graph") {

@@ -2,8 +2,8 @@
 #include <set>
 
 #include "interpreter/interpreter.h"
-#include "ir/analysis.h"
-#include "ir/text.h"
+#include "ir/analysis/queries.h"
+#include "ir/text/text.h"
 #include "passes/cloning.h"
 #include "tests/support/catch.h"
 #include "tests/support/compiled.h"

@@ -325,7 +325,7 @@ def test_version_1_opens(mode):
 
     If only `jit` fails, its plans no longer mean what they did, so raise kPlanVersion.
     """
-    session = braze.Session(ROOT / "tests" / "python" / "version1.brz", mode, fallback=False)
+    session = braze.Session(ROOT / "tests" / "released" / "assumptions.brz", mode, fallback=False)
     assert [(port.name, port.shape) for port in session.get_inputs()] == [
         ("x", ["n", 8]),
         ("bias", ["n", 1]),

@@ -23,8 +23,8 @@ MODELS = [
     "tests/cases/masked_metric/graph.pb",
     "tests/cases/detect_loop_v1/graph.pb",
     "tests/cases/detect_loop_v2/graph.pb",
-    "tests/ir/version1.bir",
-    "tests/python/version1.brz",
+    "tests/released/every_op.bir",
+    "tests/released/assumptions.brz",
 ]
 
 

@@ -1,4 +1,4 @@
-#include "runtime/cpu/cpu_quota.h"
+#include "support/machine/cpu_quota.h"
 
 #include <fstream>
 #include <map>

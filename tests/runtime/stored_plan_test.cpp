@@ -1,5 +1,5 @@
 // Plans that are wrong although their checksum fits.
-#include "ir/size_atoms.h"
+#include "ir/size/atoms.h"
 #include "runtime/artifact/executable_format.h"
 #include "tests/support/catch.h"
 #include "tests/support/compiled.h"

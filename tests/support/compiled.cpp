@@ -1,7 +1,7 @@
 #include "tests/support/compiled.h"
 
 #include "compiler/target.h"
-#include "ir/text.h"
+#include "ir/text/text.h"
 
 namespace brz::testing {
 

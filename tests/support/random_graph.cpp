@@ -5,7 +5,7 @@
 #include <iterator>
 #include <utility>
 
-#include "ir/text.h"
+#include "ir/text/text.h"
 #include "tests/support/random/elements.h"
 #include "tests/support/random/generator.h"
 

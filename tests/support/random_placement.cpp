@@ -1,6 +1,6 @@
 #include "tests/support/random_placement.h"
 
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 #include "tests/support/tensors.h"
 
 namespace brz::testing {

@@ -1,11 +1,11 @@
 #include "tests/support/samples.h"
 
-#include "ir/analysis.h"
-#include "ir/text.h"
+#include "ir/analysis/queries.h"
+#include "ir/text/text.h"
 
 namespace brz::testing {
 
-std::unique_ptr<Graph> graph_of(const std::string& text) { return parse_graph("bir 1 " + text); }
+std::unique_ptr<Graph> graph_of(const std::string& text) { return parse_graph("bir 2 " + text); }
 
 Tensor small_numbers(Random& random, DType dtype, Ints dims) {
   const int64_t low = is_signed(dtype) || is_float(dtype) ? -2 : 0;

@@ -1,9 +1,10 @@
 // If, Loop and Scan.
 #include <algorithm>
 
-#include "importers/formulas.h"
-#include "importers/loops.h"
+#include "formulas/formulas.h"
+#include "formulas/loops.h"
 #include "importers/onnx/rules.h"
+#include "importers/onnx/structure_flow.h"
 
 namespace brz::onnx {
 namespace {

@@ -1,9 +1,9 @@
 // The ops of the domain ai.onnx.ml that prepare features.
-#include "importers/formulas.h"
-#include "importers/lookup.h"
+#include "formulas/formulas.h"
+#include "formulas/lookup.h"
+#include "formulas/reductions.h"
 #include "importers/onnx/ops/attribute_tensors.h"
 #include "importers/onnx/rules.h"
-#include "importers/reductions.h"
 #include "ir/strings.h"
 
 namespace brz::onnx {

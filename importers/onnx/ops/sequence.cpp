@@ -1,8 +1,9 @@
 // Sequences and optionals.
 #include <algorithm>
 
-#include "importers/formulas.h"
+#include "formulas/formulas.h"
 #include "importers/onnx/rules.h"
+#include "importers/onnx/structure_flow.h"
 
 namespace brz::onnx {
 namespace {

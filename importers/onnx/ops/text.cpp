@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <map>
 
-#include "importers/formulas.h"
-#include "importers/lookup.h"
+#include "formulas/formulas.h"
+#include "formulas/lookup.h"
 #include "importers/onnx/ops/attribute_tensors.h"
 #include "importers/onnx/rules.h"
 #include "ir/string_ops.h"

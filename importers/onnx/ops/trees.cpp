@@ -4,8 +4,8 @@
 #include <cmath>
 #include <map>
 
-#include "importers/formulas.h"
-#include "importers/lookup.h"
+#include "formulas/formulas.h"
+#include "formulas/lookup.h"
 #include "importers/onnx/rules.h"
 
 namespace brz::onnx {

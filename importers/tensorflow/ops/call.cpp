@@ -1,6 +1,6 @@
 // Calls, and the control flow that is made of functions.
-#include "importers/formulas.h"
-#include "importers/tensorflow/control_flow.h"
+#include "formulas/formulas.h"
+#include "importers/tensorflow/flow/control_flow.h"
 #include "importers/tensorflow/rules.h"
 
 namespace brz::tf {

@@ -1,8 +1,8 @@
 // TensorLists, which are values.
-#include "importers/formulas.h"
+#include "formulas/formulas.h"
 #include "importers/tensorflow/rules.h"
-#include "importers/tensorflow/tensor_list.h"
 #include "importers/tensorflow/tensors.h"
+#include "importers/tensorflow/values/tensor_list.h"
 
 namespace brz::tf {
 namespace {

@@ -1,9 +1,9 @@
 // Constants, copies, and the ops that only order or check others.
-#include "importers/formulas.h"
+#include "formulas/formulas.h"
 #include "importers/tensorflow/rules.h"
 #include "importers/tensorflow/scope.h"
 #include "importers/tensorflow/tensors.h"
-#include "ir/contents.h"
+#include "ir/analysis/contents.h"
 
 namespace brz::tf {
 namespace {

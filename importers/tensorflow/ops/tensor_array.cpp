@@ -1,9 +1,9 @@
 // TensorArrays and stacks: lists behind a handle. An array's flow only orders its ops.
-#include "importers/formulas.h"
+#include "formulas/formulas.h"
 #include "importers/tensorflow/rules.h"
 #include "importers/tensorflow/scope.h"
-#include "importers/tensorflow/tensor_list.h"
 #include "importers/tensorflow/tensors.h"
+#include "importers/tensorflow/values/tensor_list.h"
 
 namespace brz::tf {
 namespace {

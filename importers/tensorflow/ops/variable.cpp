@@ -1,7 +1,7 @@
 // Variables of both kinds: resources, and the references of TensorFlow 1.
-#include "importers/formulas.h"
+#include "formulas/formulas.h"
 #include "importers/tensorflow/interface.h"
-#include "importers/tensorflow/ops/array_ops.h"
+#include "importers/tensorflow/ops/arrays/array_ops.h"
 #include "importers/tensorflow/ops/variable_access.h"
 #include "importers/tensorflow/rules.h"
 #include "importers/tensorflow/scope.h"

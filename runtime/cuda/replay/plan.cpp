@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/analysis/memory_plan.h"
 #include "runtime/cuda/caller_memory.h"
-#include "runtime/cuda/replay/memory_plan.h"
 
 namespace brz::cuda {
 namespace {
@@ -86,7 +86,7 @@ bool Plan::lay_out(DeviceRun& run) {
     passing.push_back(i);
     lifetimes.push_back({packed_size(buffers[i].bytes), buffers[i].first_use, buffers[i].last_use});
   }
-  const MemoryPlan memory = plan_memory(lifetimes);
+  const PackedBuffers memory = pack_buffers(lifetimes);
   for (size_t i = 0; i < passing.size(); ++i) offsets[passing[i]] = end + memory.offsets[i];
   end += memory.bytes;
   if (end == 0) return true;

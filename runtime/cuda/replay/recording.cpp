@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "interpreter/frame.h"
+#include "interpreter/walker.h"
 
 namespace brz::cuda {
 namespace {
@@ -17,7 +17,7 @@ struct CannotRecord : std::exception {};
 
 class Recorder final : public Dispatcher {
  public:
-  Recorder(Dispatcher& run, int gpu) : Dispatcher(run.program(), run), gpu_(gpu) {}
+  Recorder(Dispatcher& run, int gpu) : Dispatcher(run.kernels(), run), gpu_(gpu) {}
 
   /// It comes before a value is kept, which must not be a stand-in.
   void complete() override { throw CannotRecord(); }
@@ -90,26 +90,26 @@ bool is_read_by_gpu_only(const Section& section, size_t position, const Tensor& 
 }
 
 std::optional<Recording> record(const Section& section, std::span<const Tensor> inputs,
-                                const Bindings& sizes, interpreter::Program& steps,
+                                const Bindings& sizes, interpreter::PlannedRegion& steps,
                                 Dispatcher& run) {
   Recorder recorder(run, section.gpu);
   Bindings own_sizes = sizes;
-  interpreter::Frame frame(steps, own_sizes, recorder);
+  interpreter::Walker walker(steps, own_sizes, recorder);
   for (int i = 0; i < std::ssize(inputs); ++i) {
     const Tensor& input = inputs[i];
     const Source source = gpu_of(input) == kHost ? Source::uploaded : Source::given;
-    frame.write(section.inputs[i], is_read_by_gpu_only(section, i, input)
-                                       ? recorder.add_buffer(source, input, i)
-                                       : input);
+    walker.write(section.inputs[i], is_read_by_gpu_only(section, i, input)
+                                        ? recorder.add_buffer(source, input, i)
+                                        : input);
   }
   try {
-    frame.run_steps(section.work);
+    walker.run_steps(section.work);
   } catch (const CannotRecord&) {
     return std::nullopt;
   }
   Recording& recording = recorder.recording;
   for (const Section::Output& output : section.outputs) {
-    const Tensor& tensor = frame.read(output.place);
+    const Tensor& tensor = walker.read(output.place);
     if (tensor.dtype() == DType::string) return std::nullopt;
     // One on the host may lie in the caller's memory.
     recording.outputs.push_back(gpu_of(tensor) == kHost ? tensor.clone() : tensor);

@@ -54,7 +54,7 @@ bool is_read_by_gpu_only(const Section& section, size_t position, const Tensor& 
 /// `inputs` has the operands of the uploads in place of their results. Nothing if the work is too
 /// long, or needs the host on the way, as an interpreted kernel does.
 std::optional<Recording> record(const Section& section, std::span<const Tensor> inputs,
-                                const Bindings& sizes, interpreter::Program& steps,
+                                const Bindings& sizes, interpreter::PlannedRegion& steps,
                                 Dispatcher& run);
 
 }  // namespace brz::cuda

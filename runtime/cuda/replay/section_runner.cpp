@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cstring>
 
-#include "interpreter/frame.h"
-#include "ir/analysis.h"
+#include "interpreter/walker.h"
+#include "ir/analysis/queries.h"
 
 namespace brz::cuda {
 namespace {
 
-using interpreter::Frame;
 using interpreter::Step;
+using interpreter::Walker;
 
 /// Sizes that come back less often, as those of a key-value cache do, are not worth a plan.
 constexpr size_t kWalksRemembered = 32;
@@ -21,39 +21,39 @@ enum class Form : uint8_t { uploaded, given, immediate, value };
 
 }  // namespace
 
-SectionRunner::SectionRunner(Section section, interpreter::Program& steps,
-                             const DeviceProgram& program)
+SectionRunner::SectionRunner(Section section, interpreter::PlannedRegion& steps,
+                             const LoadedKernels& kernels)
     : section_(std::move(section)),
       steps_(steps),
-      gpu_(program.uses(section_.gpu) ? &program.gpu(section_.gpu) : nullptr) {}
+      gpu_(kernels.uses(section_.gpu) ? &kernels.gpu(section_.gpu) : nullptr) {}
 
 void SectionRunner::forget_plans() {
   if (gpu_ != nullptr) gpu_->plans().forget(this);
 }
 
-void SectionRunner::run(Frame& frame, DeviceRun& run) {
-  frame.run_steps(section_.before);
+void SectionRunner::run(Walker& walker, DeviceRun& run) {
+  walker.run_steps(section_.before);
   run.poll();
-  std::vector<Tensor> inputs = gather_inputs(frame, run);
+  std::vector<Tensor> inputs = gather_inputs(walker, run);
   const std::vector<bool> stays_on_gpu = outputs_that_stay(run.destinations());
-  std::optional<Key> key = key_of(inputs, frame.sizes(), stays_on_gpu);
-  if (!key) return walk(std::move(inputs), frame, run);
+  std::optional<Key> key = key_of(inputs, walker.sizes(), stays_on_gpu);
+  if (!key) return walk(std::move(inputs), walker, run);
 
   Stream& stream = run.stream(section_.gpu);
-  PlanShelf::Label label{this, &stream, std::move(*key)};
+  PlanCache::Label label{this, &stream, std::move(*key)};
   std::unique_ptr<Plan> plan = gpu_->plans().take(label);
   allowance_.count_run();
   if (!plan && was_walked(label.key) && allowance_.try_to_spend()) {
-    if (std::optional<Recording> recording = record(section_, inputs, frame.sizes(), steps_, run))
+    if (std::optional<Recording> recording = record(section_, inputs, walker.sizes(), steps_, run))
       plan = Plan::make(section_, std::move(*recording), stays_on_gpu, run);
   }
   if (!plan) {
-    walk(std::move(inputs), frame, run);
+    walk(std::move(inputs), walker, run);
     note_walk(std::move(label.key));
     return;
   }
   try {
-    replay(*plan, inputs, frame, run);
+    replay(*plan, inputs, walker, run);
   } catch (...) {
     // The plan is given up, since its constants may not have arrived.
     stream.abandon();
@@ -62,16 +62,16 @@ void SectionRunner::run(Frame& frame, DeviceRun& run) {
   gpu_->plans().put(std::move(label), std::move(plan));
 }
 
-std::vector<Tensor> SectionRunner::gather_inputs(const Frame& frame, DeviceRun& run) const {
+std::vector<Tensor> SectionRunner::gather_inputs(const Walker& walker, DeviceRun& run) const {
   std::vector<Tensor> inputs;
   inputs.reserve(section_.inputs.size());
   for (const Step& step : section_.uploads) {
-    const Tensor& from = frame.read(step.operands.front());
+    const Tensor& from = walker.read(step.operands.front());
     inputs.push_back(gpu_of(from) == kHost ? from
                                            : run.transfer(from, device_of(*step.node).index));
   }
   for (size_t i = inputs.size(); i < section_.inputs.size(); ++i)
-    inputs.push_back(frame.read(section_.inputs[i]));
+    inputs.push_back(walker.read(section_.inputs[i]));
   return inputs;
 }
 
@@ -127,41 +127,41 @@ void SectionRunner::note_walk(Key key) {
   walked_.push_back(std::move(key));
 }
 
-void SectionRunner::walk(std::vector<Tensor> inputs, Frame& frame, DeviceRun& run) const {
-  // An update in place needs the frame to be its operand's only owner.
+void SectionRunner::walk(std::vector<Tensor> inputs, Walker& walker, DeviceRun& run) const {
+  // An update in place needs the walker to be its operand's only owner.
   inputs.resize(section_.uploads.size());
   if (gpu_ != nullptr) run.upload_all(inputs, section_.gpu);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Step& step = section_.uploads[i];
     Tensor input = std::move(inputs[i]);
-    frame.write(step.results.front(), gpu_ != nullptr
-                                          ? std::move(input)
-                                          : run.transfer(input, device_of(*step.node).index));
-    frame.drop(step.dying);
+    walker.write(step.results.front(), gpu_ != nullptr
+                                           ? std::move(input)
+                                           : run.transfer(input, device_of(*step.node).index));
+    walker.drop(step.dying);
   }
-  frame.run_steps(section_.work);
-  download(frame, run);
+  walker.run_steps(section_.work);
+  download(walker, run);
 }
 
-void SectionRunner::replay(Plan& plan, std::span<const Tensor> inputs, Frame& frame,
+void SectionRunner::replay(Plan& plan, std::span<const Tensor> inputs, Walker& walker,
                            DeviceRun& run) {
   std::vector<Tensor> outputs = plan.replay(inputs, run, allowance_);
   for (const Steps steps : {section_.uploads, section_.work}) {
-    for (const Step& step : steps) frame.drop(step.dying);
+    for (const Step& step : steps) walker.drop(step.dying);
   }
   for (size_t i = 0; i < outputs.size(); ++i)
-    frame.write(section_.outputs[i].place, std::move(outputs[i]));
+    walker.write(section_.outputs[i].place, std::move(outputs[i]));
   for (size_t i = 0; i < section_.defined_symbols.size(); ++i)
-    frame.sizes().set(section_.defined_symbols[i], plan.defined_sizes()[i]);
-  download(frame, run);
+    walker.sizes().set(section_.defined_symbols[i], plan.defined_sizes()[i]);
+  download(walker, run);
   run.complete();
 }
 
-void SectionRunner::download(Frame& frame, DeviceRun& run) const {
+void SectionRunner::download(Walker& walker, DeviceRun& run) const {
   for (const Step& step : section_.downloads) {
-    frame.write(step.results.front(),
-                run.begin_download(*step.node, frame.read(step.operands.front())));
-    frame.drop(step.dying);
+    walker.write(step.results.front(),
+                 run.begin_download(*step.node, walker.read(step.operands.front())));
+    walker.drop(step.dying);
   }
   run.finish_downloads();
 }

@@ -11,34 +11,34 @@ namespace brz::cuda {
 /// For many threads at once.
 class SectionRunner {
  public:
-  /// Keeps references to `steps`, which the section is part of, and to `program`.
-  SectionRunner(Section section, interpreter::Program& steps, const DeviceProgram& program);
+  /// Keeps references to `steps`, which the section is part of, and to `kernels`.
+  SectionRunner(Section section, interpreter::PlannedRegion& steps, const LoadedKernels& kernels);
   SectionRunner(const SectionRunner&) = delete;
   SectionRunner& operator=(const SectionRunner&) = delete;
   ~SectionRunner() { forget_plans(); }
 
   /// The host's steps before the section too.
-  void run(interpreter::Frame& frame, DeviceRun& run);
+  void run(interpreter::Walker& walker, DeviceRun& run);
   void forget_plans();
 
  private:
   /// All that a recording depends on.
   using Key = std::vector<int64_t>;
 
-  std::vector<Tensor> gather_inputs(const interpreter::Frame& frame, DeviceRun& run) const;
+  std::vector<Tensor> gather_inputs(const interpreter::Walker& walker, DeviceRun& run) const;
   std::vector<bool> outputs_that_stay(const Destinations& destinations) const;
   std::optional<Key> key_of(std::span<const Tensor> inputs, const Bindings& sizes,
                             const std::vector<bool>& stays_on_gpu) const;
   bool was_walked(const Key& key);
   void note_walk(Key key);
 
-  void walk(std::vector<Tensor> inputs, interpreter::Frame& frame, DeviceRun& run) const;
-  void replay(Plan& plan, std::span<const Tensor> inputs, interpreter::Frame& frame,
+  void walk(std::vector<Tensor> inputs, interpreter::Walker& walker, DeviceRun& run) const;
+  void replay(Plan& plan, std::span<const Tensor> inputs, interpreter::Walker& walker,
               DeviceRun& run);
-  void download(interpreter::Frame& frame, DeviceRun& run) const;
+  void download(interpreter::Walker& walker, DeviceRun& run) const;
 
   const Section section_;
-  interpreter::Program& steps_;
+  interpreter::PlannedRegion& steps_;
   Gpu* gpu_;  // null unless the section uses one alone
   Allowance allowance_;
   std::mutex mutex_;

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "interpreter/invariance.h"
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 
 namespace brz::cuda {
 namespace {

@@ -14,7 +14,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "interpreter/program.h"
+#include "interpreter/planned_region.h"
 
 namespace brz::cuda {
 

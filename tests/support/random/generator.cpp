@@ -5,7 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "ir/analysis.h"
+#include "ir/analysis/queries.h"
 #include "tests/support/random/elements.h"
 
 namespace brz::testing {

@@ -130,10 +130,11 @@ Tracked normalization(Generator& g) {
   const auto normalize = g.random.chance(0.5) ? softmax : layer_norm;
   Tracked y;
   if (g.random.chance(0.3)) {
-    const Values results = composite("normalization", {axis}, {x.value}, [&](const Values& inner) {
-      y = normalize(g, moved(inner[0], x), axis);
-      return Values{y.value};
-    });
+    const Values results =
+        composite(Op::composite, {{"name", "normalization"}}, {x.value}, [&](const Values& inner) {
+          y = normalize(g, moved(inner[0], x), axis);
+          return Values{y.value};
+        });
     y.value = results[0];
   } else {
     y = normalize(g, x, axis);

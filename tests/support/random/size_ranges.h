@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "ir/size.h"
+#include "ir/size/size.h"
 
 namespace brz::testing {
 

@@ -1,0 +1,59 @@
+#include "compiler/kernel/panels.h"
+
+#include "ir/builder.h"
+
+namespace brz {
+namespace {
+
+Shape with_last(const Shape& shape, size_t dropped, const Shape& last) {
+  Shape result(shape.begin(), shape.end() - static_cast<int64_t>(dropped));
+  result.insert(result.end(), last.begin(), last.end());
+  return result;
+}
+
+}  // namespace
+
+Value padded_axis(Value x, int64_t axis, int64_t multiple) {
+  Shape high(x.rank(), 0);
+  high[normalize_axis(axis, x.rank())] = round_up(x.dim(axis), multiple) - x.dim(axis);
+  return pad(x, 0, Shape(x.rank(), 0), high);
+}
+
+Value stored_panels(Value matrices, int64_t width, int64_t interleaved) {
+  const Value padded = padded_axis(matrices, -1, width);
+  const Size rows = floor_div(padded.dim(-2), interleaved);
+  const Size panels = ceil_div(matrices.dim(-1), width);
+  if (interleaved == 1)
+    return stored(
+        move_axis(reshape(padded, with_last(padded.shape(), 1, {panels, width})), -2, -3));
+  const Value split =
+      reshape(padded, with_last(padded.shape(), 2, {rows, interleaved, panels, width}));
+  return stored(reshape(move_axis(move_axis(split, -3, -1), -3, -4),
+                        with_last(padded.shape(), 2, {panels, rows, width * interleaved})));
+}
+
+Value in_panels(Value matrices, int64_t width, int64_t interleaved) {
+  if (matrices.op() == Op::broadcast) {
+    const Value source = matrices.node->operands.front();
+    if (source.rank() >= 2 && source.dim(-1) == matrices.dim(-1) &&
+        source.dim(-2) == matrices.dim(-2)) {
+      return broadcast_to(in_panels(source, width, interleaved), matrices.shape());
+    }
+  }
+  Value rows = move_axis(stored_panels(matrices, width, interleaved), -3, -2);
+  const Size columns = rows.dim(-2) * width;
+  if (interleaved > 1)
+    rows = move_axis(reshape(rows, with_last(rows.shape(), 1, {width, interleaved})), -1, -3);
+  return slice_axis(reshape(rows, with_last(matrices.shape(), 1, {columns})), -1, 0,
+                    matrices.dim(-1));
+}
+
+Value in_panels(const Node& conv, Value weights, int64_t width, int64_t interleaved) {
+  const int64_t groups = conv.integer("groups");
+  const Shape by_group = {element_count(with_last(weights.shape(), 1, {})), groups,
+                          floor_div(weights.dim(-1), groups)};
+  const Value packed = in_panels(move_axis(reshape(weights, by_group), 1, 0), width, interleaved);
+  return reshape(move_axis(packed, 0, 1), weights.shape());
+}
+
+}  // namespace brz

@@ -1,0 +1,1 @@
+braze_layer(formulas USES braze_ir)

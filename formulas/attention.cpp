@@ -1,0 +1,78 @@
+#include "formulas/attention.h"
+
+#include "formulas/formulas.h"
+
+namespace brz {
+namespace {
+
+/// A softmax over the last axis that gives zeros for a row that is wholly masked.
+Value masked_softmax(Value scores) {
+  const Value largest = reduce(scores, Op::max, {-1}, true);
+  const Value powers = exp(scores - select(equal(largest, -kInfinity), 0, largest));
+  const Value sum = reduce(powers, Op::add, {-1}, true);
+  return powers * select(equal(sum, 0), 0, 1 / sum);
+}
+
+Attributes attributes_of(const Attending& how) {
+  Attributes attributes;
+  if (how.scale) attributes.push_back({"scale", *how.scale});
+  if (how.softcap > 0) attributes.push_back({"softcap", how.softcap});
+  if (how.scores) attributes.push_back(choice_attribute(Op::attention, "scores", *how.scores));
+  const auto [before, after] = how.window;
+  if (before >= 0) attributes.push_back({"keys_before", before});
+  if (after >= 0) attributes.push_back({"keys_after", after});
+  if (before >= 0 || after >= 0) attributes.push_back({"past", Shape{how.past}});
+  return attributes;
+}
+
+}  // namespace
+
+Value KeyWindow::holds(Value first, const Size& queries, const Size& keys) const {
+  if (keys_before < 0 && keys_after < 0) return {};
+  const Value key = count_to(first.graph(), keys);
+  const Value query = along_axis(count_to(first.graph(), queries), 0, 2) + first;
+  if (keys_before < 0) return key - query <= keys_after;
+  const Value is_recent = query - key <= keys_before;
+  return keys_after < 0 ? is_recent : is_recent & (key - query <= keys_after);
+}
+
+Value hiding(Value visible, Value bias, DType dtype) {
+  return select(visible, bias ? bias : scalar(visible.graph(), dtype, 0), -kInfinity);
+}
+
+Value score_scale(Graph& graph, std::optional<float> scale, DType dtype, const Size& head_size) {
+  return scale ? scalar(graph, dtype, *scale) : 1 / sqrt(size_as(graph, head_size, dtype));
+}
+
+Value grouped_product(Value a, Value b) {
+  if (a.dim(1) == b.dim(1)) return matmul(a, b);
+  const Value grouped =
+      reshape(a, {a.dim(0), b.dim(1), floor_div(a.dim(1), b.dim(1)) * a.dim(2), a.dim(3)});
+  return reshape(matmul(grouped, b), {a.dim(0), a.dim(1), a.dim(2), b.dim(3)});
+}
+
+Values attend(Value queries, Value keys, Value values, Value bias, const Attending& how) {
+  Graph& graph = queries.graph();
+  const DType dtype = accumulator_dtype(queries.dtype());
+  Values operands = {queries, keys, values};
+  if (bias) operands.push_back(bias);
+  return composite(Op::attention, attributes_of(how), operands, [&](const Values& in) {
+    Value added = bias ? in[3] : Value();
+    if (const Value near =
+            how.window.holds(size_value(graph, how.past), in[0].dim(2), in[1].dim(2)))
+      added = hiding(near, added, dtype);
+    const Value scale = score_scale(graph, how.scale, dtype, queries.dim(3));
+    const double cap = how.softcap;
+    const Value scaled = grouped_product(widen(in[0]), move_axis(widen(in[1]), 3, 2)) * scale;
+    const Value capped = cap > 0 ? tanh(scaled / cap) * cap : scaled;
+    const Value biased = added ? capped + broadcast_to(added, scaled.shape()) : capped;
+    const Value weights = masked_softmax(biased);
+    Values results = {cast(grouped_product(weights, cast(in[2], dtype)), queries.dtype())};
+    if (how.scores)
+      results.push_back(
+          cast(Values{scaled, capped, biased, weights}[*how.scores], queries.dtype()));
+    return results;
+  });
+}
+
+}  // namespace brz

@@ -1,0 +1,39 @@
+// Attention, as a composite. Its operands are [batch, heads, length, size], and several heads of
+// the queries in a row may share one of the keys and values.
+#pragma once
+
+#include <optional>
+
+#include "ir/builder.h"
+
+namespace brz {
+
+/// How far from its own position a query sees. Causal attention has 0 keys after it.
+struct KeyWindow {
+  int64_t keys_before = -1;  // negative for all
+  int64_t keys_after = -1;
+
+  /// bool[..., queries, keys], where the first query is at the position `first`; null if all true.
+  Value holds(Value first, const Size& queries, const Size& keys) const;
+};
+
+/// The attributes of an `attention` node.
+struct Attending {
+  std::optional<float> scale;  // of the scores; by default 1 / sqrt(size)
+  float softcap = 0;           // if above 0, a tanh keeps the scores within it
+  /// The second result, if any: the scores once they are scaled (0), capped, biased or weights (3).
+  std::optional<int64_t> scores;
+  KeyWindow window;
+  Size past = 0;  // the position of the first query among the keys
+};
+
+/// `bias` is added to the scores, and may be null. A query that sees no key gives zeros.
+Values attend(Value queries, Value keys, Value values, Value bias, const Attending& how);
+
+/// `bias`, or zeros if that is null, with -inf wherever `visible` is false.
+Value hiding(Value visible, Value bias, DType dtype);
+Value score_scale(Graph& graph, std::optional<float> scale, DType dtype, const Size& head_size);
+/// A product per head, where several heads of `a` in a row share one of `b`.
+Value grouped_product(Value a, Value b);
+
+}  // namespace brz

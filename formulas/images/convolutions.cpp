@@ -1,0 +1,203 @@
+#include "formulas/images/convolutions.h"
+
+#include <algorithm>
+
+#include "formulas/formulas.h"
+#include "formulas/integers.h"
+
+namespace brz {
+namespace {
+
+/// A transposed convolution as plain ones. The output at `place * stride + phase` meets only the
+/// weights at `tap * stride + phase`, so a plain convolution can compute phases as channels, and no
+/// time goes into the zeros between the inputs. Where the stride does not divide the window, the
+/// first phases have one tap more:
+///
+///   window 5, stride 3:  phases 0 and 1 have the weights (0, 3) and (1, 4), and phase 2 has (2)
+///
+/// Each kind gets its own convolution. A weight of 0 in place of the missing tap would turn an
+/// infinity outside the window into NaN.
+class Phases {
+ public:
+  Phases(Value x, Value weights, const Sliding& sliding, int64_t groups, const Shape& space,
+         DType dtype)
+      : x_(cast(x, dtype)), weights_(weights), sliding_(sliding), groups_(groups), space_(space) {
+    for (int64_t i = 0; i < rank(); ++i) {
+      // Only as much padding as the wanted outputs need.
+      const int64_t stride = sliding.strides[i];
+      const Size& window = weights.dim(i + 2);
+      const Size fewest_taps = stride == 1 ? window : max(floor_div(window, stride), 1);
+      first_place_.push_back(min(reach(fewest_taps, i), floor_div(sliding.low[i], stride)));
+      high_.push_back(max(ceil_div(sliding.low[i] + space[i], stride) - x.dim(i + 1), 0));
+    }
+  }
+
+  Value result() const {
+    Value phases = from_axis(0, weights_);
+    // Picking among the parts for each element of a transpose costs more than a copy.
+    if (phases.op() == Op::concat) phases = x_.graph().add({Op::copy, {phases}}).result();
+    const Value y = interleaved(phases);
+    Shape starts(y.rank(), 0);
+    for (int64_t i = 0; i < rank(); ++i) {
+      starts[i + 1] = sliding_.low[i] - first_place_[i] * sliding_.strides[i];
+    }
+    return slice(y, starts, joined(joined({y.dim(0)}, space_), {y.dim(-1)}), Ints(y.rank(), 1));
+  }
+
+ private:
+  int64_t rank() const { return x_.rank() - 2; }
+  Size reach(const Size& taps, int64_t i) const { return (taps - 1) * sliding_.dilations[i]; }
+
+  /// `[n, places..., groups, phases..., o / groups]`. The window's axes before `i` have been split:
+  /// `weights` is `[c, o / groups, (taps, phases)..., window...]`.
+  Value from_axis(int64_t i, Value weights) const {
+    if (i == rank()) return convolved(weights);
+    const int64_t axis = 2 + (2 * i);
+    const int64_t stride = sliding_.strides[i];
+    const Size& window = weights.dim(axis);
+    const Size taps = ceil_div(window, stride);
+    Shape split = weights.shape();
+    split[axis] = stride;
+    split.insert(split.begin() + axis, taps);
+    const Value table = reshape(pad_axis(weights, 0, axis, 0, taps * stride - window), split);
+    const auto part = [&](const Size& tap_count, const Size& first_phase, const Size& phase_count) {
+      const Value phases = slice_axis(table, axis + 1, first_phase, phase_count);
+      return from_axis(i + 1, reverse(slice_axis(phases, axis, 0, tap_count), axis));
+    };
+    const Size longer = mod(window, stride);
+    if (longer == 0) return part(taps, 0, stride);
+    const Value front = part(taps, 0, longer);
+    const int64_t phase_axis = rank() + 2 + i;
+    if (taps == 1) return pad_axis(front, 0, phase_axis, 0, stride - longer);
+    return concat({front, part(taps - 1, longer, stride - longer)}, phase_axis);
+  }
+
+  Value convolved(Value weights) const {
+    const Size members = floor_div(weights.dim(0), groups_);
+    Sliding overlap{.dilations = sliding_.dilations, .high = high_};
+    Shape taps;
+    Shape channels = {groups_};
+    Ints tap_axes;
+    Ints channel_axes = {1, 0};
+    for (int64_t i = 0; i < rank(); ++i) {
+      taps.push_back(weights.dim(2 + (2 * i)));
+      channels.push_back(weights.dim(3 + (2 * i)));
+      tap_axes.push_back(3 + (2 * i));
+      channel_axes.push_back(4 + (2 * i));
+      overlap.low.push_back(reach(taps[i], i) - first_place_[i]);
+    }
+    channels.push_back(weights.dim(1));
+    Ints order = tap_axes;
+    order.insert(order.end(), channel_axes.begin(), channel_axes.end());
+    order.push_back(2);
+    const Value grouped = reshape(weights, joined({groups_, members}, row_shape(weights)));
+    const Value filter =
+        reshape(transpose(grouped, order), joined(taps, {members, element_count(channels)}));
+    const Value y = conv(x_, cast(filter, x_.dtype()), overlap, groups_);
+    return reshape(y, joined(sub_shape(y.shape(), 0, rank() + 1), channels));
+  }
+
+  /// Gives `[n, (places * phases)..., o]`.
+  Value interleaved(Value y) const {
+    Ints order = {0};
+    Shape merged = {y.dim(0)};
+    for (int64_t i = 0; i < rank(); ++i) {
+      order.insert(order.end(), {1 + i, rank() + 2 + i});
+      merged.push_back(y.dim(1 + i) * sliding_.strides[i]);
+    }
+    order.insert(order.end(), {rank() + 1, (2 * rank()) + 2});
+    return reshape(transpose(y, order), joined(merged, {y.dim(-1) * groups_}));
+  }
+
+  Value x_;
+  Value weights_;
+  const Sliding& sliding_;
+  int64_t groups_;
+  const Shape& space_;
+  Shape first_place_;  // that each convolution computes
+  Shape high_;
+};
+
+/// Multiplies each pixel by the whole window, and adds the products where they land.
+Value scattered_products(Value x, Value weights, const Sliding& sliding, int64_t groups,
+                         const Shape& space) {
+  const int64_t rank = x.rank() - 2;
+  const Shape places = space_of(x);
+  const Shape window = sub_shape(weights.shape(), 2, weights.rank());
+  const Size members = floor_div(weights.dim(0), groups);
+  const Size outputs = weights.dim(1) * groups;
+  const Size taps = element_count(window);
+  const Value grouped = reshape(weights, {groups, members, weights.dim(1), taps});
+  const Value filter =
+      reshape(transpose(grouped, {1, 0, 3, 2}), joined(Shape(rank, 1), {members, taps * outputs}));
+  const Value by_group = reshape(conv(widen(x), widen(filter), {}, groups),
+                                 {x.dim(0), element_count(places), groups, taps, weights.dim(1)});
+  const Value products = reshape(move_axis(by_group, 2, 3),
+                                 joined(joined({x.dim(0)}, places), joined(window, {outputs})));
+  Shape room = {x.dim(0)};
+  for (int64_t i = 0; i < rank; ++i) {
+    const Size last_start = (places[i] - 1) * sliding.strides[i];
+    room.push_back(
+        max(last_start + window_span(window[i], sliding.dilations[i]), sliding.low[i] + space[i]));
+  }
+  room.push_back(outputs);
+  const Value sums =
+      scatter(full(x.graph(), {products.dtype(), room}, 0), products,
+              grid_positions(x.graph(), places, sliding.strides, window, sliding.dilations), 1,
+              false, Op::add);
+  return slice(sums, joined(joined({0}, sliding.low), {0}),
+               joined(joined({x.dim(0)}, space), {outputs}), Ints(x.rank(), 1));
+}
+
+/// With one channel in a group there is no matrix to multiply, and a reduction does best.
+Value depthwise_weights_gradient(Value x, Value gradient, const Windows& windows, int64_t groups) {
+  const Value by_group =
+      reshape(widen(gradient), joined(sub_shape(gradient.shape(), 0, gradient.rank() - 1),
+                                      {groups, floor_div(gradient.dim(-1), groups)}));
+  const Value terms =
+      unsqueeze(widen(windows.patches(x, 0)), {-1}) * unsqueeze(by_group, windows.tap_axes());
+  const Value sums = reduce(terms, Op::add, axes_between(0, 1 + windows.rank()));
+  return reshape(cast(sums, x.dtype()), joined(windows.window, {1, gradient.dim(-1)}));
+}
+
+}  // namespace
+
+Value transposed_conv(Value x, Value weights, const Sliding& sliding, int64_t groups,
+                      const Shape& space, DType dtype) {
+  const auto has_plain_phases = [&](int64_t i) {
+    return sliding.strides[i] == 1 ||
+           (sliding.dilations[i] == 1 && weights.dim(i + 2).is_constant());
+  };
+  if (std::ranges::all_of(all_axes(x.rank() - 2), has_plain_phases)) {
+    return Phases(x, weights, sliding, groups, space, dtype).result();
+  }
+  return cast(scattered_products(x, weights, sliding, groups, space), dtype);
+}
+
+// The gradient is the window of a convolution in which the batch and the channels trade places, as
+// do the strides and the dilations. No patch of the input is ever stored.
+Value conv_weights_gradient(Value x, Value gradient, const Windows& windows, int64_t groups) {
+  if (groups > 1 && x.dim(-1) == groups) {
+    return depthwise_weights_gradient(x, gradient, windows, groups);
+  }
+  const int64_t rank = windows.rank();
+  const Size members = floor_div(x.dim(-1), groups);
+  const Value taps = move_axis(with_some_space(gradient), 0, -2);
+  Sliding swapped{windows.sliding.dilations, windows.sliding.strides, windows.sliding.low, {}};
+  for (int64_t i = 0; i < rank; ++i) {
+    const Size last_start = (windows.window[i] - 1) * swapped.strides[i];
+    const Size end = last_start + window_span(taps.dim(i), swapped.dilations[i]);
+    swapped.high.push_back(max(end - swapped.low[i] - windows.space[i], 0));
+  }
+  Ints order = axes_between(1, rank + 2);
+  order.insert(order.begin(), rank + 2);
+  order.push_back(0);
+  const Value grouped = reshape(x, joined(sub_shape(x.shape(), 0, rank + 1), {groups, members}));
+  const Value images = reshape(transpose(grouped, order),
+                               joined(joined({members}, windows.space), {x.dim(0) * groups}));
+  const Value sums = move_axis(conv(images, taps, swapped, groups), 0, -2);
+  return slice(sums, Shape(x.rank(), 0), joined(windows.window, {members, gradient.dim(-1)}),
+               Ints(x.rank(), 1));
+}
+
+}  // namespace brz

@@ -1,0 +1,18 @@
+// The two transposes of a convolution, which are its gradients. Channels are last.
+#pragma once
+
+#include "formulas/images/windows.h"
+
+namespace brz {
+
+/// Spreads `x[n, places..., c]` by `weights[c, o / groups, window...]`, and gives
+/// `[n, space..., o]` from `sliding.low` on. `sliding.high` is not read. The result has
+/// `dtype`, which is that of the operands or a wider one.
+Value transposed_conv(Value x, Value weights, const Sliding& sliding, int64_t groups,
+                      const Shape& space, DType dtype);
+
+/// The gradient `[window..., c / groups, o]` of the weights that turned `x[n, space..., c]` into a
+/// result with `gradient[n, places..., o]`.
+Value conv_weights_gradient(Value x, Value gradient, const Windows& windows, int64_t groups);
+
+}  // namespace brz

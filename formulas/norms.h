@@ -1,0 +1,21 @@
+// The normalizations that are composites: see ir/composites.cpp.
+#pragma once
+
+#include <optional>
+
+#include "ir/builder.h"
+
+namespace brz {
+
+/// A vector with one element per channel of `x`, ready to broadcast against it.
+Value per_channel(Value x, Value vector);
+
+/// `bias` may be null. With a type for `statistics`, the mean and the inverse deviation follow.
+Values layer_norm(Value x, Value scale, Value bias, int64_t axis, float epsilon,
+                  std::optional<DType> statistics = {});
+/// The result has the type of the scale.
+Value rms_norm(Value x, Value scale, int64_t axis, float epsilon);
+Value instance_norm(Value x, Value scale, Value bias, float epsilon);
+Value group_norm(Value x, Value scale, Value bias, int64_t groups, float epsilon);
+
+}  // namespace brz

@@ -1,0 +1,19 @@
+// Between a model's inputs and outputs, and the parts that they have in its graph
+// (ir/model/role.h).
+#pragma once
+
+#include "importers/common/structures.h"
+#include "ir/model/input_types.h"
+
+namespace brz {
+
+/// Adds the parts of an input that is a sequence or optional. Its named sizes tie it to no other
+/// input, since the tensors of a sequence may differ and an optional may be empty.
+Structure add_structured_input(Graph& graph, const Port& port, InputTypes& types,
+                               const ImportOptions& options);
+
+void add_structured_output(Graph& graph, const std::string& name, const Structure& structure);
+/// Adds the only tensor of `holder`.
+void add_output_of_varying_rank(Graph& graph, const std::string& name, const List& holder);
+
+}  // namespace brz

@@ -1,0 +1,132 @@
+// Quantized ops. Casts from floats saturate.
+#include "formulas/formulas.h"
+#include "formulas/numbers/conversions.h"
+#include "importers/onnx/ops/networks/window.h"
+#include "importers/onnx/rules.h"
+#include "ir/narrow.h"
+
+namespace brz::onnx {
+namespace {
+
+bool is_single(Value parameter) { return element_count(parameter.shape()) == 1; }
+
+/// A scale or zero point for the whole of `x`, for each position of an axis, or for each block on
+/// that axis, ready to broadcast against `x`.
+Value spread(const OnnxNode& node, Value parameter, Value x) {
+  parameter = decode_narrow(parameter);
+  // A vector lacks the default axis, so a parameter whose size is open can only be a single one.
+  const bool has_no_axis = !node.has("axis") && x.rank() < 2 && !is_static(parameter.shape());
+  if (is_single(parameter) || has_no_axis) return reshape(parameter, {});
+  const int64_t axis = node.axis(1, x.rank());
+  const int64_t block = node.integer("block_size", 0);
+  if (block <= 0) return broadcast_to(along_axis(parameter, axis, x.rank()), x.shape());
+  return with_shape(gather(parameter, {count_to(node.graph(), x.dim(axis)) / block}, axis, false),
+                    x.shape());
+}
+
+Value round_and_shift(Value scaled, Value zero_point) {
+  if (!is_narrow_float(zero_point.dtype())) scaled = apply(Op::round, scaled);
+  return convert(scaled + convert(zero_point, scaled.dtype()), zero_point.dtype());
+}
+
+Value quantize(const OnnxNode& node) {
+  const Value x = node.input(0);
+  const Value scale = spread(node, node.input(1), x);
+  const DType precision =
+      node.dtype("precision", is_float(scale.dtype()) ? scale.dtype() : DType::f64);
+  const DType dtype =
+      node.has_input(2) ? node.input(2).dtype() : node.dtype("output_dtype", DType::u8);
+  Value y = widen(cast(x, precision) / cast(scale, precision));
+  if (!is_narrow_float(dtype)) y = apply(Op::round, y);
+  if (node.has_input(2)) y = y + cast(spread(node, node.input(2), x), y.dtype());
+  if (is_narrow(dtype) && !is_narrow_float(dtype)) {
+    y = clamp(y, range_of(dtype).lowest, range_of(dtype).highest);
+  }
+  return convert(y, dtype, {.saturate = node.flag("saturate", true)});
+}
+
+Value dequantize(const OnnxNode& node) {
+  const Value x = decode_narrow(node.input(0));
+  const Value scale = spread(node, node.input(1), x);
+  const DType exact = is_float(x.dtype()) ? DType::f32 : DType::i32;
+  Value centered = cast(x, exact);
+  if (node.has_input(2)) centered = centered - cast(spread(node, node.input(2), x), exact);
+  const Value y = cast(centered, DType::f32) * cast(scale, DType::f32);
+  return cast(y, node.dtype("output_dtype", scale.dtype()));
+}
+
+Values quantize_dynamically(const OnnxNode& node) {
+  const Value x = node.input(0);
+  const Value low = minimum(reduce(x, Op::min, all_axes(x.rank())), 0);
+  const Value high = maximum(reduce(x, Op::max, all_axes(x.rank())), 0);
+  const Value scale = select(equal(high, low), 1, (high - low) / 255);
+  const Value zero_point = cast(apply(Op::round, -low / scale), DType::u8);
+  return {round_and_shift(x / scale, zero_point), scale, zero_point};
+}
+
+/// A vector of parameters belongs to `axis` of `x`, and any other shape broadcasts as it is.
+Value aligned_with(Value x, int64_t axis, Value parameter) {
+  if (is_single(parameter)) return reshape(parameter, {});
+  return parameter.rank() == 1 ? along_axis(parameter, axis, x.rank()) : parameter;
+}
+
+/// An input as i32, or f32 if it holds floats, less its zero point.
+Value centered(const OnnxNode& node, int64_t index, int64_t zero_point_index, int64_t axis) {
+  const DType exact = is_narrow_float(node.input(index).dtype()) ? DType::f32 : DType::i32;
+  const Value x = convert(node.input(index), exact);
+  if (!node.has_input(zero_point_index)) return x;
+  return x - broadcast_to(convert(aligned_with(x, axis, node.input(zero_point_index)), exact),
+                          x.shape());
+}
+
+Value requantize(const OnnxNode& node, Value sums, Value left_scale, Value right_scale) {
+  const Value factor = widen(left_scale) * widen(right_scale) / widen(node.scalar_input(6));
+  return round_and_shift(cast(sums, DType::f32) * factor, node.scalar_input(7));
+}
+
+Value integer_matmul(const OnnxNode& node) {
+  return matmul(centered(node, 0, 2, -2), centered(node, 1, 3, -1));
+}
+
+Value quantized_matmul(const OnnxNode& node) {
+  const Value a = centered(node, 0, 2, -2);
+  const Value b = centered(node, 3, 5, -1);
+  const DType common = is_float(a.dtype()) ? a.dtype() : b.dtype();
+  const Value sums = matmul(cast(a, common), cast(b, common));
+  return requantize(node, sums, aligned_with(sums, -2, node.input(1)),
+                    aligned_with(sums, -1, node.input(4)));
+}
+
+Value convolve_centered(const OnnxNode& node, int64_t weights_index, int64_t zero_point_index) {
+  node.input_of_rank(weights_index, node.input_of_min_rank(0, 3).rank());
+  const Value x = centered(node, 0, 2, 1);
+  return convolve_to_channels_last(node, x, centered(node, weights_index, zero_point_index, 0),
+                                   x.dtype());
+}
+
+Value integer_convolution(const OnnxNode& node) {
+  return move_axis(convolve_centered(node, 1, 3), -1, 1);
+}
+
+Value quantized_convolution(const OnnxNode& node) {
+  Value sums = convolve_centered(node, 3, 5);
+  if (node.has_input(8)) sums = sums + with_shape(node.input(8), {sums.dim(-1)});
+  return move_axis(
+      requantize(node, sums, node.scalar_input(1), aligned_with(sums, -1, node.input(4))), -1, 1);
+}
+
+}  // namespace
+
+Rules quantization_rules() {
+  return {
+      {"ConvInteger", integer_convolution},
+      {"DequantizeLinear", dequantize},
+      {"DynamicQuantizeLinear", quantize_dynamically},
+      {"MatMulInteger", integer_matmul},
+      {"QLinearConv", quantized_convolution},
+      {"QLinearMatMul", quantized_matmul},
+      {"QuantizeLinear", quantize},
+  };
+}
+
+}  // namespace brz::onnx

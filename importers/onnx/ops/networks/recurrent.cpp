@@ -1,0 +1,210 @@
+// Recurrent layers. The products with the inputs are done for all steps at once, before the loop.
+#include <cctype>
+#include <functional>
+#include <string>
+
+#include "formulas/formulas.h"
+#include "formulas/loops.h"
+#include "importers/onnx/rules.h"
+
+namespace brz::onnx {
+namespace {
+
+using Activation = std::function<Value(Value)>;
+
+/// Hands out an attribute's numbers in turn, to the activations that take one.
+class Coefficients {
+ public:
+  Coefficients(const OnnxNode& node, std::string_view name)
+      : values_(node.has(name) ? node.reals(name) : std::vector<float>()) {}
+  float next(float fallback) { return used_ < values_.size() ? values_[used_++] : fallback; }
+
+ private:
+  std::vector<float> values_;
+  size_t used_ = 0;
+};
+
+Activation activation_named(std::string name, Coefficients& alphas, Coefficients& betas) {
+  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (name == "sigmoid") return [](Value x) { return logistic(x); };
+  if (name == "tanh") return [](Value x) { return tanh(x); };
+  if (name == "relu") return [](Value x) { return maximum(x, 0); };
+  if (name == "softsign") return [](Value x) { return x / (1 + abs(x)); };
+  if (name == "softplus") return [](Value x) { return maximum(x, 0) + log1p(exp(-abs(x))); };
+  if (name == "affine")
+    return [a = alphas.next(1), b = betas.next(0)](Value x) { return x * a + b; };
+  if (name == "leakyrelu")
+    return [a = alphas.next(0.01F)](Value x) { return select(x < 0, x * a, x); };
+  if (name == "thresholdedrelu")
+    return [a = alphas.next(1)](Value x) { return select(x > a, x, 0); };
+  if (name == "elu")
+    return [a = alphas.next(1)](Value x) { return select(x < 0, expm1(x) * a, x); };
+  if (name == "scaledtanh")
+    return [a = alphas.next(1), b = betas.next(1)](Value x) { return tanh(x * b) * a; };
+  if (name == "hardsigmoid") {
+    return
+        [a = alphas.next(0.2F), b = betas.next(0.5F)](Value x) { return clamp(x * a + b, 0, 1); };
+  }
+  fail_invalid("'{}' is not an activation", name);
+}
+
+/// The activations of all directions, one direction after the other.
+std::vector<Activation> activations_of(const OnnxNode& node, const Names& defaults,
+                                       int64_t directions) {
+  const AttributeProto* given = node.find_attribute("activations");
+  const Names& names = given != nullptr && !given->strings.empty() ? given->strings : defaults;
+  Coefficients alphas(node, "activation_alpha");
+  Coefficients betas(node, "activation_beta");
+  std::vector<Activation> activations;
+  for (size_t i = 0; i < defaults.size() * directions; ++i) {
+    activations.push_back(activation_named(std::string(names[i % names.size()]), alphas, betas));
+  }
+  return activations;
+}
+
+/// The weights of one direction. Those of all gates lie side by side on the last axis.
+struct Cell {
+  const OnnxNode& node;
+  Size hidden;
+  const Activation* activations;
+  Value recurrence;       // [hidden, gates * hidden]
+  Value recurrence_bias;  // null if it is part of the projected inputs
+  Value peepholes;        // null if there are none
+
+  Value gate(Value all, int64_t first, int64_t count = 1) const {
+    return slice_axis(all, -1, hidden * first, hidden * count);
+  }
+  Value activate(int index, Value x) const {
+    return activations[index](node.has("clip") ? clamp(x, -node.real("clip"), node.real("clip"))
+                                               : x);
+  }
+};
+
+/// Gives the next states, of which the first is the output, from one step's projected inputs.
+using Step = Values (*)(const Cell& cell, Value projected, const Values& states);
+
+Values simple_step(const Cell& cell, Value projected, const Values& states) {
+  return {cell.activate(0, projected + dot(states[0], cell.recurrence))};
+}
+
+Values gru_step(const Cell& cell, Value projected, const Values& states) {
+  const Value state = states[0];
+  const bool resets_last = cell.node.flag("linear_before_reset");
+  Value recurrent = dot(state, resets_last ? cell.recurrence : cell.gate(cell.recurrence, 0, 2));
+  if (cell.recurrence_bias) recurrent = recurrent + cell.recurrence_bias;
+  const Value update = cell.activate(0, cell.gate(projected, 0) + cell.gate(recurrent, 0));
+  const Value reset = cell.activate(0, cell.gate(projected, 1) + cell.gate(recurrent, 1));
+  const Value memory = resets_last ? reset * cell.gate(recurrent, 2)
+                                   : dot(reset * state, cell.gate(cell.recurrence, 2));
+  const Value candidate = cell.activate(1, cell.gate(projected, 2) + memory);
+  return {(1 - update) * candidate + update * state};
+}
+
+Values lstm_step(const Cell& cell, Value projected, const Values& states) {
+  const Value sums = projected + dot(states[0], cell.recurrence);
+  const auto peeping = [&](int64_t index, Value memory) {
+    const Value sum = cell.gate(sums, index);
+    return cell.activate(0, cell.peepholes ? sum + cell.gate(cell.peepholes, index) * memory : sum);
+  };
+  const Value input = peeping(0, states[1]);
+  const Value forget = cell.node.flag("input_forget") ? 1 - input : peeping(2, states[1]);
+  const Value memory = forget * states[1] + input * cell.activate(1, cell.gate(sums, 3));
+  return {peeping(1, memory) * cell.activations[2](memory), memory};
+}
+
+struct Layer {
+  Step step;
+  int64_t gates;
+  int64_t states;
+  Names activations;
+};
+
+/// Gives the last states, and then the outputs of all steps. `x` is `[steps, batch, inputs]`.
+Values run_direction(const OnnxNode& node, const Layer& layer, Value x, int64_t direction,
+                     bool backward, const Activation* activations) {
+  Graph& graph = node.graph();
+  const auto own = [&](int64_t index, int64_t rank, int64_t axis = 0) {
+    return widen(take(node.input_of_rank(index, rank), axis, direction));
+  };
+  const Size hidden = node.input_of_rank(2, 3).dim(2);
+  const Size width = hidden * layer.gates;
+  Cell cell{node, hidden, activations, transpose(with_shape(own(2, 3), {width, hidden}), {1, 0})};
+  if (node.has_input(7)) cell.peepholes = own(7, 2);
+
+  Value projected = dot(x, transpose(with_shape(own(1, 3), {width, x.dim(2)}), {1, 0}));
+  if (node.has_input(3)) {
+    const Value biases = reshape(own(3, 2), {2, width});
+    if (node.flag("linear_before_reset")) cell.recurrence_bias = take(biases, 0, 1);
+    projected = projected + (cell.recurrence_bias ? take(biases, 0, 0)
+                                                  : take(biases, 0, 0) + take(biases, 0, 1));
+  }
+  const Type state = {x.dtype(), {x.dim(1), hidden}};
+  Values initial;
+  for (int64_t index = 5; index < 5 + layer.states; ++index) {
+    initial.push_back(node.has_input(index)
+                          ? with_shape(own(index, 3, node.flag("layout") ? 1 : 0), state.shape)
+                          : full(graph, state, 0));
+  }
+  Value lengths;
+  if (node.has_input(4))
+    lengths = unsqueeze(cast(with_shape(node.input(4), {x.dim(1)}), DType::i64), {1});
+
+  const auto trip = [&](Value number, const Values& states) {
+    const Value time = backward ? size_value(graph, x.dim(0) - 1) - number : number;
+    Values next = layer.step(cell, pick(projected, 0, time), states);
+    next.push_back(next.front());
+    // Past the end of its sequence, a row keeps its states and gives zeros.
+    for (size_t i = 0; lengths && i < next.size(); ++i) {
+      next[i] = select(time < lengths, next[i], i < states.size() ? Operand(states[i]) : 0);
+    }
+    return next;
+  };
+  Values results = counted_loop(graph, x.dim(0), initial, true, trip);
+  if (backward) results.back() = reverse(results.back(), 0);
+  return results;
+}
+
+Values recurrent_layer(const OnnxNode& node, const Layer& layer) {
+  const bool batch_first = node.flag("layout");
+  const Value x = move_axis(widen(node.input_of_rank(0, 3)), batch_first ? 1 : 0, 0);
+  const std::string_view direction =
+      node.choice("direction", {"forward", "reverse", "bidirectional"});
+  const int64_t directions = direction == "bidirectional" ? 2 : 1;
+  const std::vector<Activation> activations = activations_of(node, layer.activations, directions);
+
+  std::vector<Values> parts(1 + layer.states);
+  for (int64_t i = 0; i < directions; ++i) {
+    const Values results = run_direction(node, layer, x, i, i == 1 || direction == "reverse",
+                                         &activations[i * layer.activations.size()]);
+    parts[0].push_back(unsqueeze(results.back(), {1}));
+    for (int64_t j = 0; j < layer.states; ++j) parts[1 + j].push_back(unsqueeze(results[j], {0}));
+  }
+  Values outputs;
+  for (const Values& per_direction : parts) {
+    const Value output = cast(concat(per_direction, -3), node.input(0).dtype());
+    outputs.push_back(batch_first ? move_axis(output, -2, 0) : output);
+  }
+  return outputs;
+}
+
+Values simple_rnn(const OnnxNode& node) {
+  return recurrent_layer(node, {simple_step, 1, 1, {"Tanh"}});
+}
+Values gru(const OnnxNode& node) {
+  return recurrent_layer(node, {gru_step, 3, 1, {"Sigmoid", "Tanh"}});
+}
+Values lstm(const OnnxNode& node) {
+  return recurrent_layer(node, {lstm_step, 4, 2, {"Sigmoid", "Tanh", "Tanh"}});
+}
+
+}  // namespace
+
+Rules recurrent_rules() {
+  return {
+      {"GRU", gru},
+      {"LSTM", lstm},
+      {"RNN", simple_rnn},
+  };
+}
+
+}  // namespace brz::onnx

@@ -1,0 +1,190 @@
+// Pools and their gradients.
+#include "formulas/formulas.h"
+#include "importers/tensorflow/ops/networks/window.h"
+#include "importers/tensorflow/rules.h"
+
+namespace brz::tf {
+namespace {
+
+int64_t rank_of(const TfNode& node) {
+  return node.op().find("3D") == std::string_view::npos ? 4 : 5;
+}
+
+Value image_input(const TfNode& node, int64_t index) {
+  return Format(node).channels_last(node.input_of_rank(index, rank_of(node)));
+}
+
+/// `ksize` or `strides`, which the V2 ops take as their last two inputs.
+Ints setting(const TfNode& node, std::string_view name) {
+  const Ints list =
+      node.op().ends_with("V2")
+          ? node.constant_input(node.input_count() - (name == "ksize" ? 2 : 1)).to_ints()
+          : node.integers(name);
+  return per_axis(node, name, list, rank_of(node));
+}
+
+Windows pool_windows(const TfNode& node, const Shape& space) {
+  return windows_of(node, space, to_shape(spatial_part("ksize", setting(node, "ksize"))),
+                    spatial_part("strides", setting(node, "strides")), Ints(space.size(), 1));
+}
+
+Value pool(Value x, Op combine, const Windows& windows) {
+  const auto whole = [](const Ints& list) { return to_dims(image_shape(1, to_shape(list), 1)); };
+  const Sliding& sliding = windows.sliding;
+  const Value pooled = reduce_window(x, combine, whole(to_dims(windows.window)),
+                                     {whole(sliding.strides),
+                                      {},
+                                      image_shape(0, sliding.low, 0),
+                                      image_shape(0, sliding.high, 0)});
+  // The sizes are these already, but symbolic padding hides that.
+  return reshape(pooled, image_shape(x.dim(0), windows.places, x.dim(-1)));
+}
+
+/// An input with an element for each window of an image of this shape.
+Value pooled_input(const TfNode& node, int64_t index, const Shape& image, const Windows& windows) {
+  return with_shape(image_input(node, index),
+                    image_shape(image.front(), windows.places, image.back()));
+}
+
+Value max_over_channels(Value x, const Ints& window, const Ints& strides) {
+  if (element_count(to_shape(window)) != window.back() || strides != window) {
+    fail_invalid(
+        "a pool over channels must have strides that equal its window, and pool no other "
+        "axis, but has the window [{}] and the strides [{}]",
+        join(window), join(strides));
+  }
+  const Shape split = {floor_div(x.dim(-1), window.back()), window.back()};
+  return reduce(reshape(x, joined(sub_shape(x.shape(), 0, x.rank() - 1), split)), Op::max, {-1});
+}
+
+Value max_pool(const TfNode& node) {
+  const Value x = image_input(node, 0);
+  const Ints window = setting(node, "ksize");
+  return Format(node).restored(window.back() == 1
+                                   ? pool(x, Op::max, pool_windows(node, space_of(x)))
+                                   : max_over_channels(x, window, setting(node, "strides")));
+}
+
+Values max_pool_with_argmax(const TfNode& node) {
+  const Value x = image_input(node, 0);
+  const Windows windows = pool_windows(node, space_of(x));
+  const Value maxima = pool(x, Op::max, windows);
+  const Value image = index_along(maxima, 0) * (node.flag("include_batch_in_index") ? 1 : 0);
+  const Value positions =
+      flat_position({image, windows.positions_of_maxima(x, maxima), index_along(maxima, -1)},
+                    {x.dim(0), element_count(windows.space), x.dim(-1)});
+  return {maxima, cast(positions, node.dtype("Targmax", DType::i64))};
+}
+
+/// Gives each window's gradient to the element at its position in the flattened space.
+Value route_gradient(Value gradient, Value winners, const Windows& windows) {
+  // Narrow positions fill a vector as floats do.
+  const DType dtype =
+      provably_le(element_count(windows.space), INT32_MAX) ? DType::i32 : DType::i64;
+  winners = cast(winners, dtype);
+  return windows.sum_over_covers(gradient.graph(), [&](const Windows::Cover& cover) {
+    return select(equal(cover.of_window(winners), cast(cover.position, dtype)),
+                  cover.of_window(gradient), 0);
+  });
+}
+
+/// Of equal maxima, the first gets the gradient.
+Value max_pool_gradient(const TfNode& node) {
+  const Value x = image_input(node, 0);
+  const Windows windows = pool_windows(node, space_of(x));
+  const Value winners = windows.positions_of_maxima(x, pooled_input(node, 1, x.shape(), windows));
+  return Format(node).restored(
+      route_gradient(pooled_input(node, 2, x.shape(), windows), winners, windows));
+}
+
+/// In three dimensions, TensorFlow gives the gradient to all elements that are this near the
+/// maximum.
+Value max_pool_3d_gradient(const TfNode& node) {
+  constexpr double kNear = 1e-5;
+  const Value x = image_input(node, 0);
+  const Windows windows = pool_windows(node, space_of(x));
+  const Value maxima = pooled_input(node, 1, x.shape(), windows);
+  const Value gradient = pooled_input(node, 2, x.shape(), windows);
+  return Format(node).restored(
+      windows.sum_over_covers(node.graph(), [&](const Windows::Cover& cover) {
+        return select(abs(cover.of_input(x) - cover.of_window(maxima)) < kNear,
+                      cover.of_window(gradient), 0);
+      }));
+}
+
+Value gradient_with_argmax(const TfNode& node) {
+  const Value x = image_input(node, 0);
+  const Windows windows = pool_windows(node, space_of(x));
+  const Value pixels = cast(pooled_input(node, 2, x.shape(), windows), DType::i64) /
+                       size_value(node.graph(), x.dim(-1));
+  return route_gradient(
+      pooled_input(node, 1, x.shape(), windows),
+      apply(Op::rem, pixels, size_value(node.graph(), element_count(windows.space))), windows);
+}
+
+Value max_pool_second_gradient(const TfNode& node) {
+  const Value x = image_input(node, 0);
+  const Windows windows = pool_windows(node, space_of(x));
+  const Value winners = windows.positions_of_maxima(x, pooled_input(node, 1, x.shape(), windows));
+  const Value flat = reshape(with_shape(image_input(node, 2), x.shape()),
+                             {x.dim(0), element_count(windows.space), x.dim(-1)});
+  return Format(node).restored(
+      gather(flat, {index_along(winners, 0), winners, index_along(winners, -1)}, 0, false));
+}
+
+/// How many elements of the input each window has. The padding does not count.
+Value window_counts(Graph& graph, const Windows& windows, DType dtype) {
+  const Shape none(windows.rank(), 0);
+  if (windows.sliding.low == none && windows.sliding.high == none) {
+    return size_as(graph, element_count(windows.window), dtype);
+  }
+  return pool(full(graph, {dtype, image_shape(1, windows.space, 1)}, 1), Op::add, windows);
+}
+
+Value average_pool(const TfNode& node) {
+  const Value x = image_input(node, 0);
+  const Windows windows = pool_windows(node, space_of(x));
+  const Value sums = pool(widen(x), Op::add, windows);
+  return Format(node).restored(
+      cast(sums / window_counts(node.graph(), windows, sums.dtype()), x.dtype()));
+}
+
+Value average_pool_gradient(const TfNode& node) {
+  const Format format(node);
+  const Shape sizes = node.shape_input(0);
+  if (std::ssize(sizes) != rank_of(node)) {
+    fail_invalid("{} is [{}], but must be {} sizes", node.input_role(0), join(sizes),
+                 rank_of(node));
+  }
+  const Shape image = format.channels_last(sizes);
+  const Windows windows = pool_windows(node, sub_shape(image, 1, rank_of(node) - 1));
+  const Value gradient = widen(pooled_input(node, 1, image, windows));
+  const Value shares = gradient / window_counts(node.graph(), windows, gradient.dtype());
+  const Value sums = windows.sum_over_covers(
+      node.graph(), [&](const Windows::Cover& cover) { return cover.of_window(shares); });
+  return format.restored(cast(sums, node.input(1).dtype()));
+}
+
+}  // namespace
+
+Rules pooling_rules() {
+  return {
+      {"AvgPool", average_pool},
+      {"AvgPool3D", average_pool},
+      {"AvgPool3DGrad", average_pool_gradient},
+      {"AvgPoolGrad", average_pool_gradient},
+      {"MaxPool", max_pool},
+      {"MaxPool3D", max_pool},
+      {"MaxPool3DGrad", max_pool_3d_gradient},
+      {"MaxPool3DGradGrad", max_pool_second_gradient},
+      {"MaxPoolGrad", max_pool_gradient},
+      {"MaxPoolGradGrad", max_pool_second_gradient},
+      {"MaxPoolGradGradV2", max_pool_second_gradient},
+      {"MaxPoolGradV2", max_pool_gradient},
+      {"MaxPoolGradWithArgmax", gradient_with_argmax},
+      {"MaxPoolV2", max_pool},
+      {"MaxPoolWithArgmax", max_pool_with_argmax, "output argmax"},
+  };
+}
+
+}  // namespace brz::tf

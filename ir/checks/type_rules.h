@@ -1,0 +1,24 @@
+// The type rule of each op, for the table of ops: see OpInfo::type_rule.
+#pragma once
+
+#include <vector>
+
+#include "ir/op.h"
+
+namespace brz::rules {
+
+using Rule = std::vector<Type>(const Node& node, std::vector<Requirement>& requirements);
+
+/// Its attribute `axis`, which must be below `rank`.
+int64_t axis_of(const Node& node, int64_t rank);
+
+Rule same, compare, select, cast, bitcast;
+Rule declared, constant, iota, sizes;
+Rule reshape, transpose, broadcast, slice, pad, concat, gather, scatter;
+Rule reduce, arg_reduce, reduce_window, scan, dot, conv;
+Rule branch, loop, check, bind_size, closed_region;
+Rule nonzero, top_k, unique, non_max_suppression, dft, det;
+Rule string_constant, string_concat, string_split, string_normalize, string_match, string_cast;
+Rule image_decode;
+
+}  // namespace brz::rules

@@ -1,0 +1,108 @@
+// The kinds of composite. A kind is a contract: its operands and attributes say all that the node
+// computes, so a target may run a kernel of its own in place of the decomposition in the region.
+// formulas/ builds the nodes. They compute 16-bit floats in f32.
+#include "ir/composites.h"
+
+#include <limits>
+
+#include "ir/checks/type_rules.h"
+#include "ir/graph.h"
+
+namespace brz {
+namespace {
+
+using Requirements = std::vector<Requirement>;
+
+std::vector<Type> keeps_shape(const Node& node, Requirements& needs) {
+  std::vector<Type> types = rules::closed_region(node, needs);
+  const Shape& shape = node.operands.front().shape();
+  if (types.empty() || types.front().shape != shape)
+    fail_invalid("its first result must have the shape [{}]", join(shape));
+  if (node.find_attribute("axis") != nullptr) rules::axis_of(node, std::ssize(shape));
+  return types;
+}
+
+std::vector<Type> keeps_rank(const Node& node, Requirements& needs) {
+  std::vector<Type> types = rules::closed_region(node, needs);
+  const int64_t rank = node.operands.front().rank();
+  if (types.empty() || types.front().rank() != rank)
+    fail_invalid("its first result must have rank {}", rank);
+  for (const int64_t axis : node.integers("axes")) {
+    if (axis < 0 || axis >= rank) fail_invalid("axis {} is out of range for rank {}", axis, rank);
+  }
+  return types;
+}
+
+}  // namespace
+
+std::vector<std::pair<Op, OpInfo>> composite_kinds() {
+  using enum AttributeKind;
+  constexpr int kAny = std::numeric_limits<int>::max();
+  constexpr bool kOptional = true;
+  std::vector<std::pair<Op, OpInfo>> kinds;
+  const auto kind = [&](Op which, std::string_view name, std::pair<int, int> operands,
+                        std::vector<AttributeSpec> attributes, rules::Rule* rule,
+                        uint16_t more = 0) {
+    kinds.push_back(
+        {which,
+         {name, operands.first, operands.second, 1,
+          traits(Trait::composite, Trait::defines_sizes, more), std::move(attributes), rule}});
+  };
+  const AttributeSpec axis = {"axis", integer};
+  const AttributeSpec epsilon = {"epsilon", real};
+
+  kind(Op::composite, "composite", {0, kAny}, {{"name", text}}, rules::closed_region);
+  kind(Op::softmax, "softmax", {1, 1}, {axis}, keeps_shape);
+  kind(Op::log_softmax, "log_softmax", {1, 1}, {axis}, keeps_shape);
+  // (x, scale, bias?), over the axes from `axis` on. Two more results, if it has them, are the mean
+  // and the inverse deviation.
+  kind(Op::layer_norm, "layer_norm", {2, 3}, {axis, epsilon}, keeps_shape);
+  kind(Op::rms_norm, "rms_norm", {2, 2}, {axis, epsilon}, keeps_shape);
+  // (x[n, channels, ...], scale, bias), with a scale and a bias for each channel or each group.
+  kind(Op::instance_norm, "instance_norm", {3, 3}, {epsilon}, keeps_shape);
+  kind(Op::group_norm, "group_norm", {3, 3}, {{"groups", integer}, epsilon}, keeps_shape);
+  // (x, and for each of `axes` its scale and, with a crop, that crop): see Interpolation.
+  kind(Op::resize, "resize", {2, kAny},
+       {{"filter", text, !kOptional, {"nearest", "linear", "cubic"}},
+        {"mapping",
+         text,
+         !kOptional,
+         {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+          "tf_half_pixel_for_nn", "tf_crop_and_resize"}},
+        {"rounding", text, !kOptional, {"half_down", "half_up", "down", "up", "up_if_shrinking"}},
+        {"cubic_coefficient", real},
+        {"antialias", integer},
+        {"exclude_outside", integer},
+        {"extrapolation", real},
+        {"axes", integers},
+        {"is_ratio", integers, kOptional}},
+       keeps_rank);
+  // (queries, keys, values, bias?), each [batch, heads, length, size]: see Attending.
+  kind(Op::attention, "attention", {3, 4},
+       {{"scale", real, kOptional},
+        {"softcap", real, kOptional},
+        {"scores", text, kOptional, {"scaled", "capped", "biased", "weights"}},
+        {"keys_before", integer, kOptional},
+        {"keys_after", integer, kOptional},
+        {"past", sizes, kOptional}},
+       keeps_rank);
+
+  // A back end makes these for itself, and the header of the same name in compiler/ explains each.
+  const auto lowered = [&](Op which, std::string_view name, std::vector<AttributeSpec> attributes) {
+    kind(which, name, {1, kAny}, std::move(attributes), rules::closed_region,
+         traits(Trait::epilogue));
+  };
+  lowered(Op::winograd, "winograd",
+          {{"tile", integers},
+           {"outputs", integers},
+           {"taps", integers},
+           {"spacing", integers},
+           {"padding", integers}});
+  lowered(Op::integer_product, "integer_product", {});
+  lowered(Op::widened_product, "widened_product", {});
+  lowered(Op::fused_attention, "fused_attention",
+          {{"undefined_rows", text, !kOptional, {"stay", "zero_if_masked", "zero"}}});
+  return kinds;
+}
+
+}  // namespace brz

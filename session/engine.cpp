@@ -1,0 +1,250 @@
+#include "session/engine.h"
+
+#include <algorithm>
+
+#include "ir/model/graph_ports.h"
+#include "session/calls/output_buffers.h"
+
+namespace braze {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// `graph` is null if the model has not been imported yet.
+std::vector<Port> output_ports(const brz::Model& model, const SessionOptions& options,
+                               const brz::Graph* graph) {
+  std::vector<Port> ports;
+  if (options.fetches.empty() && (graph == nullptr || !model.is_open())) {
+    for (const brz::Port& port : model.outputs()) {
+      ports.push_back(to_public(with_fixed_sizes(port, options.dims)));
+    }
+  } else if (graph != nullptr) {
+    for (const brz::Port& port : brz::output_ports(*graph)) ports.push_back(to_public(port));
+  } else {
+    for (const std::string& name : options.fetches) {
+      const auto known = std::ranges::find(model.outputs(), name, &brz::Port::name);
+      ports.push_back(known != model.outputs().end() ? to_public(*known) : Port{.name = name});
+    }
+  }
+  return ports;
+}
+
+/// The positions of `fetches` among `outputs`, or nothing unless all are there. An open model runs
+/// no more than is fetched, so for it they must also be all of the outputs.
+std::vector<size_t> find_outputs(const std::vector<Port>& outputs,
+                                 const std::vector<std::string>& fetches, bool is_open) {
+  const auto key = [&](std::string_view name) {
+    return is_open ? brz::without_first_output(name) : name;
+  };
+  std::vector<size_t> positions;
+  positions.reserve(fetches.size());
+  for (const std::string& name : fetches) {
+    const auto found =
+        std::ranges::find(outputs, key(name), [&](const Port& port) { return key(port.name); });
+    if (found == outputs.end()) return {};
+    positions.push_back(found - outputs.begin());
+  }
+  for (size_t i = 0; is_open && i < outputs.size(); ++i) {
+    if (std::ranges::count(positions, i) == 0) return {};
+  }
+  return positions;
+}
+
+void require_plain_ports(const brz::Program& program) {
+  if (!program.structured_port) return;
+  brz::fail_invalid("'{}' is a sequence or optional, so the model needs Session::run_values",
+                    *program.structured_port);
+}
+
+}  // namespace
+
+Session::Impl::Impl(SessionOptions checked_options, std::shared_ptr<brz::MemoryLimit> limit,
+                    const SessionAccess::ReadModel& read)
+    : options(std::move(checked_options)),
+      memory_limit(std::move(limit)),
+      weights(/*may_defer=*/options.mode != Mode::tiered),
+      builder(options, weights, [this](int64_t bytes) { note_demand(bytes); }),
+      fed_models(builder.timed("read", [&] { return read(file_opener()); }), options.dims),
+      model(*fed_models.main().model),
+      variables(model.variables()) {
+  brz::FedModel& main = fed_models.main();
+  brz::SpecializedGraph imported = builder.timed("import", [&] {
+    return import_ahead_of_calls(model, main.signature, options.dims, options.fetches);
+  });
+  for (const brz::Port& port : main.signature.inputs()) inputs.push_back(to_public(port));
+  for (const brz::Port& port : model.variables()) variable_ports.push_back(to_public(port));
+  outputs = output_ports(model, options, imported.graph.get());
+  if (imported) main.programs.insert(builder.build(std::move(imported), main.signature));
+  weights.finish_loading();
+}
+
+Session::Impl::Poll Session::Impl::make_poll(const RunOptions& options) {
+  if (!options.timeout && !options.cancelled) return {};
+  if (options.timeout && !(options.timeout->count() >= 0)) {
+    brz::fail_invalid("a timeout cannot be {} seconds", options.timeout->count());
+  }
+  return [&options, start = options.timeout ? Clock::now() : Clock::time_point()] {
+    if (options.timeout && Clock::now() - start >= *options.timeout) {
+      throw brz::Error(brz::ErrorKind::interrupted,
+                       fmt::format("the run timed out after {} s", options.timeout->count()));
+    }
+    if (options.cancelled && options.cancelled()) {
+      throw brz::Error(brz::ErrorKind::interrupted, "the run was cancelled");
+    }
+  };
+}
+
+brz::OpenFile Session::Impl::file_opener() {
+  if (options.map_weights) return brz::map_file;
+  return [this](const std::string& path) { return weights.open(path); };
+}
+
+void Session::Impl::free_idle_memory() {
+  for (const auto& program : fed_models.all_programs()) program->executor->free_idle_memory();
+}
+
+void Session::Impl::note_demand(int64_t bytes) {
+  if (!demand.is_time_to_shrink(bytes)) return;
+  free_idle_memory();
+  brz::return_free_memory();
+}
+
+std::shared_ptr<const brz::Program> Session::Impl::program_for(
+    brz::FedModel& fed, const std::vector<std::string>& fetches, brz::Arguments arguments) {
+  if (auto program = fed.programs.find(fetches, arguments)) return program;
+  const std::scoped_lock lock(build_mutex);
+  // Another thread may have built it meanwhile.
+  if (auto program = fed.programs.find(fetches, arguments)) return program;
+  const brz::WeightStore::Claim all_weights = weights.claim_all();
+  brz::SpecializedGraph imported = builder.timed("import", [&] {
+    return import_for_call(*fed.model, fed.signature, options.dims, fetches, arguments);
+  });
+  auto program = builder.build(std::move(imported), fed.signature);
+  fed.programs.insert(program);
+  return program;
+}
+
+Session::Impl::Call Session::Impl::prepare(brz::FedModel& fed, const RunOptions& run,
+                                           brz::Arguments arguments) {
+  Call call{fed, arguments};
+  // Picking from the outputs is cheaper than compiling again. But a model that cannot leave out
+  // its writes to variables has to be asked whether that is wanted.
+  if (!run.fetches.empty()) {
+    call.picked = find_outputs(outputs, run.fetches, model.is_open() || !variable_ports.empty());
+  }
+  call.program = program_for(
+      fed, call.picked.size() == run.fetches.size() ? options.fetches : run.fetches, arguments);
+  if (auto compiled = call.program->next ? builder.next_tier(*call.program) : nullptr) {
+    fed.programs.replace(*call.program, compiled);
+    call.program = std::move(compiled);
+  }
+  return call;
+}
+
+std::vector<brz::Tensor> Session::Impl::execute(const Call& call, brz::Variables::Use& use,
+                                                const brz::Feed* feed, const Poll& poll,
+                                                brz::Arguments destinations, int gpu) {
+  const brz::Program& program = *call.program;
+  call.fed.signature.require(call.arguments, program.input_positions);
+  std::vector<brz::Tensor> operands;
+  operands.reserve(program.operands.size());
+  for (const auto [role, at] : program.operands) {
+    if (role == brz::Role::tensor) {
+      operands.push_back(call.arguments[at]->aligned());
+    } else if (is_of_variable(role)) {
+      operands.emplace_back();
+    } else {
+      operands.push_back(role == brz::Role::entropy ? entropy.next() : feed->part(at, role));
+    }
+  }
+  while (true) {
+    use.fill(operands);
+    try {
+      std::vector<brz::Tensor> results = program.executor->run(operands, poll, destinations, gpu);
+      use.take(results);
+      return results;
+    } catch (const brz::Error& error) {
+      // The host takes over if it has copies of the variables, and otherwise `fill` explains.
+      if (!variables.forget_lost_copies()) {
+        throw program.assumptions.explain(error, call.fed.signature, call.arguments);
+      }
+      use.fill(operands);
+      if (!options.fallback) throw;
+    }
+  }
+}
+
+std::vector<brz::Tensor> Session::Impl::execute_plain(const Call& call, brz::Variables::Use& use,
+                                                      const Poll& poll, brz::Arguments destinations,
+                                                      int gpu) {
+  std::vector<brz::Tensor> values = execute(call, use, nullptr, poll, destinations, gpu);
+  if (call.program->has_plain_results) return values;
+  return brz::apply_layouts(call.program->outputs, values);
+}
+
+void Session::Impl::run_into(std::span<const Input> given, std::span<const Tensor> tensors,
+                             const RunOptions& run, const Poll& poll) {
+  brz::FedModel& fed = fed_models.serving(given);
+  const std::vector<const brz::Tensor*> arguments = fed.signature.arrange(given);
+  const Call call = prepare(fed, run, arguments);
+  require_plain_ports(*call.program);
+  const brz::OutputBuffers buffers(tensors, call.program->outputs, call.picked);
+  std::vector<const brz::Tensor*> destinations = buffers.destinations(arguments);
+  destinations.resize(call.program->executor->graph().output_names.size());
+  brz::Variables::Use use(variables, *call.program);
+  buffers.fill(execute_plain(call, use, poll, destinations, -1));
+  use.commit();
+}
+
+std::vector<Tensor> Session::Impl::run(std::span<const Input> given, const RunOptions& run,
+                                       const Poll& poll) {
+  brz::FedModel& fed = fed_models.serving(given);
+  const std::vector<const brz::Tensor*> arguments = fed.signature.arrange(given);
+  const Call call = prepare(fed, run, arguments);
+  require_plain_ports(*call.program);
+  const int gpu = brz::output_gpu(run);
+  brz::Variables::Use use(variables, *call.program);
+  std::vector<brz::Tensor> values = execute_plain(call, use, poll, {}, gpu);
+
+  std::vector<Tensor> results;
+  results.reserve(values.size());
+  if (call.picked.empty()) {
+    for (brz::Tensor& value : values) results.push_back(TensorAccess::wrap(std::move(value)));
+  }
+  for (const size_t at : call.picked) results.push_back(TensorAccess::wrap(values[at]));
+  for (Tensor& result : results) brz::move_to_gpu(result, gpu);
+  use.commit();
+  return results;
+}
+
+std::vector<Value> Session::Impl::run_values(std::span<const NamedValue> given,
+                                             const RunOptions& run, const Poll& poll) {
+  brz::FedModel& fed = fed_models.serving(given);
+  const brz::Feed feed(fed.signature, given);
+  const Call call = prepare(fed, run, feed.arguments());
+  const int gpu = brz::output_gpu(run);
+  brz::Variables::Use use(variables, *call.program);
+  std::vector<brz::Tensor> values = execute(call, use, &feed, poll, {}, gpu);
+
+  std::vector<Value> results;
+  results.reserve(call.program->outputs.size());
+  for (const brz::PortParts& output : call.program->outputs)
+    results.push_back(assemble(output, values));
+  if (!call.picked.empty()) {
+    const std::vector<Value> all = std::exchange(results, {});
+    for (const size_t at : call.picked) results.push_back(all[at]);
+  }
+  for (Value& result : results) {
+    if (auto* tensor = std::get_if<Tensor>(&result)) brz::move_to_gpu(*tensor, gpu);
+  }
+  use.commit();
+  return results;
+}
+
+SessionAccess::Source SessionAccess::source_of(const Session& session) {
+  Session::Impl& impl = *session.impl_;
+  return {impl.model, impl.options, impl.fed_models.all_programs().size(),
+          impl.weights.claim_all()};
+}
+
+}  // namespace braze

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "braze/session.h"
+#include "ir/model/model.h"
+#include "session/weight_store.h"
+
+namespace braze {
+
+struct SessionAccess {
+  using ReadModel = std::function<std::unique_ptr<brz::Model>(const brz::OpenFile&)>;
+
+  /// A session for the model that `read` gives, which is called once the options are checked.
+  static Session open(SessionOptions options, const ReadModel& read);
+
+  struct Source {
+    const brz::Model& model;
+    const SessionOptions& options;
+    size_t graphs;  // that the session holds
+    brz::WeightStore::Claim weights;
+  };
+  static Source source_of(const Session& session);
+};
+
+}  // namespace braze

@@ -1,0 +1,154 @@
+#include "session/variables.h"
+
+#include <algorithm>
+
+#include "ir/strings.h"
+#include "runtime/cuda/caller_memory.h"
+#include "session/boundary.h"
+#include "session/calls/values.h"
+#include "support/spelling.h"
+
+namespace brz {
+namespace {
+
+void require_fit(const Port& port, const Tensor& value) {
+  bool fits =
+      port.dtype == value.dtype() && (!port.sizes || std::ssize(*port.sizes) == value.rank());
+  for (int64_t axis = 0; fits && port.sizes && axis < value.rank(); ++axis) {
+    fits = (*port.sizes)[axis].value.value_or(value.dims()[axis]) == value.dims()[axis];
+  }
+  if (fits) return;
+  fail_invalid("the variable '{}' is {}, and cannot hold {}", port.name, to_string(port),
+               value.type());
+}
+
+/// Stands for a variable without a value, in a graph that checks for that.
+Tensor zeros_for(const Port& port) {
+  Ints dims;
+  for (const DeclaredSize& size : *port.sizes) dims.push_back(size.value.value_or(0));
+  return zeros(*port.dtype, std::move(dims));
+}
+
+}  // namespace
+
+Variables::Variables(const std::vector<Port>& ports) {
+  for (const Port& port : ports) slots_.emplace(port.name, Slot{&port});
+}
+
+Variables::Slot& Variables::slot(std::string_view name) {
+  auto found = slots_.find(name);
+  if (found == slots_.end()) found = slots_.find(without_first_output(name));
+  if (found != slots_.end()) return found->second;
+  std::vector<std::string_view> names;
+  for (const auto& entry : slots_) names.push_back(entry.first);
+  fail_invalid("the model has no variable '{}'{}", name, spelling_hint(name, names));
+}
+
+void Variables::require_value(const Slot& slot) {
+  if (slot.on_host || slot.on_gpu) return;
+  if (slot.lost_with >= 0) {
+    fail_invalid(
+        "the variable '{}' is lost: cuda:{} has failed, and held its only copy\n  set or restore "
+        "the variables to go on without that GPU",
+        slot.port->name, slot.lost_with);
+  }
+  fail_invalid("the variable '{}' has no value\n  run its initializer, or set or restore it",
+               slot.port->name);
+}
+
+void Variables::store(Slot& slot, std::optional<Tensor> value) {
+  slot = {slot.port};
+  if (value) (cuda::callers_gpu(*value) >= 0 ? slot.on_gpu : slot.on_host) = std::move(value);
+}
+
+bool Variables::forget_lost_copies() {
+  const std::scoped_lock lock(mutex_);
+  bool any = false;
+  for (auto& [name, slot] : slots_) {
+    if (!slot.on_gpu || !cuda::is_lost(*slot.on_gpu)) continue;
+    slot.lost_with = cuda::callers_gpu(*std::exchange(slot.on_gpu, std::nullopt));
+    any = true;
+  }
+  return any;
+}
+
+std::map<std::string, Tensor> Variables::get(const std::vector<std::string>& names) {
+  std::map<std::string, Tensor> values;
+  const auto add = [&](const std::string& name, Slot& slot) {
+    require_value(slot);
+    if (!slot.on_host) slot.on_host = cuda::on_host(*slot.on_gpu);
+    values[name] = deep_copy(*slot.on_host);
+  };
+  try {
+    const std::scoped_lock lock(mutex_);
+    for (const std::string& name : names) add(name, slot(name));
+    for (auto& [name, slot] : slots_) {
+      if (names.empty() && (slot.on_host || slot.on_gpu || slot.lost_with >= 0))
+        add(slot.port->name, slot);
+    }
+  } catch (const Error&) {
+    if (!forget_lost_copies()) throw;
+    return get(names);
+  }
+  return values;
+}
+
+void Variables::set(std::span<const braze::Input> values) {
+  std::vector<std::pair<Slot*, Tensor>> copies;
+  for (const auto& [name, value] : values) {
+    Slot& place = slot(name);
+    const Tensor& tensor = braze::TensorAccess::unwrap(value);
+    require_fit(*place.port, tensor);
+    copies.emplace_back(&place, deep_copy(cuda::on_host(tensor)));
+  }
+  const std::scoped_lock lock(turn_mutex_, mutex_);
+  for (auto& [place, tensor] : copies) store(*place, std::move(tensor));
+}
+
+Variables::Use::Use(Variables& variables, const Program& program)
+    : variables_(variables), program_(program) {
+  if (!program.written_variables.empty()) turn_ = std::unique_lock(variables.turn_mutex_);
+}
+
+void Variables::Use::fill(std::span<Tensor> operands) {
+  const std::vector<VariablePart>& reads = program_.read_variables;
+  if (reads.empty()) return;
+  const bool graph_checks =
+      std::ranges::count(reads, Role::variable_is_set, &VariablePart::role) > 0;
+  const std::scoped_lock lock(variables_.mutex_);
+  for (const auto& [name, role, place] : reads) {
+    Slot& slot = variables_.slot(name);
+    const bool is_set = slot.on_host || slot.on_gpu;
+    if (!graph_checks || slot.lost_with >= 0) require_value(slot);
+    if (role == Role::variable_is_set) {
+      operands[place] = Tensor::from_ints(DType::boolean, {}, {is_set ? 1 : 0});
+      continue;
+    }
+    const int gpu = program_.executor->best_gpu_for(place);
+    if (is_set && !slot.on_gpu && gpu >= 0 && slot.on_host->count() > 0 &&
+        slot.on_host->dtype() != DType::string) {
+      slot.on_gpu = cuda::try_copy_to_gpu(*slot.on_host, gpu);
+    }
+    const auto& value = slot.on_gpu && (gpu >= 0 || !slot.on_host) ? slot.on_gpu : slot.on_host;
+    operands[place] = is_set ? *value : zeros_for(*slot.port);
+  }
+}
+
+void Variables::Use::take(std::vector<Tensor>& results) {
+  for (const auto& [name, role, place] : program_.written_variables) {
+    if (role != Role::variable) continue;
+    require_fit(*variables_.slot(name).port, results[place]);
+    written_[name] = std::move(results[place]);
+  }
+  for (const auto& [name, role, place] : program_.written_variables) {
+    if (role == Role::variable_is_set && results[place].int_at(0) == 0) written_[name].reset();
+  }
+}
+
+void Variables::Use::commit() {
+  if (written_.empty()) return;
+  const std::scoped_lock lock(variables_.mutex_);
+  for (auto& [name, value] : written_) store(variables_.slot(name), std::move(value));
+}
+
+}  // namespace brz

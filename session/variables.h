@@ -1,0 +1,64 @@
+// The values that a session keeps from one call to the next.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "session/program_builder.h"
+
+namespace brz {
+
+/// For any number of threads. A tensor in here never changes, so a call reads one consistent state
+/// and replaces it only once it has succeeded.
+class Variables {
+ public:
+  explicit Variables(const std::vector<Port>& ports);
+
+  /// Copies on the host, of those named, or else of all that have a value.
+  std::map<std::string, Tensor> get(const std::vector<std::string>& names);
+  /// Takes copies of all, or throws and takes none.
+  void set(std::span<const braze::Input> values);
+
+  /// One call's use of the variables. Calls that write take turns.
+  class Use {
+   public:
+    Use(Variables& variables, const Program& program);
+
+    /// Puts the variables in their places among the graph's inputs.
+    void fill(std::span<Tensor> operands);
+    /// Takes the new values out of the graph's results.
+    void take(std::vector<Tensor>& results);
+    void commit();
+
+   private:
+    Variables& variables_;
+    const Program& program_;
+    std::unique_lock<std::mutex> turn_;
+    std::map<std::string_view, std::optional<Tensor>> written_;
+  };
+
+  /// Lets go of the copies on GPUs that have failed. False if there were none.
+  bool forget_lost_copies();
+
+ private:
+  struct Slot {
+    const Port* port;
+    std::optional<Tensor> on_host;
+    std::optional<Tensor> on_gpu;
+    int lost_with = -1;  // the GPU that held the only copy
+  };
+
+  Slot& slot(std::string_view name);
+  static void require_value(const Slot& slot);
+  static void store(Slot& slot, std::optional<Tensor> value);
+
+  std::mutex turn_mutex_;
+  std::mutex mutex_;  // of the slots' values
+  std::map<std::string_view, Slot> slots_;
+};
+
+}  // namespace brz

@@ -1,0 +1,1 @@
+braze_layer(toolchain USES braze_session braze_importers braze_compiler)
