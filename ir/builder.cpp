@@ -8,7 +8,7 @@
 namespace brz {
 namespace {
 
-/// Adds a node with one result, or the sizes that it is known to hold.
+/// Adds a node with one result, or a `sizes` or `constant` in its place if its contents are known.
 Value add_value(Graph& graph, Node node) {
   const Node& added = graph.add(std::move(node));
   std::optional<Shape> contents = infer_contents(added);
@@ -48,10 +48,6 @@ bool all_equal(const List& list, const Item& item) {
   return std::ranges::all_of(list, [&](const auto& each) { return each == item; });
 }
 
-void add_flag(Attributes& attributes, std::string_view name, bool set) {
-  if (set) attributes.push_back({name, int64_t{1}});
-}
-
 Attributes sliding_attributes(Sliding sliding, size_t rank) {
   if (sliding.strides.empty()) sliding.strides.assign(rank, 1);
   if (sliding.dilations.empty()) sliding.dilations.assign(rank, 1);
@@ -63,7 +59,7 @@ Attributes sliding_attributes(Sliding sliding, size_t rank) {
           {"high", std::move(sliding.high)}};
 }
 
-/// Of two sizes that must be equal, the one that says more.
+/// Of two sizes that must be equal, the simpler: a constant, or else a lone symbol.
 Size more_definite(const Size& a, const Size& b) {
   if (a.is_constant() || b.is_constant()) return a.is_constant() ? a : b;
   return a.as_symbol() == nullptr && b.as_symbol() != nullptr ? b : a;
@@ -83,6 +79,11 @@ bool provably_differ(const Size& a, const Size& b) { return (a - b).is_constant(
 int64_t normalize_axis(int64_t axis, int64_t rank) {
   if (axis < -rank || axis >= rank) fail_invalid("axis {} is out of range for rank {}", axis, rank);
   return axis < 0 ? axis + rank : axis;
+}
+
+Attributes with_flag(Attributes attributes, std::string_view name, bool set) {
+  if (set) attributes.push_back({name, int64_t{1}});
+  return attributes;
 }
 
 Value constant(Graph& graph, Tensor tensor) {
@@ -257,9 +258,8 @@ Value concat(Values parts, int64_t axis) {
 Value gather(Value data, Values indices, int64_t axis, bool wrap) {
   Values operands = broadcast_together(std::move(indices));
   operands.insert(operands.begin(), data);
-  Attributes attributes = {{"axis", normalize_axis(axis, data.rank())}};
-  add_flag(attributes, "wrap", wrap);
-  return add_value(Op::gather, std::move(operands), std::move(attributes));
+  axis = normalize_axis(axis, data.rank());
+  return add_value(Op::gather, std::move(operands), with_flag({{"axis", axis}}, "wrap", wrap));
 }
 
 Value scatter(Value data, Value updates, Values indices, int64_t axis, bool wrap,
@@ -276,8 +276,7 @@ Value scatter(Value data, Value updates, Values indices, int64_t axis, bool wrap
     }
   }
   operands.insert(operands.begin(), {data, updates});
-  Attributes attributes = {{"axis", axis}};
-  add_flag(attributes, "wrap", wrap);
+  Attributes attributes = with_flag({{"axis", axis}}, "wrap", wrap);
   if (combine) attributes.push_back({"combine", *combine});
   return add_value(Op::scatter, std::move(operands), std::move(attributes));
 }
@@ -291,14 +290,12 @@ Value reduce(Value x, Op combine, Ints axes, bool keep_axes) {
 
 Value arg_reduce(Value x, Op combine, int64_t axis, bool last) {
   Attributes attributes = {{"axis", normalize_axis(axis, x.rank())}, {"combine", combine}};
-  add_flag(attributes, "last", last);
-  return add_value(Op::arg_reduce, {x}, std::move(attributes));
+  return add_value(Op::arg_reduce, {x}, with_flag(std::move(attributes), "last", last));
 }
 
 Value scan(Value x, Op combine, int64_t axis, bool reverse) {
   Attributes attributes = {{"axis", normalize_axis(axis, x.rank())}, {"combine", combine}};
-  add_flag(attributes, "reverse", reverse);
-  return add_value(Op::scan, {x}, std::move(attributes));
+  return add_value(Op::scan, {x}, with_flag(std::move(attributes), "reverse", reverse));
 }
 
 Sliding sliding_of(const Node& node) {

@@ -4,7 +4,6 @@
 // (ir/analysis/contents.h) become `constant` or `sizes` nodes at once.
 #pragma once
 
-#include <concepts>
 #include <functional>
 #include <optional>
 #include <string>
@@ -15,6 +14,8 @@ namespace brz {
 
 /// `axis` counted from the front. Throws if it is out of range.
 int64_t normalize_axis(int64_t axis, int64_t rank);
+/// Appends `name = 1` if `set`. A flag that is not set is left out.
+Attributes with_flag(Attributes attributes, std::string_view name, bool set);
 
 // Leaves.
 Value constant(Graph& graph, Tensor tensor);
@@ -79,7 +80,7 @@ inline Value erf(Value x) { return apply(Op::erf, x); }
 inline Value logistic(Value x) { return apply(Op::logistic, x); }
 
 // Re-indexing.
-/// Also the way to require that a size equals another: the counts are compared at run time.
+/// This also requires that one size equals another: the element counts are compared at run time.
 Value reshape(Value x, Shape shape);
 /// Inserts axes of size 1 at these positions of the result.
 Value unsqueeze(Value x, const Ints& axes);
@@ -135,6 +136,9 @@ void require_nonnegative(Graph& graph, const Size& slack, std::string message);
 Size to_size(Value x, std::string_view hint = "n");
 
 // Opaque ops: see ir/op.h.
+/// The node defines a fresh symbol for each of `size_hints`.
+Node& add_opaque(Op op, Values operands, Attributes attributes = {},
+                 std::initializer_list<std::string_view> size_hints = {});
 Value nonzero(Value x);
 Values top_k(Value x, int64_t axis, const Size& count, bool smallest);
 Values unique(Value x, bool sorted);

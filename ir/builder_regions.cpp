@@ -1,5 +1,4 @@
 // The parts of the builder that make regions or define symbols.
-#include <algorithm>
 
 #include "ir/analysis/contents.h"
 #include "ir/builder.h"

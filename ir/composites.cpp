@@ -1,19 +1,13 @@
 // The kinds of composite. A kind is a contract: its operands and attributes say all that the node
 // computes, so a target may run a kernel of its own in place of the decomposition in the region.
 // formulas/ builds the nodes. They compute 16-bit floats in f32.
-#include "ir/composites.h"
-
-#include <limits>
-
 #include "ir/checks/type_rules.h"
 #include "ir/graph.h"
 
 namespace brz {
 namespace {
 
-using Requirements = std::vector<Requirement>;
-
-std::vector<Type> keeps_shape(const Node& node, Requirements& needs) {
+std::vector<Type> keeps_shape(const Node& node, rules::Requirements& needs) {
   std::vector<Type> types = rules::closed_region(node, needs);
   const Shape& shape = node.operands.front().shape();
   if (types.empty() || types.front().shape != shape)
@@ -22,7 +16,7 @@ std::vector<Type> keeps_shape(const Node& node, Requirements& needs) {
   return types;
 }
 
-std::vector<Type> keeps_rank(const Node& node, Requirements& needs) {
+std::vector<Type> keeps_rank(const Node& node, rules::Requirements& needs) {
   std::vector<Type> types = rules::closed_region(node, needs);
   const int64_t rank = node.operands.front().rank();
   if (types.empty() || types.front().rank() != rank)
@@ -37,7 +31,6 @@ std::vector<Type> keeps_rank(const Node& node, Requirements& needs) {
 
 std::vector<std::pair<Op, OpInfo>> composite_kinds() {
   using enum AttributeKind;
-  constexpr int kAny = std::numeric_limits<int>::max();
   constexpr bool kOptional = true;
   std::vector<std::pair<Op, OpInfo>> kinds;
   const auto kind = [&](Op which, std::string_view name, std::pair<int, int> operands,
@@ -51,7 +44,7 @@ std::vector<std::pair<Op, OpInfo>> composite_kinds() {
   const AttributeSpec axis = {"axis", integer};
   const AttributeSpec epsilon = {"epsilon", real};
 
-  kind(Op::composite, "composite", {0, kAny}, {{"name", text}}, rules::closed_region);
+  kind(Op::composite, "composite", {0, kAnyCount}, {{"name", text}}, rules::closed_region);
   kind(Op::softmax, "softmax", {1, 1}, {axis}, keeps_shape);
   kind(Op::log_softmax, "log_softmax", {1, 1}, {axis}, keeps_shape);
   // (x, scale, bias?), over the axes from `axis` on. Two more results, if it has them, are the mean
@@ -62,7 +55,7 @@ std::vector<std::pair<Op, OpInfo>> composite_kinds() {
   kind(Op::instance_norm, "instance_norm", {3, 3}, {epsilon}, keeps_shape);
   kind(Op::group_norm, "group_norm", {3, 3}, {{"groups", integer}, epsilon}, keeps_shape);
   // (x, and for each of `axes` its scale and, with a crop, that crop): see Interpolation.
-  kind(Op::resize, "resize", {2, kAny},
+  kind(Op::resize, "resize", {2, kAnyCount},
        {{"filter", text, !kOptional, {"nearest", "linear", "cubic"}},
         {"mapping",
          text,
@@ -87,9 +80,10 @@ std::vector<std::pair<Op, OpInfo>> composite_kinds() {
         {"past", sizes, kOptional}},
        keeps_rank);
 
-  // A back end makes these for itself, and the header of the same name in compiler/ explains each.
+  // A back end makes these for itself. winograd.h, integer_products.h, widened_products.h and
+  // attention.h in compiler/ explain them.
   const auto lowered = [&](Op which, std::string_view name, std::vector<AttributeSpec> attributes) {
-    kind(which, name, {1, kAny}, std::move(attributes), rules::closed_region,
+    kind(which, name, {1, kAnyCount}, std::move(attributes), rules::closed_region,
          traits(Trait::epilogue));
   };
   lowered(Op::winograd, "winograd",

@@ -1,6 +1,5 @@
 #include "ir/guard_pages.h"
 
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>

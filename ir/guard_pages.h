@@ -16,8 +16,8 @@ enum class Guard : uint8_t { before, after };
 /// What `BRAZE_TEST_GUARD` asks for, if it is set.
 std::optional<Guard> requested_guard();
 
-/// `count` buffers of one size. Their other ends leave a gap to the next page; if that has been
-/// written to, the destructor ends the process.
+/// `count` buffers of one size, each with the end `side` against a guard page. The other end leaves
+/// a gap to the next page; if that gap has been written to, the destructor ends the process.
 class GuardedMemory {
  public:
   GuardedMemory(int64_t bytes, Guard side, int64_t count = 1);
@@ -27,7 +27,7 @@ class GuardedMemory {
 
   std::byte* data() const { return data_; }
   int64_t bytes() const { return bytes_; }
-  /// From one buffer to the next.
+  /// The bytes from the start of one buffer to that of the next.
   int64_t stride() const { return stride_; }
   void forbid_writing() const;
 
@@ -43,7 +43,7 @@ class GuardedMemory {
   std::byte* data_;
 };
 
-/// A read-only copy in such memory.
+/// A read-only copy of the tensor in a GuardedMemory.
 Tensor guarded(const Tensor& tensor, Guard side);
 
 }  // namespace brz

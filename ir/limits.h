@@ -10,11 +10,11 @@ namespace brz {
 /// Far above what models use; it keeps per-axis work cheap on damaged files.
 inline constexpr int64_t kMaxRank = 32;
 
-/// Of a model's loops, branches and calls. It bounds all recursion in the importers.
+/// How deep a model's loops, branches and calls may nest. It bounds all recursion in the importers.
 inline constexpr int kMaxNesting = 64;
 /// One level of a model may become several regions, and lowering adds its own.
 inline constexpr int kMaxRegionDepth = 256;
-/// Of divisions, minima and the like inside one size. It bounds all recursion over sizes.
+/// How deep divisions, minima and the like may nest in a size. It bounds all recursion over sizes.
 inline constexpr int kMaxSizeDepth = 256;
 
 inline constexpr int64_t kMaxNodes = 2'000'000;

@@ -12,7 +12,7 @@ constexpr bool is_narrow_float(DType dtype) {
   return dtype >= DType::f8e4m3fn && dtype <= DType::f4e2m1;
 }
 
-/// Those that a narrow number uses of its byte.
+/// How many bits of its byte a narrow number uses.
 constexpr int significant_bits(DType dtype) {
   switch (dtype) {
     case DType::f4e2m1:
@@ -29,7 +29,7 @@ struct IntegerRange {
   int highest;
 };
 
-/// Of a narrow integer type.
+/// The values of a narrow integer type: -8 to 7 for i4.
 constexpr IntegerRange range_of(DType dtype) {
   const int values = 1 << significant_bits(dtype);
   const int lowest = dtype == DType::i4 || dtype == DType::i2 ? -values / 2 : 0;

@@ -2,16 +2,13 @@
 #include "ir/op.h"
 
 #include <array>
-#include <limits>
 
 #include "ir/checks/type_rules.h"
-#include "ir/composites.h"
 
 namespace brz {
 namespace {
 
-constexpr int kAny = std::numeric_limits<int>::max();
-
+/// The element types that an op takes: see `accepts_dtype`.
 enum class Domain : uint8_t {
   all,
   arithmetic,
@@ -28,31 +25,42 @@ struct Entry {
   Domain domain = Domain::all;
 };
 
+AttributeSpec optional_integer(std::string_view name) {
+  return {name, AttributeKind::integer, true};
+}
+
 class Table {
  public:
   Table() {
     declare_scalar_ops();
     declare_structural_ops();
-    declare_string_ops();
-    for (auto& [op, info] : composite_kinds()) declare(op, std::move(info));
+    declare_ops_with_regions();
+    declare_opaque_ops();
+    for (auto& [op, info] : composite_kinds()) entries_[static_cast<size_t>(op)] = {info};
   }
 
   const Entry& operator[](Op op) const { return entries_[static_cast<size_t>(op)]; }
 
  private:
-  void declare(Op op, OpInfo info, Domain domain = Domain::all) {
-    entries_[static_cast<size_t>(op)] = {std::move(info), domain};
+  using Kind = AttributeKind;
+  using Specs = std::vector<AttributeSpec>;
+
+  /// `operands` are the fewest and the most that the op takes.
+  void declare(Op op, std::string_view name, std::pair<int, int> operands, rules::Rule* rule,
+               uint16_t op_traits = 0, Specs attributes = {}, Domain domain = Domain::all) {
+    entries_[static_cast<size_t>(op)] = {
+        {name, operands.first, operands.second, 0, op_traits, std::move(attributes), rule}, domain};
   }
 
   template <class... Traits>
   void scalar(Op op, std::string_view name, int operands, Domain domain, Traits... more) {
-    declare(op, {name, operands, operands, 0, traits(Trait::elementwise, more...), {}, rules::same},
+    declare(op, name, {operands, operands}, rules::same, traits(Trait::elementwise, more...), {},
             domain);
   }
 
   template <class... Traits>
   void comparison(Op op, std::string_view name, Domain domain, Traits... more) {
-    declare(op, {name, 2, 2, 0, traits(Trait::elementwise, more...), {}, rules::compare}, domain);
+    declare(op, name, {2, 2}, rules::compare, traits(Trait::elementwise, more...), {}, domain);
   }
 
   void declare_scalar_ops() {
@@ -95,192 +103,104 @@ class Table {
     comparison(Op::le, "le", arithmetic);
     comparison(Op::gt, "gt", arithmetic);
     comparison(Op::ge, "ge", arithmetic);
-    declare(Op::select, {"select", 3, 3, 0, traits(elementwise), {}, rules::select});
-    declare(Op::cast, {"cast", 1, 1, 0, traits(elementwise, declares_type), {}, rules::cast},
-            arithmetic);
-    declare(Op::bitcast,
-            {"bitcast", 1, 1, 0, traits(elementwise, declares_type), {}, rules::bitcast}, encoded);
+    declare(Op::select, "select", {3, 3}, rules::select, traits(elementwise));
+    const uint16_t converts = traits(elementwise, declares_type);
+    declare(Op::cast, "cast", {1, 1}, rules::cast, converts, {}, arithmetic);
+    declare(Op::bitcast, "bitcast", {1, 1}, rules::bitcast, converts, {}, encoded);
   }
 
   void declare_structural_ops() {
     using enum Trait;
-    using Kind = AttributeKind;
     const AttributeSpec axis = {"axis", Kind::integer};
-    const AttributeSpec wrap = {"wrap", Kind::integer, true};
     const AttributeSpec combine = {"combine", Kind::op};
     const AttributeSpec strides = {"strides", Kind::integers};
     const AttributeSpec dilations = {"dilations", Kind::integers};
     const AttributeSpec low = {"low", Kind::sizes};
     const AttributeSpec high = {"high", Kind::sizes};
 
-    declare(Op::parameter,
-            {"parameter", 0, 0, 0, traits(declares_type, defines_sizes), {}, rules::declared});
-    declare(Op::constant,
-            {"constant", 0, 0, 0, traits(), {{"value", Kind::tensor}}, rules::constant});
-    declare(Op::iota, {"iota", 0, 0, 0, traits(generator, declares_type), {axis}, rules::iota});
-    declare(Op::sizes, {"sizes",
-                        0,
-                        0,
-                        0,
-                        traits(generator, declares_type),
-                        {{"values", Kind::sizes}},
-                        rules::sizes});
+    declare(Op::parameter, "parameter", {0, 0}, rules::declared,
+            traits(declares_type, defines_sizes));
+    declare(Op::constant, "constant", {0, 0}, rules::constant, traits(), {{"value", Kind::tensor}});
+    declare(Op::iota, "iota", {0, 0}, rules::iota, traits(generator, declares_type), {axis});
+    declare(Op::sizes, "sizes", {0, 0}, rules::sizes, traits(generator, declares_type),
+            {{"values", Kind::sizes}});
 
-    declare(Op::reshape, {"reshape", 1, 1, 0, traits(view, declares_type), {}, rules::reshape});
-    declare(
-        Op::transpose,
-        {"transpose", 1, 1, 0, traits(view), {{"permutation", Kind::integers}}, rules::transpose});
-    declare(Op::broadcast,
-            {"broadcast", 1, 1, 0, traits(view, declares_type), {}, rules::broadcast});
-    declare(Op::slice, {"slice",
-                        1,
-                        1,
-                        0,
-                        traits(view, declares_type),
-                        {{"starts", Kind::sizes}, {"steps", Kind::integers}},
-                        rules::slice});
-    declare(Op::pad,
-            {"pad", 2, 2, 0, traits(), {low, high, {"interior", Kind::integers}}, rules::pad});
-    declare(Op::concat, {"concat", 1, kAny, 0, traits(), {axis}, rules::concat});
-    declare(Op::gather, {"gather", 2, kAny, 0, traits(), {axis, wrap}, rules::gather});
-    declare(Op::scatter, {"scatter",
-                          3,
-                          kAny,
-                          0,
-                          traits(),
-                          {axis, wrap, {"combine", Kind::op, true}},
-                          rules::scatter});
+    declare(Op::reshape, "reshape", {1, 1}, rules::reshape, traits(view, declares_type));
+    declare(Op::transpose, "transpose", {1, 1}, rules::transpose, traits(view),
+            {{"permutation", Kind::integers}});
+    declare(Op::broadcast, "broadcast", {1, 1}, rules::broadcast, traits(view, declares_type));
+    declare(Op::slice, "slice", {1, 1}, rules::slice, traits(view, declares_type),
+            {{"starts", Kind::sizes}, {"steps", Kind::integers}});
+    declare(Op::pad, "pad", {2, 2}, rules::pad, traits(),
+            {low, high, {"interior", Kind::integers}});
+    declare(Op::concat, "concat", {1, kAnyCount}, rules::concat, traits(), {axis});
+    declare(Op::gather, "gather", {2, kAnyCount}, rules::gather, traits(),
+            {axis, optional_integer("wrap")});
+    declare(Op::scatter, "scatter", {3, kAnyCount}, rules::scatter, traits(),
+            {axis, optional_integer("wrap"), {"combine", Kind::op, true}});
 
-    declare(Op::reduce,
-            {"reduce", 1, 1, 0, traits(), {{"axes", Kind::integers}, combine}, rules::reduce});
-    declare(Op::arg_reduce, {"arg_reduce",
-                             1,
-                             1,
-                             0,
-                             traits(),
-                             {axis, combine, {"last", Kind::integer, true}},
-                             rules::arg_reduce});
-    declare(Op::reduce_window,
-            {"reduce_window",
-             1,
-             1,
-             0,
-             traits(),
-             {{"window", Kind::integers}, strides, dilations, low, high, combine},
-             rules::reduce_window});
-    declare(Op::scan, {"scan",
-                       1,
-                       1,
-                       0,
-                       traits(),
-                       {axis, combine, {"reverse", Kind::integer, true}},
-                       rules::scan});
-    declare(Op::dot, {"dot", 2, 2, 0, traits(product, epilogue), {}, rules::dot}, Domain::numbers);
-    declare(Op::conv,
-            {"conv",
-             2,
-             2,
-             0,
-             traits(product, epilogue),
-             {strides, dilations, low, high, {"groups", Kind::integer}},
-             rules::conv},
-            Domain::numbers);
+    declare(Op::reduce, "reduce", {1, 1}, rules::reduce, traits(),
+            {{"axes", Kind::integers}, combine});
+    declare(Op::arg_reduce, "arg_reduce", {1, 1}, rules::arg_reduce, traits(),
+            {axis, combine, optional_integer("last")});
+    declare(Op::reduce_window, "reduce_window", {1, 1}, rules::reduce_window, traits(),
+            {{"window", Kind::integers}, strides, dilations, low, high, combine});
+    declare(Op::scan, "scan", {1, 1}, rules::scan, traits(),
+            {axis, combine, optional_integer("reverse")});
+    declare(Op::dot, "dot", {2, 2}, rules::dot, traits(product, epilogue), {}, Domain::numbers);
+    declare(Op::conv, "conv", {2, 2}, rules::conv, traits(product, epilogue),
+            {strides, dilations, low, high, {"groups", Kind::integer}}, Domain::numbers);
 
-    declare(Op::branch, {"if",
-                         1,
-                         1,
-                         2,
-                         traits(host, control_flow, declares_type, defines_sizes),
-                         {},
-                         rules::branch});
-    declare(Op::loop, {"while",
-                       1,
-                       kAny,
-                       1,
-                       traits(host, control_flow, declares_type, defines_sizes),
-                       {},
-                       rules::loop});
-    declare(Op::check,
-            {"check", 1, kAny, 0, traits(host, effect), {{"message", Kind::text}}, rules::check});
-    declare(Op::bind_size,
-            {"bind_size", 1, 1, 0, traits(host, defines_sizes), {}, rules::bind_size});
-    declare(Op::nonzero,
-            {"nonzero", 1, 1, 0, traits(host, opaque, defines_sizes), {}, rules::nonzero},
-            Domain::arithmetic);
-
-    declare(Op::top_k,
-            {"top_k",
-             1,
-             1,
-             0,
-             traits(host, opaque),
-             {axis, {"count", Kind::sizes}, {"smallest", Kind::integer, true}},
-             rules::top_k},
-            Domain::numbers);
-    declare(Op::unique,
-            {"unique",
-             1,
-             1,
-             0,
-             traits(host, opaque, defines_sizes),
-             {{"sorted", Kind::integer, true}},
-             rules::unique},
-            Domain::equatable);
-    declare(Op::non_max_suppression,
-            {"non_max_suppression",
-             5,
-             5,
-             0,
-             traits(host, opaque, defines_sizes),
-             {},
-             rules::non_max_suppression},
-            Domain::floats);
-    declare(Op::dft,
-            {"dft", 1, 1, 0, traits(host, opaque), {{"inverse", Kind::integer, true}}, rules::dft},
-            Domain::floats);
-    declare(Op::det, {"det", 1, 1, 0, traits(host, opaque), {}, rules::det}, Domain::floats);
-
-    declare(Op::fusion, {"fusion",
-                         0,
-                         kAny,
-                         1,
-                         traits(),
-                         {{"rows", Kind::integers, true},
-                          {"appends", Kind::integer, true},
-                          {"block", Kind::integer, true}},
-                         rules::closed_region});
-    declare(Op::cluster, {"cluster",
-                          0,
-                          kAny,
-                          1,
-                          traits(defines_sizes),
-                          {{"once", Kind::integer, true}, {"because", Kind::text, true}},
-                          rules::closed_region});
-    declare(Op::transfer, {"transfer", 1, 1, 0, traits(), {}, rules::same});
-    declare(Op::copy, {"copy", 1, 1, 0, traits(), {}, rules::same});
+    declare(Op::check, "check", {1, kAnyCount}, rules::check, traits(host, effect),
+            {{"message", Kind::text}});
+    declare(Op::bind_size, "bind_size", {1, 1}, rules::bind_size, traits(host, defines_sizes));
+    declare(Op::transfer, "transfer", {1, 1}, rules::same);
+    declare(Op::copy, "copy", {1, 1}, rules::same);
   }
 
-  void declare_string_ops() {
+  void declare_ops_with_regions() {
     using enum Trait;
-    using Kind = AttributeKind;
-    const auto string_op = [&](Op op, std::string_view name, int operands, uint16_t more,
-                               std::vector<AttributeSpec> attributes, rules::Rule* rule) {
-      declare(op, {name, operands, operands, 0, traits(host, opaque, per_run, more),
-                   std::move(attributes), rule});
-    };
-    string_op(Op::string_constant, "string_constant", 0, traits(declares_type),
-              {{"value", Kind::text}, {"lengths", Kind::integers}}, rules::string_constant);
-    string_op(Op::string_concat, "string_concat", 2, traits(), {}, rules::string_concat);
-    string_op(Op::string_split, "string_split", 1, traits(defines_sizes),
-              {{"delimiter", Kind::text}, {"limit", Kind::integer}}, rules::string_split);
-    string_op(Op::string_normalize, "string_normalize", 2, traits(defines_sizes),
-              {{"letters", Kind::text}, {"exact", Kind::integer}}, rules::string_normalize);
-    string_op(Op::string_match, "string_match", 1, traits(), {{"pattern", Kind::text}},
-              rules::string_match);
-    string_op(Op::string_cast, "string_cast", 1, traits(declares_type), {}, rules::string_cast);
+    const uint16_t controls = traits(host, control_flow, declares_type, defines_sizes);
+    declare(Op::branch, "if", {1, 1}, rules::branch, controls);
+    declare(Op::loop, "while", {1, kAnyCount}, rules::loop, controls);
     declare(
-        Op::image_decode,
-        {"image_decode", 1, 1, 0, traits(host, opaque, defines_sizes), {}, rules::image_decode});
+        Op::fusion, "fusion", {0, kAnyCount}, rules::closed_region, traits(),
+        {{"rows", Kind::integers, true}, optional_integer("appends"), optional_integer("block")});
+    declare(Op::cluster, "cluster", {0, kAnyCount}, rules::closed_region, traits(defines_sizes),
+            {optional_integer("once"), {"because", Kind::text, true}});
+    for (const Op op : {Op::branch, Op::loop, Op::fusion, Op::cluster})
+      entries_[static_cast<size_t>(op)].info.regions = op == Op::branch ? 2 : 1;
+  }
+
+  void declare_opaque_ops() {
+    using enum Trait;
+    using enum Domain;
+    const auto add = [&](Op op, std::string_view name, int operands, Domain domain,
+                         rules::Rule* rule, uint16_t more = 0, Specs attributes = {}) {
+      declare(op, name, {operands, operands}, rule, traits(host, opaque, more),
+              std::move(attributes), domain);
+    };
+    add(Op::nonzero, "nonzero", 1, arithmetic, rules::nonzero, traits(defines_sizes));
+    add(Op::top_k, "top_k", 1, numbers, rules::top_k, traits(),
+        {{"axis", Kind::integer}, {"count", Kind::sizes}, optional_integer("smallest")});
+    add(Op::unique, "unique", 1, equatable, rules::unique, traits(defines_sizes),
+        {optional_integer("sorted")});
+    add(Op::non_max_suppression, "non_max_suppression", 5, floats, rules::non_max_suppression,
+        traits(defines_sizes));
+    add(Op::dft, "dft", 1, floats, rules::dft, traits(), {optional_integer("inverse")});
+    add(Op::det, "det", 1, floats, rules::det);
+    add(Op::image_decode, "image_decode", 1, all, rules::image_decode, traits(defines_sizes));
+
+    add(Op::string_constant, "string_constant", 0, all, rules::string_constant,
+        traits(per_run, declares_type), {{"value", Kind::text}, {"lengths", Kind::integers}});
+    add(Op::string_concat, "string_concat", 2, all, rules::string_concat, traits(per_run));
+    add(Op::string_split, "string_split", 1, all, rules::string_split,
+        traits(per_run, defines_sizes), {{"delimiter", Kind::text}, {"limit", Kind::integer}});
+    add(Op::string_normalize, "string_normalize", 2, all, rules::string_normalize,
+        traits(per_run, defines_sizes), {{"letters", Kind::text}, {"exact", Kind::integer}});
+    add(Op::string_match, "string_match", 1, all, rules::string_match, traits(per_run),
+        {{"pattern", Kind::text}});
+    add(Op::string_cast, "string_cast", 1, all, rules::string_cast, traits(per_run, declares_type));
   }
 
   std::array<Entry, kOpCount> entries_;

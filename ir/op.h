@@ -2,9 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
-#include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "ir/type.h"
@@ -122,8 +123,8 @@ enum class Op : uint8_t {
   string_match,      // pattern: whether a regular expression matches the whole text
   string_cast,       // from numbers to texts, or back
 
-  // The rest up to `cluster` have one region, whose parameters are their operands and which uses
-  // no other value. That of a composite is its decomposition: see ir/composites.cpp.
+  // The ops from here to `cluster` have one region, whose parameters are their operands and which
+  // uses no other value. A composite's region is its decomposition: see ir/composites.cpp.
   composite,  // name: any function that is none of the kinds below. It is always expanded
   softmax,
   log_softmax,
@@ -138,7 +139,7 @@ enum class Op : uint8_t {
   widened_product,
   fused_attention,
 
-  fusion,   // rows: one kernel
+  fusion,   // rows, appends, block: the nodes of one kernel
   cluster,  // once, because: compiled nodes of one device. With `once` it depends on constants
             // alone; `because` says what keeps it apart from the cluster before it
 
@@ -179,7 +180,7 @@ struct AttributeSpec {
   std::string_view name;
   AttributeKind kind;
   bool optional = false;
-  std::vector<std::string_view> choices;  // of a text, unless it may be any
+  std::vector<std::string_view> choices;  // the values that a text may have; empty for any
 };
 
 /// A condition on sizes that an op needs.
@@ -193,6 +194,8 @@ struct Requirement {
   }
 };
 
+inline constexpr int kAnyCount = std::numeric_limits<int>::max();  // as `max_operands`
+
 struct OpInfo {
   std::string_view name;
   int min_operands;
@@ -203,6 +206,9 @@ struct OpInfo {
   /// Checks a node and gives its result types. It appends what must hold of the sizes.
   std::vector<Type> (*type_rule)(const Node& node, std::vector<Requirement>& requirements);
 };
+
+/// The rows of the table of ops that ir/composites.cpp declares.
+std::vector<std::pair<Op, OpInfo>> composite_kinds();
 
 const OpInfo& info(Op op);
 inline bool has_trait(Op op, Trait trait) {

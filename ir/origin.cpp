@@ -4,12 +4,6 @@
 #include <charconv>
 
 namespace brz {
-namespace {
-
-/// Keeps the collapse of a very long chain of nodes from taking quadratic time.
-constexpr size_t kMaxSources = 64;
-
-}  // namespace
 
 std::string to_string(Device device) {
   if (device.kind == Device::Kind::any) return "any";
@@ -32,6 +26,8 @@ std::optional<Device> parse_device(std::string_view text) {
 }
 
 void Origin::add_sources(const Origin& other) {
+  // Keeps the collapse of a very long chain of nodes from taking quadratic time.
+  constexpr size_t kMaxSources = 64;
   for (const std::string& source : other.sources) {
     if (sources.size() >= kMaxSources) return;
     if (std::ranges::find(sources, source) == sources.end()) sources.push_back(source);

@@ -8,9 +8,6 @@
 namespace brz {
 namespace {
 
-using Requirements = std::vector<Requirement>;
-using Types = std::vector<Type>;
-
 const Type& texts_operand(const Node& node, size_t index) {
   const Type& type = node.operands[index].type();
   if (type.dtype != DType::string) fail_invalid("{} takes strings, not {}", node.op, type);
@@ -29,7 +26,7 @@ Shape defined_sizes(const Node& node, size_t count) {
 
 }  // namespace
 
-Types rules::string_constant(const Node& node, Requirements& needs) {
+rules::Types rules::string_constant(const Node& node, Requirements& needs) {
   const Type type = declared(node, needs).front();
   const Ints& lengths = node.integers("lengths");
   if (type.dtype != DType::string || !is_static(type.shape) ||
@@ -42,19 +39,19 @@ Types rules::string_constant(const Node& node, Requirements& needs) {
   return {type};
 }
 
-Types rules::string_concat(const Node& node, Requirements& needs) {
+rules::Types rules::string_concat(const Node& node, Requirements& needs) {
   texts_operand(node, 0);
   return same(node, needs);
 }
 
-Types rules::string_split(const Node& node, Requirements& /*needs*/) {
+rules::Types rules::string_split(const Node& node, Requirements& /*needs*/) {
   Type parts = texts_operand(node, 0);
   const Type counts = {DType::i64, parts.shape};
   parts.shape.push_back(defined_sizes(node, 1).front());
   return {parts, counts};
 }
 
-Types rules::string_normalize(const Node& node, Requirements& /*needs*/) {
+rules::Types rules::string_normalize(const Node& node, Requirements& /*needs*/) {
   if (texts_operand(node, 0).rank() != 1 || texts_operand(node, 1).rank() != 1) {
     fail_invalid("string_normalize takes vectors");
   }
@@ -65,11 +62,11 @@ Types rules::string_normalize(const Node& node, Requirements& /*needs*/) {
   return {{DType::string, defined_sizes(node, 1)}};
 }
 
-Types rules::string_match(const Node& node, Requirements& /*needs*/) {
+rules::Types rules::string_match(const Node& node, Requirements& /*needs*/) {
   return {{DType::boolean, texts_operand(node, 0).shape}};
 }
 
-Types rules::string_cast(const Node& node, Requirements& needs) {
+rules::Types rules::string_cast(const Node& node, Requirements& needs) {
   const Type& from = node.operands[0].type();
   const DType to = declared(node, needs).front().dtype;
   if (std::max(from.dtype, to) != DType::string || is_storage(std::min(from.dtype, to))) {
@@ -78,7 +75,7 @@ Types rules::string_cast(const Node& node, Requirements& needs) {
   return {{to, from.shape}};
 }
 
-Types rules::image_decode(const Node& node, Requirements& /*needs*/) {
+rules::Types rules::image_decode(const Node& node, Requirements& /*needs*/) {
   const Type& file = node.operands[0].type();
   if (file.dtype != DType::u8 || file.rank() != 1) {
     fail_invalid("image_decode takes a vector of u8, not {}", file);
@@ -95,41 +92,28 @@ Value string_constant(Graph& graph, const Tensor& texts) {
     value += text_at(texts, i);
     lengths.push_back(std::ssize(text_at(texts, i)));
   }
-  return graph
-      .add({Op::string_constant,
-            {},
-            {{"value", std::move(value)}, {"lengths", std::move(lengths)}},
-            {texts.type()}})
-      .result();
+  Attributes attributes = {{"value", std::move(value)}, {"lengths", std::move(lengths)}};
+  return graph.add({Op::string_constant, {}, std::move(attributes), {texts.type()}}).result();
 }
 
 Value string_concat(Value a, Value b) {
   const Shape shape = broadcast_shapes(a.shape(), b.shape());
-  return a.graph()
-      .add({Op::string_concat, {broadcast_to(a, shape), broadcast_to(b, shape)}})
-      .result();
+  return add_opaque(Op::string_concat, {broadcast_to(a, shape), broadcast_to(b, shape)}).result();
 }
 
 Values string_split(Value x, std::string delimiter, int64_t limit) {
-  return x.graph()
-      .add({.op = Op::string_split,
-            .operands = {x},
-            .attributes = {{"delimiter", std::move(delimiter)}, {"limit", limit}},
-            .defines = {x.graph().fresh_symbol("parts")}})
-      .results();
+  Attributes attributes = {{"delimiter", std::move(delimiter)}, {"limit", limit}};
+  return add_opaque(Op::string_split, {x}, std::move(attributes), {"parts"}).results();
 }
 
 Value string_normalize(Value x, Value stop_words, std::string letters, bool exact) {
-  return x.graph()
-      .add({.op = Op::string_normalize,
-            .operands = {x, stop_words},
-            .attributes = {{"letters", std::move(letters)}, {"exact", int64_t{exact}}},
-            .defines = {x.graph().fresh_symbol("words")}})
+  Attributes attributes = {{"letters", std::move(letters)}, {"exact", int64_t{exact}}};
+  return add_opaque(Op::string_normalize, {x, stop_words}, std::move(attributes), {"words"})
       .result();
 }
 
 Value string_match(Value x, std::string pattern) {
-  return x.graph().add({Op::string_match, {x}, {{"pattern", std::move(pattern)}}}).result();
+  return add_opaque(Op::string_match, {x}, {{"pattern", std::move(pattern)}}).result();
 }
 
 Value string_cast(Value x, DType dtype) {
@@ -137,12 +121,7 @@ Value string_cast(Value x, DType dtype) {
 }
 
 Value image_decode(Value file) {
-  Graph& graph = file.graph();
-  return graph
-      .add({.op = Op::image_decode,
-            .operands = {file},
-            .defines = {graph.fresh_symbol("height"), graph.fresh_symbol("width")}})
-      .result();
+  return add_opaque(Op::image_decode, {file}, {}, {"height", "width"}).result();
 }
 
 }  // namespace brz

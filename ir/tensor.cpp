@@ -79,7 +79,7 @@ Tensor fill(DType dtype, Ints dims, const std::vector<Number>& values, const Wri
   return tensor;
 }
 
-/// It has that many bytes from its first cache line on.
+/// A block for `std::free`, with room for `bytes` from its `first_cache_line` on.
 void* allocate_block(int64_t bytes) {
   const int64_t size = std::max(bytes, kCacheLine);
   const int64_t alignment = bytes >= 2 * kHugePage ? kHugePage : kCacheLine;
@@ -95,19 +95,20 @@ void* allocate_block(int64_t bytes) {
   return block;
 }
 
-std::byte* first_line(void* block) {
+std::byte* first_cache_line(void* block) {
   return static_cast<std::byte*>(block) + (-reinterpret_cast<uintptr_t>(block) % kCacheLine);
 }
 
+/// A block that counts against a session's memory limit, the machine's memory, or both.
 struct CountedBlock {
   ~CountedBlock() {
     std::free(block);
-    if (account) account->refund(bytes);
+    if (limit) limit->refund(bytes);
   }
 
   void* block = nullptr;
   int64_t bytes = 0;
-  std::shared_ptr<MemoryLimit> account;
+  std::shared_ptr<MemoryLimit> limit;
   std::optional<MachineShare> share;
 };
 
@@ -117,17 +118,17 @@ std::shared_ptr<std::byte> allocate_bytes(int64_t bytes) {
   MemoryLimit* limit = MemoryLimit::current();
   if (limit == nullptr && bytes < MachineShare::kSmallest) {
     void* block = allocate_block(bytes);
-    return {first_line(block), [block](std::byte*) { std::free(block); }};
+    return {first_cache_line(block), [block](std::byte*) { std::free(block); }};
   }
   const auto counted = std::make_shared<CountedBlock>();
   if (limit != nullptr) {
     limit->charge(bytes);
-    counted->account = limit->shared_from_this();
+    counted->limit = limit->shared_from_this();
     counted->bytes = bytes;
   }
   if (bytes >= MachineShare::kSmallest) counted->share.emplace(bytes);
   counted->block = allocate_block(bytes);
-  return {counted, first_line(counted->block)};
+  return {counted, first_cache_line(counted->block)};
 }
 
 Tensor::Tensor(DType dtype, Ints dims)

@@ -1,7 +1,6 @@
 #include "runtime/caller_buffers.h"
 
 #include "interpreter/invariance.h"
-#include "ir/analysis/queries.h"
 #include "runtime/cuda/caller_memory.h"
 
 namespace brz {
@@ -39,7 +38,7 @@ BufferPlan::BufferPlan(const Graph& graph) {
     only_transferred_.push_back(of_input.all == of_input.by_transfers);
     first_gpus_.push_back(of_input.first_gpu);
   }
-  // These outlive the run that makes them.
+  // The results of these nodes are kept for later runs, so they cannot lie in a caller's buffer.
   interpreter::NodeSet kept;
   interpreter::find_invariant_nodes(graph.body, kept);
   for (size_t i = 0; i < graph.body.results.size(); ++i) {
@@ -57,30 +56,30 @@ BufferPlan::BufferPlan(const Graph& graph) {
     const std::vector<Role>& roles = graph.output_roles;
     const bool is_whole_output = roles[i] == Role::tensor && value.dtype() != DType::string &&
                                  (i + 1 == roles.size() || roles[i + 1] != Role::layout);
-    writers_.emplace(value, Writer{i, is_only_use, has_own_memory, is_whole_output});
+    results_.emplace(value, ResultInfo{i, is_only_use, has_own_memory, is_whole_output});
   }
 }
 
 bool Destinations::wants_on(Value download, int gpu) const {
   if (tensors_.empty() && gpu_ < 0) return false;
-  const auto writer = plan_->writers_.find(download);
-  if (writer == plan_->writers_.end() || !writer->second.is_only_use) return false;
-  if (tensors_.empty()) return gpu == gpu_ && writer->second.is_whole_output;
-  const Tensor* tensor = tensors_[writer->second.result];
+  const auto found = plan_->results_.find(download);
+  if (found == plan_->results_.end() || !found->second.is_only_use) return false;
+  if (tensors_.empty()) return gpu == gpu_ && found->second.is_whole_output;
+  const Tensor* tensor = tensors_[found->second.position];
   return tensor != nullptr && cuda::callers_gpu(*tensor) == gpu;
 }
 
 const Tensor* Destinations::look_up(Value value, int64_t bytes, int gpu) const {
-  const auto writer = plan_->writers_.find(value);
-  if (writer == plan_->writers_.end()) return nullptr;
-  const Tensor* tensor = tensors_[writer->second.result];
+  const auto found = plan_->results_.find(value);
+  if (found == plan_->results_.end()) return nullptr;
+  const Tensor* tensor = tensors_[found->second.position];
   if (tensor == nullptr || tensor->dtype() != value.dtype() || tensor->bytes() != bytes ||
       reinterpret_cast<uintptr_t>(tensor->data()) % byte_width(tensor->dtype()) != 0) {
     return nullptr;
   }
   const int home = cuda::callers_gpu(*tensor);
   // Any other user expects the value on the host.
-  return home < 0 || (home == gpu && writer->second.is_only_use) ? tensor : nullptr;
+  return home < 0 || (home == gpu && found->second.is_only_use) ? tensor : nullptr;
 }
 
 }  // namespace brz

@@ -9,7 +9,7 @@
 
 namespace brz {
 
-/// What a graph allows.
+/// How a graph uses its inputs and results, as far as that decides where they may lie.
 class BufferPlan {
  public:
   explicit BufferPlan(const Graph& graph);
@@ -22,16 +22,16 @@ class BufferPlan {
  private:
   friend class Destinations;
 
-  struct Writer {
-    size_t result;  // of the graph
-    bool is_only_use;
+  struct ResultInfo {
+    size_t position;   // among the graph's results
+    bool is_only_use;  // no node and no other result uses the value
     bool has_own_memory;
     bool is_whole_output;  // the session hands it on without reading it
   };
 
   std::vector<bool> only_transferred_;
   std::vector<int> first_gpus_;
-  std::unordered_map<Value, Writer> writers_;
+  std::unordered_map<Value, ResultInfo> results_;
 };
 
 /// Where one run's results are wanted.
@@ -43,20 +43,19 @@ class Destinations {
   Destinations(const BufferPlan& plan, std::span<const Tensor* const> tensors, int gpu = -1)
       : plan_(&plan), tensors_(tensors), gpu_(gpu) {}
 
-  /// The caller's tensor in which a value of that many bytes can be made, or null. `gpu` is that of
-  /// the memory that its maker can write besides the host's, or -1.
+  /// The caller's tensor in which `value`, of that many bytes, can be computed, or null. The code
+  /// that computes it can write to the host's memory and, unless `gpu` is -1, to that GPU's.
   const Tensor* find(Value value, int64_t bytes, int gpu = -1) const {
     return tensors_.empty() ? nullptr : look_up(value, bytes, gpu);
   }
 
-  // These are about the result of a transfer from that GPU to the host.
-  /// Whether it need not go there, as the caller wants it on the GPU, in a tensor of its own or
-  /// not.
+  // In these, `download` is the result of a transfer from `gpu` to the host.
+  /// Whether the caller wants the value on that GPU, so that it need not be downloaded.
   bool wants_on(Value download, int gpu) const;
   /// The same, but only if the caller has given no tensor.
   bool leaves_on(Value download, int gpu) const { return gpu == gpu_ && wants_on(download, gpu); }
   /// Whether the transfer's operand shares its memory with no input, weight or other result.
-  bool has_own_memory(Value download) const { return plan_->writers_.at(download).has_own_memory; }
+  bool has_own_memory(Value download) const { return plan_->results_.at(download).has_own_memory; }
 
  private:
   const Tensor* look_up(Value value, int64_t bytes, int gpu) const;

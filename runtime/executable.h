@@ -84,8 +84,8 @@ struct DeviceVariant {
 
 /// How a `fusion` node calls its kernel.
 struct KernelCall {
-  /// Among the host's kernels or the device kernels, as the node's device says. On a GPU, it is the
-  /// one that the fusion is named by.
+  /// A position in `Executable::kernels` or, on a GPU, in `device_kernels`. A GPU's fusion may
+  /// launch several kernels, and is named after this one.
   int kernel = 0;
 
   // On a CPU.
@@ -97,7 +97,7 @@ struct KernelCall {
   Size scratch_bytes;  // for each thread
 
   // On a GPU.
-  /// The first that suits the sizes runs. The last suits all.
+  /// The first variant that suits the sizes runs. The last one suits all sizes.
   std::vector<DeviceVariant> variants;
   /// The operand whose memory the result may take over, if it is large enough; or -1.
   int updated_operand = -1;
@@ -123,7 +123,7 @@ struct Executable {
   bool compiled = false;  // whether the compiler made it, even if it found nothing to compile
 };
 
-/// Of a fusion that has a call.
+/// `fusion` must be among the executable's `calls`.
 inline const std::string& kernel_name(const Executable& executable, const Node& fusion) {
   const int kernel = executable.calls.at(&fusion).kernel;
   return fusion.origin.device.is_gpu() ? executable.device_kernels[kernel].name

@@ -45,11 +45,11 @@ struct Executor::State {
   }
 
   const Executor& host_executor(const std::function<void()>& poll) {
-    making_takeover.run([&] {
-      owned_takeover = options.make_host_executor(poll);
-      takeover = owned_takeover.get();
+    making_host_executor.run([&] {
+      owned_host_executor = options.make_host_executor(poll);
+      ready_host_executor = owned_host_executor.get();
     });
-    return *takeover;
+    return *ready_host_executor;
   }
 
   /// Whether it is known before any run that compiled code on the host will do the GPUs' work.
@@ -78,9 +78,9 @@ struct Executor::State {
   ResultMemory results;
   BufferPlan buffers;
   std::optional<GpuExecution> gpus;
-  interpreter::Once making_takeover;
-  std::shared_ptr<const Executor> owned_takeover;
-  std::atomic<const Executor*> takeover = nullptr;
+  interpreter::Once making_host_executor;
+  std::shared_ptr<const Executor> owned_host_executor;
+  std::atomic<const Executor*> ready_host_executor = nullptr;
 };
 
 Executor::Executor(Executable executable, const ExecutorOptions& options,
@@ -143,15 +143,15 @@ std::vector<Tensor> Executor::tensors_in_use() const {
 }
 
 void Executor::free_idle_memory() const {
-  if (const Executor* takeover = state_->takeover) takeover->free_idle_memory();
+  if (const Executor* host = state_->ready_host_executor) host->free_idle_memory();
   state_->workspaces.free_idle();
   state_->results.free_idle();
 }
 
 std::vector<ClusterReport> Executor::report(const std::string& why_no_code) const {
   const State& state = *state_;
-  if (const Executor* takeover = state.takeover; takeover != nullptr && state.gpus->is_on_host())
-    return takeover->report();
+  if (const Executor* host = state.ready_host_executor; host != nullptr && state.gpus->is_on_host())
+    return host->report();
   const auto failure_of = [&](const Node& node) -> std::string {
     if (state.gpus && node.origin.device.is_gpu()) return state.gpus->failure_of(node);
     return node.op == Op::fusion ? state.loaded.failure_of(node) : "";

@@ -17,22 +17,22 @@ namespace brz {
 class Executor;
 
 struct ExecutorOptions {
-  /// It gets a run's `poll`.
+  /// Its argument is the `poll` of the run that needs the executor.
   using MakeExecutor = std::function<std::shared_ptr<const Executor>(const std::function<void()>&)>;
 
   int threads = 0;  // 0 for as many as the process may use
-  /// Whether the host interprets what failed to compile, load or run, or that is an error.
+  /// Whether the host takes over what failed to compile, load or run. Otherwise that is an error.
   bool fallback = true;
   InjectedFault fault;
   /// Gets one message for all that failed to load, one from the first run that fails on a GPU, and
   /// one more if a later run loses a GPU for good.
   std::function<void(const std::string&)> warn;
-  /// If given, runs go kernel by kernel, and it sees each, also those that pack weights at load.
+  /// If given, runs go kernel by kernel and show it each one, even those that pack weights at load.
   KernelWatch watch;
   /// If given, it makes the same graph for the CPU alone when a GPU first fails. The host then
   /// takes over with that, and not with the interpreter.
   MakeExecutor make_host_executor;
-  /// If given, it is told after each run with about how many bytes of host memory that has worked.
+  /// If given, it is called after each run with roughly the bytes of host memory that the run used.
   std::function<void(int64_t)> note_demand;
 };
 

@@ -32,7 +32,7 @@ void keep_results(const Graph& graph, std::vector<Tensor>& results) {
     } else if (cuda::callers_gpu(result) < 0) {
       result = cuda::keep_on_gpu(result, is_variable);
     } else if (is_variable && !cuda::is_variable(result)) {
-      // It is an input again: memory that the caller may go on to change.
+      // The variable's new value is one of the inputs, whose memory the caller may change later.
       result = cuda::on_host(result);
     }
   }
@@ -44,30 +44,30 @@ struct GpuExecution::Loaded {
   Loaded(const Executable& executable, const InjectedFault& fault, RunContext& host)
       : graph(*executable.graph),
         kernels(executable, fault, host),
-        division(graph),
-        interpreter(graph, division.order()) {
-    for (cuda::Section& section : division.describe(interpreter.plan().body))
-      sections.emplace_back(std::move(section), interpreter.plan(), kernels);
+        sections(graph),
+        interpreter(graph, sections.order()) {
+    for (cuda::Section& section : sections.describe(interpreter.plan().body))
+      runners.emplace_back(std::move(section), interpreter.plan(), kernels);
   }
 
   std::vector<Tensor> run(std::span<const Tensor> inputs, cuda::DeviceRun& run) {
     if (run.watch != nullptr) return interpreter.run(inputs, run);
     return interpreter.run(inputs, run, [&](interpreter::Walker& walker) {
-      for (cuda::SectionRunner& section : sections) section.run(walker, run);
+      for (cuda::SectionRunner& runner : runners) runner.run(walker, run);
     });
   }
 
   void free_idle_memory() {
-    for (cuda::SectionRunner& section : sections) section.forget_plans();
+    for (cuda::SectionRunner& runner : runners) runner.forget_plans();
     kernels.free_idle_memory();
   }
 
   const Graph& graph;
   cuda::LoadedKernels kernels;
-  cuda::Sections division;
-  /// It keeps the weights, in memory that `kernels` must outlive.
+  cuda::Sections sections;
+  /// It keeps the weights in the GPUs' memory, so it must be destroyed before `kernels`.
   Interpreter interpreter;
-  std::deque<cuda::SectionRunner> sections;
+  std::deque<cuda::SectionRunner> runners;
 };
 
 GpuExecution::GpuExecution(const Executable& executable, const Interpreter& host_interpreter,
@@ -83,7 +83,7 @@ GpuExecution::GpuExecution(const Executable& executable, const Interpreter& host
     if (loaded->kernels.all_failed()) throw cuda::Failure(load_failure_);
     run_on_gpus({loaded->kernels, host, host_memory},
                 [&](RunContext& run) { loaded->interpreter.prepare(run); });
-    // It held the weights before they were packed.
+    // The idle memory held the weights before they were packed, and no run needs that much.
     loaded->kernels.free_idle_memory();
     loaded_ = std::move(loaded);
   } catch (const cuda::Failure& failure) {
@@ -93,8 +93,6 @@ GpuExecution::GpuExecution(const Executable& executable, const Interpreter& host
     load_failure_ = why_on_host_ = kFalseBadIndex;
   }
 }
-
-GpuExecution::~GpuExecution() = default;
 
 std::shared_ptr<GpuExecution::Loaded> GpuExecution::loaded() const {
   const std::scoped_lock lock(mutex_);
@@ -128,7 +126,7 @@ std::optional<std::vector<Tensor>> GpuExecution::run(std::span<const Tensor> inp
       gpus->free_idle_memory();
       fall_back(failure.what(), /*for_good=*/!gpus->kernels.is_usable());
     } catch (const cuda::BadIndex&) {
-      // This throws the error, with the node and the index.
+      // The interpreter should meet the same index, and throw an error that names it and the node.
       results = host_interpreter_.run(cuda::on_host(inputs), host);
       fall_back(kFalseBadIndex, /*for_good=*/false);
       return results;
@@ -143,7 +141,7 @@ void GpuExecution::fall_back(const std::string& cause, bool for_good) {
   if (loaded_) why_on_host_ = cause;
   const bool is_news = for_good ? loaded_ != nullptr : !warned_;
   warned_ = true;
-  // The caller still owns it, so it is not destroyed under the lock.
+  // `run` holds another reference, so the loaded code is not destroyed under the lock.
   if (for_good) loaded_.reset();
   lock.unlock();
   if (!is_news || !options_.warn) return;

@@ -23,7 +23,6 @@ class GpuExecution {
   GpuExecution(const Executable& executable, const Interpreter& host_interpreter,
                const BufferPlan& buffers, ResultMemory& host_memory, const ExecutorOptions& options,
                RunContext& host);
-  ~GpuExecution();
 
   /// What failed while loading. Empty if nothing did.
   const std::string& load_failure() const { return load_failure_; }

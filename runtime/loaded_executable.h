@@ -20,7 +20,7 @@ class LoadedExecutable {
 
   struct Fusion {
     const KernelCall* call;
-    /// Those of the nodes in it, for when no entry function checks them.
+    /// Its `inner_requirements`, to check when it is launched without an entry function.
     std::vector<Requirement> requirements;
   };
 

@@ -47,7 +47,7 @@ class Reporter {
         failure_of_(failure_of),
         why_no_code_(executable.failure.empty() ? why_no_code : executable.failure) {}
 
-  /// A region that the executor steps through.
+  /// Visits a region outside of any cluster, which the interpreter steps through.
   void visit_outer(const Region& region) {
     for (const auto& node : region.nodes) {
       if (node->op == Op::cluster) {

@@ -56,8 +56,8 @@ Tensor decode_value(Decoder& in) {
 
 ArtifactInterface decode_interface(std::string_view bytes) {
   Decoder in(bytes);
-  ArtifactInterface interface{in.list([&] { return decode_port(in); }),
-                              in.list([&] { return decode_port(in); })};
+  const auto ports = [&] { return in.list([&] { return decode_port(in); }); };
+  ArtifactInterface interface{ports(), ports()};
   const auto dims = in.list([&] { return std::pair{in.text(), in.integer()}; });
   interface.dims.insert(dims.begin(), dims.end());
   const size_t inputs = interface.inputs.size();
@@ -65,7 +65,7 @@ ArtifactInterface decode_interface(std::string_view bytes) {
   assumed.ranks = in.list([&] { return std::pair{in.index(inputs), in.integer()}; });
   assumed.values = in.list([&] { return std::pair{in.index(inputs), decode_value(in)}; });
   assumed.sizes = SizeAssumptions::decode(in, inputs);
-  if (!in.at_end()) interface.variables = in.list([&] { return decode_port(in); });
+  if (!in.at_end()) interface.variables = ports();
   return interface;
 }
 
@@ -80,9 +80,9 @@ void keep_outputs(Graph& graph, const std::vector<std::string>& fetches) {
 
 std::string encode_interface(const ArtifactInterface& interface) {
   Encoder out;
-  for (const auto* ports : {&interface.inputs, &interface.outputs}) {
-    out.list(*ports, [&](const Port& port) { encode_port(port, out); });
-  }
+  const auto write_port = [&](const Port& port) { encode_port(port, out); };
+  out.list(interface.inputs, write_port);
+  out.list(interface.outputs, write_port);
   out.list(interface.dims, [&](const auto& dim) {
     out.text(dim.first);
     out.integer(dim.second);
@@ -96,8 +96,7 @@ std::string encode_interface(const ArtifactInterface& interface) {
     encode_value(value.second, out);
   });
   interface.assumptions.sizes.encode(out);
-  if (!interface.variables.empty())
-    out.list(interface.variables, [&](const Port& port) { encode_port(port, out); });
+  if (!interface.variables.empty()) out.list(interface.variables, write_port);
   return out.take();
 }
 

@@ -16,7 +16,7 @@ namespace brz {
 struct ArtifactInterface {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  std::map<std::string, int64_t> dims;  // that were fixed, and so are gone from the ports
+  std::map<std::string, int64_t> dims;  // sizes fixed when compiling, and so gone from the ports
   Assumptions assumptions;              // without fetches, which have become the outputs
   std::vector<Port> variables;
 };

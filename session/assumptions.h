@@ -21,7 +21,7 @@ struct Assumptions {
   SizeAssumptions sizes;
 
   bool hold_for(const std::vector<std::string>& call_fetches, Arguments arguments) const;
-  /// `error`, with whatever is odd about the call that met it.
+  /// `error`, with a line for each size name that the call's inputs give different values.
   Error explain(const Error& error, const Signature& signature, Arguments arguments) const;
 };
 
@@ -30,7 +30,7 @@ class Artifact;
 struct SpecializedGraph {
   std::unique_ptr<Graph> graph;
   Assumptions assumptions;
-  /// Stands for the graph, which need not be read if one of its plans can run.
+  /// Set in place of `graph` for an artifact, whose graph need not be read if a plan can run.
   const Artifact* artifact = nullptr;
 
   explicit operator bool() const { return graph != nullptr || artifact != nullptr; }

@@ -127,8 +127,8 @@ std::shared_ptr<const brz::Program> Session::Impl::program_for(
 Session::Impl::Call Session::Impl::prepare(brz::FedModel& fed, const RunOptions& run,
                                            brz::Arguments arguments) {
   Call call{fed, arguments};
-  // Picking from the outputs is cheaper than compiling again. But a model that cannot leave out
-  // its writes to variables has to be asked whether that is wanted.
+  // Picking from the outputs is cheaper than compiling again. But a fetch of only some outputs of a
+  // model with variables goes to the importer, which knows whether it may skip their writes.
   if (!run.fetches.empty()) {
     call.picked = find_outputs(outputs, run.fetches, model.is_open() || !variable_ports.empty());
   }
@@ -164,7 +164,8 @@ std::vector<brz::Tensor> Session::Impl::execute(const Call& call, brz::Variables
       use.take(results);
       return results;
     } catch (const brz::Error& error) {
-      // The host takes over if it has copies of the variables, and otherwise `fill` explains.
+      // If a GPU was lost with variables on it, run again on the host's copies of them. Where a
+      // variable has no such copy, `fill` throws an error that names it.
       if (!variables.forget_lost_copies()) {
         throw program.assumptions.explain(error, call.fed.signature, call.arguments);
       }

@@ -17,9 +17,7 @@ struct Session::Impl {
 
   Impl(SessionOptions checked_options, std::shared_ptr<brz::MemoryLimit> limit,
        const SessionAccess::ReadModel& read);
-  Impl(const Impl&) = delete;
-  Impl& operator=(const Impl&) = delete;
-  // Or the store would be trimmed after each program that goes.
+  // Without closing, the store would trim its files again for each program that is destroyed.
   ~Impl() { weights.close(); }
 
   /// Makes one call of the public API, as `body(poll)`.
@@ -72,7 +70,7 @@ struct Session::Impl {
   static Poll make_poll(const RunOptions& options);
   brz::OpenFile file_opener();
   void free_idle_memory();
-  /// A run has worked with about that many bytes.
+  /// Notes that a run used about that many bytes, and frees idle memory if it is time to.
   void note_demand(int64_t bytes);
   std::shared_ptr<const brz::Program> program_for(brz::FedModel& fed,
                                                   const std::vector<std::string>& fetches,

@@ -10,6 +10,7 @@
 
 namespace brz {
 
+/// A model that takes one set of inputs, and the programs that were built for it.
 struct FedModel {
   FedModel(std::unique_ptr<const Model> source, const std::map<std::string, int64_t>& dims)
       : model(std::move(source)), signature(model->inputs(), dims) {}
@@ -37,13 +38,14 @@ class FedModels {
       : dims_(dims), main_(std::move(model), dims), is_open_(main_.model->is_open()) {}
 
   FedModel& main() { return main_; }
-  /// The main one, if no other takes these values either: its signature has the error for that.
+  /// The model that takes the given values. If none does, the main one, whose signature will then
+  /// report the unknown input.
   template <class Given>
   FedModel& serving(std::span<const Given> given) {
     return is_open_ ? feeding(inner_values(main_.signature, given)) : main_;
   }
 
-  /// The one that served last.
+  /// The model that served the latest call.
   FedModel& latest();
   std::vector<std::shared_ptr<const Program>> all_programs();
 

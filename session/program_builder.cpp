@@ -75,21 +75,21 @@ std::shared_ptr<const Program> ProgramBuilder::build(SpecializedGraph imported,
   }
 
   std::shared_ptr<const Graph> to_compile;
-  MakeExecutor takeover;
+  MakeExecutor make_host;
   if (options_.mode == braze::Mode::interpret) {
     executable = for_interpreter(std::move(executable.graph));
   } else if (toolchain_ && !executable.compiled && options_.mode == braze::Mode::tiered) {
     to_compile = toolchain_->copy(*executable.graph);
   } else if (toolchain_ && !executable.compiled) {
     if (find_gpu_request(options_, *executable.graph))
-      takeover = takeover_by(toolchain_->copy(*executable.graph));
+      make_host = host_executor_maker(toolchain_->copy(*executable.graph));
     Toolchain::Result result = compile(std::move(executable.graph), Toolchain::Devices::as_asked);
     executable = std::move(result.executable);
-    count(result.is_from_cache);
+    count_compile(result.is_from_cache);
   } else if (uses_gpu(executable)) {
-    takeover = takeover_by(*imported.artifact, program->assumptions.fetches);
+    make_host = host_executor_maker(*imported.artifact, program->assumptions.fetches);
   }
-  load(*program, std::move(executable), std::move(takeover));
+  load(*program, std::move(executable), std::move(make_host));
   if (to_compile) compile_in_background(*program, std::move(to_compile));
   return program;
 }
@@ -138,7 +138,7 @@ Toolchain::Result ProgramBuilder::compile(std::unique_ptr<Graph> graph, Toolchai
   return result;
 }
 
-void ProgramBuilder::count(bool is_from_cache) {
+void ProgramBuilder::count_compile(bool is_from_cache) {
   const std::scoped_lock lock(record_mutex_);
   ++(is_from_cache ? cache_hits_ : compilations_);
 }
@@ -158,18 +158,19 @@ std::shared_ptr<const Executor> ProgramBuilder::compile_for_host(std::unique_ptr
   Toolchain::Result result = compile(std::move(graph), Toolchain::Devices::cpu, poll);
   auto executor =
       std::make_shared<Executor>(std::move(result.executable), executor_options(), poll);
-  count(result.is_from_cache);
+  count_compile(result.is_from_cache);
   return executor;
 }
 
-ProgramBuilder::MakeExecutor ProgramBuilder::takeover_by(std::shared_ptr<const Graph> graph) {
+ProgramBuilder::MakeExecutor ProgramBuilder::host_executor_maker(
+    std::shared_ptr<const Graph> graph) {
   return [this, graph = std::move(graph)](const Poll& poll) {
     return compile_for_host(toolchain_->copy(*graph), poll);
   };
 }
 
-ProgramBuilder::MakeExecutor ProgramBuilder::takeover_by(const Artifact& artifact,
-                                                         const std::vector<std::string>& fetches) {
+ProgramBuilder::MakeExecutor ProgramBuilder::host_executor_maker(
+    const Artifact& artifact, const std::vector<std::string>& fetches) {
   const auto runs_on_cpu = [](const StoredPlan& plan) {
     return !plan.obstacle() && plan.header().capabilities.empty();
   };
@@ -186,12 +187,12 @@ ProgramBuilder::MakeExecutor ProgramBuilder::takeover_by(const Artifact& artifac
   };
 }
 
-void ProgramBuilder::load(Program& program, Executable executable, MakeExecutor takeover,
+void ProgramBuilder::load(Program& program, Executable executable, MakeExecutor make_host,
                           const Poll& poll) {
   ExecutorOptions options = executor_options();
   const bool is_on_gpu = uses_gpu(executable);
   // An injected fault is there to rehearse the interpreter's part.
-  if (is_on_gpu && options_.inject_fault.empty()) options.make_host_executor = std::move(takeover);
+  if (is_on_gpu && options_.inject_fault.empty()) options.make_host_executor = std::move(make_host);
   program.executor = timed(
       "load", [&] { return std::make_shared<Executor>(std::move(executable), options, poll); });
   // The host must be able to take over from a GPU, whatever becomes of the files.
@@ -199,13 +200,14 @@ void ProgramBuilder::load(Program& program, Executable executable, MakeExecutor 
       is_on_gpu ? weights_.claim_all() : weights_.claim(program.executor->tensors_in_use());
 }
 
-void ProgramBuilder::compile_in_background(Program& first, std::shared_ptr<const Graph> graph) {
-  Program second = first;
-  second.executor = nullptr;
-  second.weights = weights_.claim_all();
-  first.next = std::make_shared<NextTier>();
+void ProgramBuilder::compile_in_background(Program& interpreted,
+                                           std::shared_ptr<const Graph> graph) {
+  Program compiled = interpreted;
+  compiled.executor = nullptr;
+  compiled.weights = weights_.claim_all();
+  interpreted.next = std::make_shared<NextTier>();
   MemoryLimit* const limit = MemoryLimit::current();
-  background_->add([this, wanted = std::weak_ptr(first.next), second = std::move(second),
+  background_->add([this, wanted = std::weak_ptr(interpreted.next), compiled = std::move(compiled),
                     graph = std::move(graph), limit](const Poll& poll) {
     const std::shared_ptr<NextTier> tier = wanted.lock();
     if (!tier) return;
@@ -213,10 +215,10 @@ void ProgramBuilder::compile_in_background(Program& first, std::shared_ptr<const
     try {
       Toolchain::Result result =
           compile(toolchain_->copy(*graph), Toolchain::Devices::as_asked, poll);
-      auto program = std::make_shared<Program>(second);
-      load(*program, std::move(result.executable), takeover_by(graph), poll);
+      auto program = std::make_shared<Program>(compiled);
+      load(*program, std::move(result.executable), host_executor_maker(graph), poll);
       tier->program = std::move(program);
-      // So that whoever sees the count finds the code ready.
+      // Both under one lock, so that whoever sees the new count also finds the program ready.
       const std::scoped_lock lock(record_mutex_);
       ++(result.is_from_cache ? cache_hits_ : compilations_);
       tier->is_done = true;

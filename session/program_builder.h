@@ -36,7 +36,7 @@ struct Program;
 
 /// The compile in the background for a program that interprets meanwhile.
 struct NextTier {
-  std::atomic<bool> was_missed = false;  // by a run
+  std::atomic<bool> was_missed = false;  // whether a run was interpreted for lack of it
   std::atomic<bool> is_done = false;
   // These may be read once it is done.
   std::shared_ptr<const Program> program;  // null if it failed
@@ -57,7 +57,7 @@ struct Program {
   /// The name of an input or output that is a sequence or optional, if there is one.
   std::optional<std::string> structured_port;
   std::shared_ptr<const Executor> executor;
-  WeightStore::Claim weights;      // those that the executor reads
+  WeightStore::Claim weights;      // keeps the weights that the executor reads
   std::shared_ptr<NextTier> next;  // only in tiered mode
 };
 
@@ -98,14 +98,15 @@ class ProgramBuilder {
   Executable for_interpreter(std::unique_ptr<Graph> graph);
   Toolchain::Result compile(std::unique_ptr<Graph> graph, Toolchain::Devices devices,
                             const Poll& poll = {});
-  void count(bool is_from_cache);
-  /// Gives the program its executor. `takeover` may be empty, and is for when a GPU fails.
-  void load(Program& program, Executable executable, MakeExecutor takeover, const Poll& poll = {});
+  void count_compile(bool is_from_cache);
+  /// Gives the program its executor. `make_host` may be empty, and is for when a GPU fails.
+  void load(Program& program, Executable executable, MakeExecutor make_host, const Poll& poll = {});
   ExecutorOptions executor_options();
   std::shared_ptr<const Executor> compile_for_host(std::unique_ptr<Graph> graph, const Poll& poll);
-  MakeExecutor takeover_by(std::shared_ptr<const Graph> graph);
-  MakeExecutor takeover_by(const Artifact& artifact, const std::vector<std::string>& fetches);
-  void compile_in_background(Program& first, std::shared_ptr<const Graph> graph);
+  MakeExecutor host_executor_maker(std::shared_ptr<const Graph> graph);
+  MakeExecutor host_executor_maker(const Artifact& artifact,
+                                   const std::vector<std::string>& fetches);
+  void compile_in_background(Program& interpreted, std::shared_ptr<const Graph> graph);
   /// Lets the background go on after a fork, and gives the warnings that it has held back.
   void attend_to_background();
   void warn_once(const std::string& message);
@@ -126,7 +127,7 @@ class ProgramBuilder {
   int64_t cache_hits_ = 0;
   std::vector<braze::Timing> timings_;
 
-  std::optional<Background> background_;  // the last, as its jobs use the others
+  std::optional<Background> background_;  // destroyed first, since its jobs use the other members
 };
 
 }  // namespace brz

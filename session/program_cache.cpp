@@ -27,9 +27,7 @@ void ProgramCache::insert(std::shared_ptr<const Program> program) {
 
 void ProgramCache::replace(const Program& old, const std::shared_ptr<const Program>& program) {
   const std::scoped_lock lock(mutex_);
-  for (auto& place : programs_) {
-    if (place.get() == &old) place = program;
-  }
+  std::ranges::replace(programs_, &old, program, [](const auto& each) { return each.get(); });
 }
 
 std::shared_ptr<const Program> ProgramCache::latest() const {

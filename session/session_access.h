@@ -18,7 +18,7 @@ struct SessionAccess {
   struct Source {
     const brz::Model& model;
     const SessionOptions& options;
-    size_t graphs;  // that the session holds
+    size_t graphs;  // how many programs the session holds
     brz::WeightStore::Claim weights;
   };
   static Source source_of(const Session& session);

@@ -6,11 +6,6 @@
 #include "runtime/fault.h"
 
 namespace brz {
-namespace {
-
-constexpr int kMaxThreads = 1024;
-
-}  // namespace
 
 Device home_device(const std::string& name) {
   if (name == "auto") return {};
@@ -22,6 +17,7 @@ Device home_device(const std::string& name) {
 }
 
 void check_options(const braze::SessionOptions& options) {
+  constexpr int kMaxThreads = 1024;
   if (options.mode < braze::Mode::jit || options.mode > braze::Mode::tiered) {
     fail_invalid("there is no mode {}", static_cast<int>(options.mode));
   }

@@ -28,7 +28,7 @@ class Toolchain {
   Toolchain& operator=(const Toolchain&) = delete;
   virtual ~Toolchain() = default;
 
-  /// As the options and the nodes ask, or the CPU whatever they ask.
+  /// What to compile for: the devices that the options and nodes ask for, or the CPU alone.
   enum class Devices { as_asked, cpu };
 
   struct Result {

@@ -22,13 +22,6 @@ void require_fit(const Port& port, const Tensor& value) {
                value.type());
 }
 
-/// Stands for a variable without a value, in a graph that checks for that.
-Tensor zeros_for(const Port& port) {
-  Ints dims;
-  for (const DeclaredSize& size : *port.sizes) dims.push_back(size.value.value_or(0));
-  return zeros(*port.dtype, std::move(dims));
-}
-
 }  // namespace
 
 Variables::Variables(const std::vector<Port>& ports) {

@@ -18,9 +18,9 @@ class Variables {
  public:
   explicit Variables(const std::vector<Port>& ports);
 
-  /// Copies on the host, of those named, or else of all that have a value.
+  /// Host copies of the named variables or, without names, of all that have a value.
   std::map<std::string, Tensor> get(const std::vector<std::string>& names);
-  /// Takes copies of all, or throws and takes none.
+  /// Stores copies of all the values, or throws and stores none.
   void set(std::span<const braze::Input> values);
 
   /// One call's use of the variables. Calls that write take turns.

@@ -14,7 +14,7 @@ namespace brz {
 /// so the store keeps only those that a claim covers. For any number of threads.
 class WeightStore {
  public:
-  /// What it covers stays readable for as long as it lives. It may outlive the store.
+  /// The weights that a claim covers stay readable while it lives. It may outlive the store.
   using Claim = std::shared_ptr<const void>;
 
   /// Until `finish_loading`, all is claimed. If the store `may_defer` its copying until then, no
@@ -24,15 +24,15 @@ class WeightStore {
   FileBytes open(const std::string& path);
   /// From here on, the files may change. Throws if one has done so already.
   void finish_loading();
-  /// From here on, nothing more is given back, and nothing may be claimed.
+  /// From here on, no more weights are dropped, and nothing may be claimed.
   void close();
 
   /// Says which parts of the files are weights. The rest, such as names, is always readable.
   void note_constants(const Graph& graph);
 
-  /// What an import needs. Throws if a file no longer holds the weights that were given back.
+  /// Reads the dropped weights again, as an import needs all. Throws if their file has changed.
   Claim claim_all();
-  /// The caller must hold a claim on all.
+  /// Claims the elements of these tensors. The caller must hold the result of `claim_all`.
   Claim claim(const std::vector<Tensor>& tensors);
 
  private:

@@ -7,8 +7,8 @@
 
 namespace brz::gpu {
 
-/// Whole vectors can be loaded only where each row starts on one. This is a copy of a fusion in
-/// which the symbols that decide that are known to be multiples of the widest vector.
+/// Whole vectors can be loaded only where each row starts at a multiple of one. In this copy of a
+/// fusion, the symbols in the rows' lengths are known to be multiples of the widest vector.
 struct AlignedFusion {
   explicit AlignedFusion(const Node& original);
 

@@ -14,10 +14,9 @@ constexpr int kDigitBits = 8;
 constexpr int kDigits = 1 << kDigitBits;
 static_assert(kDigits == kBlockThreads, "each thread keeps the books of one digit");
 constexpr int kPasses = 32 / kDigitBits;
-constexpr int kWarps = kBlockThreads / kWarp;
 constexpr int kKeysPerThread = 16;
 constexpr int kTileKeys = kKeysPerThread * kBlockThreads;
-/// One block adds up the counts of all, so there must not be many.
+/// One block adds up the counts of all, so there must not be many blocks.
 constexpr int64_t kMostBlocks = 128;
 constexpr int64_t kWord = sizeof(int32_t);
 /// The scratch memory starts with a row of counts for each block, and one for their totals.
@@ -111,7 +110,7 @@ class RadixSort::Pass {
            (round * kWarp);
   }
 
-  /// Beyond the end, a key that sorts last.
+  /// For a position beyond the end, it gives a key that sorts last.
   kir::Value key_at(kir::Value position) {
     const kir::Value inside = min(position, end_ - 1);
     Site at = Site::inside(site_);
@@ -154,21 +153,21 @@ class RadixSort::Pass {
 
   /// How many keys with this digit the warp has had before. `seen` holds its counts.
   kir::Value rank_in_warp(kir::Value seen, kir::Value digit) {
-    const auto meet = [&] { builder_.ptx("bar.warp.sync 0xffffffff", {}, {}); };
+    const auto sync_warp = [&] { builder_.ptx("bar.warp.sync 0xffffffff", {}, {}); };
     const kir::Value peers =
         builder_.ptx("match.any.sync.b32 $0, $1, 0xffffffff", {{Scalar::i32}}, {digit}).front();
     const kir::Value lower_lanes = (like(thread_, 1) << (thread_ & (kWarp - 1))) - 1;
     const kir::Value lower_peers = count_bits(peers & lower_lanes);
     const kir::Value earlier = load_word(seen, digit);
     const kir::Value now = earlier + count_bits(peers);
-    meet();
+    sync_warp();
     builder_.when(equal(lower_peers, 0), [&] { builder_.store(word_at(seen, digit), now); });
-    meet();
+    sync_warp();
     return earlier + lower_peers;
   }
 
   /// Sorts the tile in shared memory first, so that the keys of one digit go out side by side.
-  /// `next_place` is where the next key with this thread's digit goes; it gives the one after.
+  /// `next_place` is where the next key with this thread's digit goes, and is returned updated.
   kir::Value move_tile(kir::Value start, kir::Value next_place) {
     const kir::Value by_warp = builder_.shared(kWarps * kDigits * kWord);
     const kir::Value shifts = builder_.shared(kDigits * kWord);
@@ -177,12 +176,12 @@ class RadixSort::Pass {
     const kir::Value seen = word_at(by_warp, (thread_ >> 5) * kDigits);
 
     kir::Values keys;
-    kir::Values numbers;
+    kir::Values origins;
     for (int i = 0; i < kKeysPerThread; ++i) {
       const kir::Value position = position_in(start, i);
       keys.push_back(key_at(position));
-      numbers.push_back(first_key_ ? convert(position, Scalar::i32)
-                                   : load_word(from_.numbers, min(position, end_ - 1)));
+      origins.push_back(first_key_ ? convert(position, Scalar::i32)
+                                   : load_word(from_.origins, min(position, end_ - 1)));
     }
     for (int warp = 0; warp < kWarps; ++warp) builder_.store(own_digit(warp), like(thread_, 0));
     barrier(builder_);
@@ -201,7 +200,7 @@ class RadixSort::Pass {
     for (int i = 0; i < kKeysPerThread; ++i) {
       const kir::Value place = load_word(seen, digit_of(keys[i])) + ranks[i];
       builder_.store(word_at(tile.keys, place), keys[i]);
-      builder_.store(word_at(tile.numbers, place), numbers[i]);
+      builder_.store(word_at(tile.origins, place), origins[i]);
     }
     barrier(builder_);
 
@@ -211,7 +210,7 @@ class RadixSort::Pass {
           const kir::Value key = load_word(tile.keys, place);
           const kir::Value target = load_word(shifts, digit_of(key)) + convert(place, Scalar::i32);
           builder_.store(word_at(to_.keys, target), key);
-          builder_.store(word_at(to_.numbers, target), load_word(tile.numbers, place));
+          builder_.store(word_at(to_.origins, target), load_word(tile.origins, place));
           return kir::Values();
         });
     return next_place + before.back();

@@ -24,11 +24,11 @@ class RadixSort {
   Size scratch_bytes() const;
   void add_steps(const Key& key, std::vector<Step>& steps) const;
 
-  /// For later kernels: the sorted keys, and the numbers that they had. Both are arrays of i32,
-  /// with room for a whole multiple of kPadding.
+  /// For later kernels: the sorted keys, and the position that each had before. Both are arrays of
+  /// i32, with room for a whole multiple of kPadding.
   struct Arrays {
     kir::Value keys;
-    kir::Value numbers;
+    kir::Value origins;
   };
   Arrays sorted(KernelFrame& frame) const;
   static constexpr int64_t kPadding = 64;

@@ -47,7 +47,7 @@ class RowsSchedule final : RowPasses {
 
   std::optional<TransposingMap> transposing() const { return TransposingMap::find(nest_, survey_); }
   int lanes() const { return lanes_; }
-  /// A smaller team would use only a part of each sector that it loads.
+  /// A smaller team would use only a part of each 32-byte sector of memory that it loads.
   int smallest_team() const {
     constexpr int kElements = 16;
     return is_along_vectors() ? power_of_two_for(estimate(row_trips()), kElements / lanes_) : 1;
@@ -94,7 +94,7 @@ class RowsSchedule final : RowPasses {
         emit_row(site);
       }
     }
-    kept_.clear();
+    kept_trips_.clear();
     return frame_.finish_grid(groups() * plan.parts, kBlockThreads);
   }
 
@@ -125,9 +125,9 @@ class RowsSchedule final : RowPasses {
     const kir::Values start = identities(number, lanes_);
     const Size trips_each = ceil_div(row_trips(), teams_.size);
     if (!is_split() && trips_each.is_constant() && trips_each.constant() <= kMostKeptTrips) {
-      if (kept_.empty() && provably_le(1, row_trips()))
-        enter_several(kept_, site, member_, site.value(row_trips()), trips_each.constant());
-      return visit_several(kept_, number, start);
+      if (kept_trips_.empty() && provably_le(1, row_trips()))
+        enter_several(kept_trips_, site, member_, site.value(row_trips()), trips_each.constant());
+      return visit_several(kept_trips_, number, start);
     }
     const int at_once = trips_in_flight(survey_);
     const auto run_trips = [&](kir::Value first, kir::Value stop) {
@@ -162,7 +162,7 @@ class RowsSchedule final : RowPasses {
       Trip& trip = trips.emplace_back(site);
       const kir::Value position = first + (i * teams_.size);
       const bool is_certain =
-          &trips == &kept_ ? (i + 1) * teams_.size <= known_end.value_or(0) : i == 0;
+          &trips == &kept_trips_ ? (i + 1) * teams_.size <= known_end.value_or(0) : i == 0;
       if (!is_certain) trip.is_real = position < end;
       enter_trips(trip.site, nest_.row, select(trip.is_real, position, end - 1));
     }
@@ -190,8 +190,8 @@ class RowsSchedule final : RowPasses {
                        both);
   }
 
-  // In scratch memory, each reduction has a place for the total of each row, and then for each
-  // part.
+  // In scratch memory, each reduction has a slot for the totals of the whole rows (0), and then one
+  // for each part. A slot holds a total for each row.
   static int64_t bytes_of(kir::Value total) {
     return bit_width(storable(total.scalar())) / 8 * total.lanes();
   }
@@ -260,12 +260,12 @@ class RowsSchedule final : RowPasses {
 
   Size thread_;
   kir::Value member_;
-  kir::Value group_;  // of rows, which is one block's
+  kir::Value group_;  // the number of this block's group of rows
   kir::Value part_;
   kir::Value row_;
   kir::Value has_row_;
-  kir::Value is_writer_;  // whether this part stores what there is one of for each row
-  std::deque<Trip> kept_;
+  kir::Value is_writer_;  // whether this block stores the results that have one element per row
+  std::deque<Trip> kept_trips_;
 };
 
 Variant split_among_blocks(const Node& fusion, RowsPlan plan, size_t passes) {

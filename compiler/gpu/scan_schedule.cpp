@@ -1,7 +1,6 @@
 // A line is scanned by a warp where it is contiguous, and otherwise by one thread. Where
 // that would leave the GPU idle, lines are cut into parts: one kernel finds the total of each part,
 // one scans those totals, and one scans each part from the total before it.
-#include <algorithm>
 
 #include "compiler/gpu/schedules.h"
 #include "compiler/gpu/threads.h"
@@ -10,7 +9,7 @@
 namespace brz::gpu {
 namespace {
 
-/// Of a thread's loop. This many steps are loaded before the first is used.
+/// A thread loads this many steps of its line before it uses the first, so that the loads overlap.
 constexpr int kStepsInFlight = 4;
 constexpr int64_t kLeastStepsPerThread = 16;
 constexpr int64_t kMostParts = 2048;
@@ -42,7 +41,7 @@ class ScanSchedule {
 
   Kernel scan_whole_lines() {
     return for_each_thread(site_, threads_for_whole_lines(), [&](const Size& thread) {
-      const Index line = settled(site_, floor_div(thread, team_), lines_);
+      const Index line = bind_delinearized(site_, floor_div(thread, team_), lines_);
       scan_elements(line, thread, builder_.index(0), site_.value(length_), identity_, true);
     });
   }
@@ -100,8 +99,8 @@ class ScanSchedule {
     part_count_ = host_symbol(parts());
     Kernel kernel =
         for_each_thread(site_, threads_for_whole_lines() * part_count_, [&](const Size& thread) {
-          const Index own =
-              settled(site_, floor_div(thread, team_), {part_count_, element_count(lines_)});
+          const Index own = bind_delinearized(site_, floor_div(thread, team_),
+                                              {part_count_, element_count(lines_)});
           body(thread, own[1], own[0]);
         });
     kernel.call.work_items = ceil_div(threads_for_whole_lines() * parts(), kBlockThreads);
@@ -112,7 +111,7 @@ class ScanSchedule {
                        bool stores) {
     const kir::Value length = site_.value(host_symbol(part_length_));
     const kir::Value first = site_.value(part) * length;
-    return scan_elements(settled(site_, line, lines_), thread, first,
+    return scan_elements(bind_delinearized(site_, line, lines_), thread, first,
                          min(first + length, site_.value(length_)), before, stores);
   }
 

@@ -29,7 +29,7 @@ int lanes_in_rows(const Node& fusion);
 
 /// A block computes one tile of a dot or a convolution, or a part of its depth.
 Variants schedule_product(const Node& fusion, const Node& product, const Target& target);
-/// The fewest bytes that one load of that schedule takes.
+/// The bytes in the narrowest load of an operand that `schedule_product` would make.
 int64_t narrowest_load(const Node& product);
 
 Variants schedule_attention(const Node& fusion, const Node& composite, const Target& target);

@@ -16,7 +16,7 @@ kir::Value arrives_last(KernelFrame& frame, kir::Value piece, kir::Value parts);
 /// does not depend on which block that is.
 class SplitWork {
  public:
-  /// There are at least `wanted_blocks`, unless a part would have fewer than `least_steps`.
+  /// The grid has at least `wanted_blocks`, unless a part would have fewer than `least_steps`.
   SplitWork(Site& site, Size thread, const Shape& tile_counts, const Size& steps, int least_steps,
             const Size& wanted_blocks);
 
@@ -35,7 +35,7 @@ class SplitWork {
   void join(const kir::Values& own, const kir::Values& neutral, const Join& join,
             const std::function<void(const kir::Values&)>& finish) const;
 
-  /// What the grid needs for such values.
+  /// The scratch memory that `join` needs for values like these.
   Size scratch_bytes(const kir::Values& values) const;
 
  private:

@@ -79,7 +79,7 @@ Kernel for_each_thread(Site& site, const Size& count,
   return frame.finish_grid(ceil_div(count, kBlockThreads), kBlockThreads);
 }
 
-Index settled(Site& site, const Size& flat, const Shape& shape) {
+Index bind_delinearized(Site& site, const Size& flat, const Shape& shape) {
   Index index = delinearize(flat, shape);
   for (size_t i = 0; i < index.size(); ++i)
     index[i] = bound_index(site, shape[i], site.value(index[i]));

@@ -11,6 +11,7 @@ namespace brz::gpu {
 
 inline constexpr int kWarp = 32;
 inline constexpr int kBlockThreads = 256;
+inline constexpr int kWarps = kBlockThreads / kWarp;
 /// The widest load, in bytes.
 inline constexpr int64_t kVectorBytes = 16;
 
@@ -19,8 +20,8 @@ void barrier(kir::Builder& builder);
 
 enum class Exchange : uint8_t { butterfly, up, from_lane };
 
-/// The scalar `x` of another thread of the warp, all of which must take part: the one whose lane
-/// differs in the bits of `amount`, is `amount` lower, or is `amount`.
+/// A warp shuffle, in which all lanes must take part. Gives the scalar `x` of the lane `own ^
+/// amount` (butterfly), `own - amount` (up) or `amount` (from_lane).
 kir::Value exchange(kir::Value x, Exchange kind, int amount);
 
 /// A new loop variable with this value.
@@ -29,17 +30,17 @@ Size bound_index(Site& site, const Size& extent, kir::Value value);
 /// Enters the trips of `loops` that `flat` counts off in row-major order.
 void enter_trips(Site& site, const std::vector<Loop>& loops, kir::Value flat);
 
-/// `size`, which must fit an i32, as one. The host computes it.
+/// `size` as an i32, which it must fit. The host computes it, and passes it to the kernel.
 kir::Value host_number(const Site& site, const Size& size);
 /// Gives `number % base`, and leaves `number / base`. For an i32 that counts blocks.
 kir::Value take_digit(const Site& site, kir::Value& number, const Size& base);
-/// Such a number as an index, in row-major order.
+/// A block's i32 `number` as its index in a row-major grid of `counts`.
 Index grid_index(Site& site, kir::Value number, const Shape& counts);
 
 /// A kernel that runs `body` on `count` threads, with each one's number.
 Kernel for_each_thread(Site& site, const Size& count, const std::function<void(const Size&)>& body);
-/// The index that `flat` counts off, as loop variables of its own, whose divisions are done once.
-Index settled(Site& site, const Size& flat, const Shape& shape);
+/// `delinearize`, with a new loop variable for each axis, so that the divisions are done only once.
+Index bind_delinearized(Site& site, const Size& flat, const Shape& shape);
 
 /// A thread computes several trips of a loop before it stores any, so that their loads overlap. In
 /// place of a trip beyond the end, it repeats the last one, and drops the results.
@@ -51,7 +52,7 @@ struct Trip {
   kir::Value is_real;
 };
 
-/// How many, for a body that does what the survey tells.
+/// How many trips a thread computes at once, for the loop body that `survey` describes.
 int trips_in_flight(const Survey& survey);
 
 kir::Values scalars_of(kir::Value vector);

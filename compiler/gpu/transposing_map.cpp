@@ -9,17 +9,16 @@
 namespace brz::gpu {
 namespace {
 
-/// Of both loops.
+/// Tiles pay only if both loops have at least this many trips.
 constexpr int64_t kLeastTrips = 8;
-constexpr int kWarps = kBlockThreads / kWarp;
 constexpr size_t kMostStagedOperands = 4;
 
-bool leaps(const Survey::Access& access, const Loop& loop) {
+bool is_strided(const Survey::Access& access, const Loop& loop) {
   const std::optional<Size> stride = lane_stride(access.position, loop, 2);
   return stride && *stride != 0 && *stride != 1;
 }
 
-bool runs_along(const Survey::Access& access, const Loop& loop) {
+bool is_contiguous(const Survey::Access& access, const Loop& loop) {
   return lane_stride(access.position, loop, 2) == Size(1);
 }
 
@@ -30,9 +29,10 @@ std::optional<TransposingMap> TransposingMap::find(const LoopNest& nest, const S
   const auto is_long = [](const Loop& loop) { return estimate(loop.extent()) >= kLeastTrips; };
   if (!nest.row.empty() || loops.empty() || !is_long(loops.back())) return std::nullopt;
   for (const Survey::Access& access : survey.accesses) {
-    if (!leaps(access, loops.back())) continue;
+    if (!is_strided(access, loops.back())) continue;
     for (size_t i = 0; i + 1 < loops.size(); ++i) {
-      if (is_long(loops[i]) && runs_along(access, loops[i])) return TransposingMap(nest, survey, i);
+      if (is_long(loops[i]) && is_contiguous(access, loops[i]))
+        return TransposingMap(nest, survey, i);
     }
   }
   return std::nullopt;
@@ -42,7 +42,7 @@ TransposingMap::TransposingMap(const LoopNest& nest, const Survey& survey, size_
     : nest_(nest), survey_(survey), across_(across) {
   std::ranges::copy_if(
       survey.accesses, std::back_inserter(loads_.accesses), [&](const Survey::Access& access) {
-        return leaps(access, nest.outer.back()) && runs_along(access, nest.outer[across]);
+        return is_strided(access, nest.outer.back()) && is_contiguous(access, nest.outer[across]);
       });
   lanes_ = vector_lanes(nest.outer[across], loads_);
 }
@@ -87,7 +87,7 @@ Kernel TransposingMap::emit(Site& site, const Size& thread,
   corner.back() *= kWarp;
 
   if (!stages) {
-    // Each thread loads a vector, and a warp covers a few of those by many steps of the last loop.
+    // Each thread loads a vector, and a warp covers `down` vectors by many steps of the last loop.
     const int down = lanes_ > 2 ? 2 : 4;
     const Index own = delinearize(thread, {kWarps / down, down, down, kWarp / down});
     visit(site, loops, corner, own[0] * down + own[2], own[1] * (kWarp / down) + own[3], body);

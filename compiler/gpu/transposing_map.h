@@ -11,10 +11,10 @@ namespace brz::gpu {
 /// A block takes a tile of the two loops, so that both its loads and its stores use whole sectors.
 class TransposingMap {
  public:
-  /// Keeps references to both.
+  /// Nothing if the nest is no such map. Keeps references to `nest` and `survey`.
   static std::optional<TransposingMap> find(const LoopNest& nest, const Survey& survey);
 
-  /// Of the vectors in which it loads such operands.
+  /// The lanes of the vectors in which it loads the transposed operands.
   int lanes() const { return lanes_; }
 
   /// `body` computes and stores the elements at a site.
@@ -30,7 +30,7 @@ class TransposingMap {
 
   const LoopNest& nest_;
   const Survey& survey_;
-  size_t across_;  // the loop along which those operands are contiguous
+  size_t across_;  // the loop along which the transposed operands are contiguous
   Survey loads_;   // of those operands
   int lanes_;
 };

@@ -2,8 +2,8 @@
 // memory over, and the others write only what changes.
 //
 // Updates of one element must be applied in their order, and the result must not depend on which
-// thread comes first. So one thread applies all updates of an element: that of the first of them.
-// Among a few indices, it finds them by looking at all. Many indices are sorted first.
+// thread comes first. So the thread of an element's first update applies all of them. With few
+// indices, it finds the others by looking at all. Many indices are sorted first.
 #include <numeric>
 
 #include "compiler/gpu/radix_sort.h"
@@ -18,7 +18,7 @@ namespace {
 using kir::Scalar;
 
 constexpr int64_t kFewIndices = 128;
-/// Of the updates of one element, this many are loaded at once. It is two vectors of their keys.
+/// How many updates of one element are loaded at once. Their keys make two vectors.
 constexpr int kUpdatesInFlight = 8;
 
 /// The most lanes with which a count of such elements is a whole number of vectors.
@@ -49,7 +49,8 @@ Variant with_copy_of_data(const Node& fusion, const Node& update) {
   return variant;
 }
 
-/// A scatter's updates as `[outer, picks, inner]`, and its data as `[outer, targets, inner]`.
+/// A scatter's updates as `[outer, picks, inner]`, and its data as `[outer, targets, inner]`. A
+/// pick is a position in the index tensors, and its target is the place in the data that they name.
 struct ScatterShape {
   explicit ScatterShape(const Node& scatter) : picks(scatter.operands[2].shape()) {
     const Shape& data = scatter.type().shape;
@@ -133,19 +134,19 @@ class ScatterSchedule {
       };
       if (!scatter_.combiner()) {
         builder_.when(ends_before(own + 1), [&] {
-          store(target, update_of(site_, words(sorted.numbers, own, 1).front()));
+          store(target, update_of(site_, words(sorted.origins, own, 1).front()));
         });
         return;
       }
       const auto apply_some = [&](const kir::Values& carried) {
         const kir::Value first = carried[0];
         const kir::Values keys = words(sorted.keys, first, kUpdatesInFlight);
-        const kir::Values numbers = words(sorted.numbers, first, kUpdatesInFlight);
+        const kir::Values origins = words(sorted.origins, first, kUpdatesInFlight);
         kir::Values belongs;
         kir::Values updates;
         for (int i = 0; i < kUpdatesInFlight; ++i) {
           belongs.push_back((first + i <= last) & equal(keys[i], key));
-          const auto update = [&] { return kir::Values{update_of(site_, numbers[i])}; };
+          const auto update = [&] { return kir::Values{update_of(site_, origins[i])}; };
           updates.push_back(
               builder_.branch(belongs[i], update, [&] { return kir::Values{carried[1]}; }).front());
         }
@@ -169,7 +170,7 @@ class ScatterSchedule {
     const Loop along = {frame_.fresh_index(inner), lanes_for(inner, dtype_)};
     const Shape counts = {element_count(shape_.outer), count_, along.trips()};
     return for_each_thread(site_, element_count(counts), [&](const Size& thread) {
-      const Index own = settled(site_, thread, counts);
+      const Index own = bind_delinearized(site_, thread, counts);
       outer_ = own[0];
       inner_ = along.variable;
       enter_trip(site_, along, site_.value(own[2]), false);

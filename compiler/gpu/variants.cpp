@@ -6,7 +6,8 @@ namespace brz::gpu {
 
 bool Variants::may_be_chosen(const Shape& conditions) const {
   const auto always_fails = [](const Size& slack) { return provably_lt(slack, 0); };
-  return !is_complete() && std::ranges::none_of(conditions, always_fails);
+  const bool last_suits_all = !list_.empty() && list_.back().conditions.empty();
+  return !last_suits_all && std::ranges::none_of(conditions, always_fails);
 }
 
 void Variants::add(Shape conditions, const std::function<Variant()>& write) {

@@ -34,8 +34,6 @@ class Variants {
   /// Adds each of `more`, under these conditions as well as its own.
   void add_all(const Shape& conditions, const std::function<Variants()>& more);
 
-  /// Whether one of them suits any sizes.
-  bool is_complete() const { return !list_.empty() && list_.back().conditions.empty(); }
   std::vector<Variant>& list() { return list_; }
 
  private:

@@ -16,14 +16,14 @@ bool is_tracked(const Type& type) {
          is_static(type.shape) && element_count(type.shape).constant() <= kMaxElements;
 }
 
-/// Whether `size` is what an element of the type would hold, with no wrapping. A symbolic size
-/// in i32 or i64 does: it is a tensor's, or has passed `may_wrap`.
+/// Whether an element of the type holds `size` with no wrapping. In i32 or i64, a symbolic size is
+/// taken to fit: it is the size of a tensor, or `may_wrap` has cleared it.
 bool fits(const Size& size, DType dtype) {
   if (size.is_constant()) return Tensor::from_ints(dtype, {}, {size.constant()}).int_at(0) == size;
   return dtype == DType::i64 || dtype == DType::i32 || dtype == DType::boolean;
 }
 
-/// How large a size gets, for all that a run can hold.
+/// Estimates the largest absolute value of a size, given that tensors must fit in memory.
 class Magnitude {
  public:
   explicit Magnitude(DType dtype) : is_wide_(dtype == DType::i64) {}
@@ -36,7 +36,8 @@ class Magnitude {
 
  private:
   static constexpr double kLongestAxis = 0x1p28;
-  /// In i64, the axes in a product are taken to be one tensor's, so only one of them is that long.
+  /// In i64, the axes in a product are taken to be one tensor's, so only one is the longest. These
+  /// bound each other axis, and each further power of the same axis.
   static constexpr double kFurtherAxis = 0x1p7;
   static constexpr double kRepeatedAxis = 0x1p20;
 
@@ -81,10 +82,10 @@ bool may_wrap(const Node& node, const Size& result, const Shape& operands) {
   const Magnitude magnitude(dtype);
   const double reach = magnitude.of(result);
   if (reach < (dtype == DType::i64 ? 0x1p63 : 0x1p31)) return false;
-  // An operand fits, and so does what is hardly larger, as in `n * m + 1`.
-  constexpr double kHardly = 0x1p16;
+  // An operand is known to fit, and so a result close to one is taken to fit, as in `n * m + 1`.
+  constexpr double kSmallDifference = 0x1p16;
   const auto is_near = [&](const Size& operand) {
-    return !operand.is_constant() && magnitude.of(result - operand) < kHardly;
+    return !operand.is_constant() && magnitude.of(result - operand) < kSmallDifference;
   };
   return narrows || std::ranges::none_of(operands, is_near);
 }
@@ -130,8 +131,8 @@ std::optional<Size> apply_scalar(Op op, DType dtype, const Shape& operands) {
   }
 }
 
-/// Arithmetic on sizes that has grown past this is better left to run.
-bool is_tidy(const Size& size) {
+/// Whether the formula is worth tracking. The op of a longer one stays in the graph, and runs.
+bool is_short(const Size& size) {
   constexpr size_t kMaxTerms = 16;
   constexpr size_t kMaxDegree = 6;
   constexpr int kMaxDepth = 6;
@@ -167,7 +168,7 @@ class Evaluator {
  private:
   std::optional<Size> computed(Op op, const Shape& operands) const {
     std::optional<Size> result = apply_scalar(op, node_.type().dtype, operands);
-    if (!result || !is_tidy(*result) || may_wrap(node_, *result, operands)) return std::nullopt;
+    if (!result || !is_short(*result) || may_wrap(node_, *result, operands)) return std::nullopt;
     return result;
   }
 

@@ -11,7 +11,7 @@ using Index = std::vector<Size>;
 /// The names of loop variables start with this, which keeps them apart from a graph's symbols.
 inline constexpr std::string_view kIndexPrefix = "\x01";
 
-/// A loop variable for each axis, named after `name`. That of a size of 1 is just 0.
+/// A loop variable for each axis, named after `name`. An axis of size 1 gets the constant 0.
 Index symbolic_index(const Shape& shape, std::string_view name);
 /// The extent of such a variable.
 Size extent_of(const Size& variable);

@@ -12,11 +12,11 @@ namespace {
 
 bool writes_memory(const Node& node) { return node.op == Op::fusion || node.op == Op::sizes; }
 
-struct Lives {
-  ArenaMap<Value, Value> owners;      // of the memory that each value may lie in
+struct Liveness {
+  ArenaMap<Value, Value> owners;      // for each value, the one whose memory it may lie in
   ArenaMap<Value, size_t> last_uses;  // of each owner's memory, by position
 
-  explicit Lives(const Region& region) {
+  explicit Liveness(const Region& region) {
     for (const auto& parameter : region.parameters)
       owners[parameter->result()] = parameter->result();
     for (size_t position = 0; position < region.nodes.size(); ++position) {
@@ -26,7 +26,8 @@ struct Lives {
         if (writes_memory(node)) {
           owners[result] = result;
         } else if (node.op != Op::branch && !node.operands.empty()) {
-          // A loop that never runs gives its initial values, and the others give their operand.
+          // Such a result may share memory: a reshape's with its operand, and a loop's with its
+          // initial value if the loop never runs.
           if (const Value owner =
                   owner_of(node.operands[node.op == Op::loop ? result.result + 1 : 0]))
             owners[result] = owner;
@@ -49,11 +50,12 @@ struct Lives {
 
 /// For each position, the values whose memory is last read there.
 std::vector<Values> find_deaths(const Region& region) {
-  const Lives lives(region);
+  const Liveness liveness(region);
   std::vector<Values> deaths(region.nodes.size() + 1);
   for (const auto& node : region.nodes) {
     if (!writes_memory(*node)) continue;
-    for (const Value result : node->results()) deaths[lives.last_uses.at(result)].push_back(result);
+    for (const Value result : node->results())
+      deaths[liveness.last_uses.at(result)].push_back(result);
   }
   return deaths;
 }
@@ -92,15 +94,15 @@ class SlotChooser {
 }  // namespace
 
 std::vector<Values> find_updates_in_place(const Region& body) {
-  const Lives lives(body);
+  const Liveness liveness(body);
   const auto overwritten_by = [&](const Node& node) -> Value {
     const std::optional<size_t> operand =
         node.op == Op::fusion ? updated_operand(node) : std::nullopt;
     if (!operand) return {};
     const Value data = without_reshapes(node.operands[*operand]);
-    const auto last_use = lives.last_uses.find(data);
-    const auto shares = [&](Value other) { return lives.owner_of(other) == data; };
-    const bool is_last = last_use != lives.last_uses.end() &&
+    const auto last_use = liveness.last_uses.find(data);
+    const auto shares = [&](Value other) { return liveness.owner_of(other) == data; };
+    const bool is_last = last_use != liveness.last_uses.end() &&
                          last_use->second < body.nodes.size() &&
                          body.nodes[last_use->second].get() == &node;
     return is_last && std::ranges::count_if(node.operands, shares) == 1 ? data : Value();
@@ -140,7 +142,7 @@ MemoryPlan plan_memory(const Region& region, const std::unordered_set<Value>& el
   return plan;
 }
 
-/// The largest goes first, and each takes the lowest gap that it fits.
+/// The largest buffer goes first, and each takes the lowest gap that it fits.
 PackedBuffers pack_buffers(std::span<const Lifetime> buffers) {
   std::vector<size_t> by_size(buffers.size());
   std::iota(by_size.begin(), by_size.end(), 0);

@@ -24,13 +24,13 @@ struct MemoryPlan {
     size_t slot;
   };
 
-  /// By the position of the node in front of which each is reserved.
+  /// By position in the region: an arena is reserved just before the node there runs.
   std::map<int64_t, Arena> arenas;
   std::unordered_map<Value, Place> places;
 };
 
-/// For each carried value of a loop, the results that may take its memory one after the other, up
-/// to its next value; none unless that is made by updates alone.
+/// For each carried value of a loop, the chain of updates that make its next value and can all work
+/// in its memory. The chain is empty if anything but such updates makes that value.
 std::vector<Values> find_updates_in_place(const Region& body);
 
 /// Places the results of the region's `fusion` and `sizes` nodes, but for those in `elsewhere`.

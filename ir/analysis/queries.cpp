@@ -86,7 +86,7 @@ std::vector<std::string> used_symbols(const Node& node) {
 std::vector<std::string> sources_in(const Node& node) {
   std::vector<std::string> names;
   std::unordered_set<std::string_view> seen;
-  // One broadcast may serve many layers. Such a one counts only where nothing else does.
+  // One broadcast may serve many layers. Its sources count only if no other node has any.
   for (const bool counts_shared : {false, true}) {
     const auto add = [&](const Node& part) {
       if (part.op == Op::constant) return;

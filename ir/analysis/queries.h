@@ -22,14 +22,14 @@ Values used_values(const Node& node);
 /// The symbols that must have values before `node` runs.
 std::vector<std::string> used_symbols(const Node& node);
 
-/// The model's nodes that stand behind a node and those inside it, each once, constants aside.
+/// The names of the model's nodes that `node` and the nodes inside it came from, each once.
+/// Constants do not count.
 std::vector<std::string> sources_in(const Node& node);
 
 /// The value whose memory `value` shares: itself, unless it is a reshape.
 Value without_reshapes(Value value);
 
-/// Where a node of a placed graph runs, and where a value is. Without a GPU's name, that is the
-/// CPU.
+/// Where a node of a placed graph runs, and where a value is: the CPU, unless a GPU is named.
 Device device_of(const Node& node);
 Device device_of(Value value);
 

@@ -8,7 +8,7 @@ namespace brz {
 /// The value that `x` is a view of, or `x` itself.
 Value under_views(Value x);
 
-/// Whether `value` has one use in the region, and is all that is made of what it is a view of.
+/// Whether `value` has just one use in the region, and so has each value that it is a view of.
 bool is_only_use(const Region& region, Value value);
 
 }  // namespace brz

@@ -1,6 +1,5 @@
 #include "ir/analysis/work.h"
 
-#include <algorithm>
 #include <unordered_map>
 
 #include "ir/analysis/queries.h"
@@ -16,7 +15,7 @@ Size operations_in(const Node& holder) {
     sum += count;
     if (has_trait(node->op, Trait::product)) products += count;
   }
-  // The rest of such a composite, such as undoing the packing of operands, costs little or nothing.
+  // In a lowered product, the other nodes, such as those that unpack operands, cost little.
   return has_trait(holder.op, Trait::epilogue) && products != 0 ? products : sum;
 }
 

@@ -42,7 +42,7 @@ std::string signature(const Node& node, const std::vector<Type>& results, const 
   return fmt::format("{}{}to {}", from, from.empty() ? "" : " ", join(results, ", ", text));
 }
 
-/// The sizes that the node defines keep their names, since it has not run.
+/// `type` with its sizes evaluated, but for those that the node defines, since it has not run.
 std::string type_so_far(const Node& node, Type type, const Bindings& sizes) {
   for (Size& size : type.shape) {
     const auto is_used = [&](const std::string& symbol) { return uses_symbol(size, symbol); };

@@ -3,11 +3,9 @@
 #include <algorithm>
 
 #include "ir/analysis/indexing.h"
+
 namespace brz::rules {
 namespace {
-
-using Requirements = std::vector<Requirement>;
-using Types = std::vector<Type>;
 
 const Type& operand(const Node& node, size_t index) { return node.operands[index].type(); }
 

@@ -7,9 +7,11 @@
 
 namespace brz::rules {
 
-using Rule = std::vector<Type>(const Node& node, std::vector<Requirement>& requirements);
+using Requirements = std::vector<Requirement>;
+using Types = std::vector<Type>;
+using Rule = Types(const Node& node, Requirements& needs);
 
-/// Its attribute `axis`, which must be below `rank`.
+/// The node's attribute `axis`, which must be below `rank`.
 int64_t axis_of(const Node& node, int64_t rank);
 
 Rule same, compare, select, cast, bitcast;

@@ -22,11 +22,11 @@ class Verifier {
   explicit Verifier(const Node*& suspect) : suspect_(suspect) {}
 
   void verify_region(const Region& region, const Node* owner, bool closed) {
-    const int outer_floor = floor_;
+    const int outer_lowest = lowest_visible_;
     suspect_ = owner;
     if (++depth_ > kMaxRegionDepth)
       fail_unsupported("regions nest more than {} deep", kMaxRegionDepth);
-    if (closed) floor_ = depth_;
+    if (closed) lowest_visible_ = depth_;
     for (const auto& parameter : region.parameters) {
       if (parameter->op != Op::parameter) fail_invalid("{} is no parameter", describe(*parameter));
       for (const std::string& symbol : parameter->defines) {
@@ -49,7 +49,7 @@ class Verifier {
       }
     }
     --depth_;
-    floor_ = outer_floor;
+    lowest_visible_ = outer_lowest;
   }
 
  private:
@@ -91,7 +91,7 @@ class Verifier {
 
   void expect_visible(Value value) const {
     const auto found = depth_of_.find(value.node);
-    if (found == depth_of_.end() || found->second < floor_ || value.result < 0 ||
+    if (found == depth_of_.end() || found->second < lowest_visible_ || value.result < 0 ||
         value.result >= std::ssize(value.node->types)) {
       fail_invalid("a value is used where it is not defined");
     }
@@ -126,7 +126,7 @@ class Verifier {
   const Node*& suspect_;
   ArenaMap<const Node*, int> depth_of_;  // of the region of each visible node
   int depth_ = 0;
-  int floor_ = 0;  // values of shallower regions are hidden
+  int lowest_visible_ = 0;  // the depth of the innermost closed region, which hides the others
   std::unordered_set<std::string> visible_symbols_;
   std::unordered_set<std::string> all_symbols_;
 };

@@ -29,7 +29,7 @@ std::vector<PortParts> group_by_role(const std::vector<std::string>& names,
 void select_outputs(Graph& graph, const std::vector<std::string>& names,
                     const std::function<Value(const std::string&)>& find);
 
-/// Other outputs come back to the host.
+/// Only a variable's new value may stay on a GPU. All other outputs come back to the host.
 inline bool may_stay_on_gpu(Role role, Value output) {
   return role == Role::variable && output.dtype() != DType::string;
 }

@@ -75,8 +75,8 @@ class InputValuesNeeded : public Error {
   std::vector<std::string> inputs_;
 };
 
-/// It never changes once it is read, so threads may share it. Graphs keep its bytes alive, and may
-/// outlive it.
+/// A model never changes once it is read, so threads may share it. Graphs keep its bytes alive,
+/// and may outlive it.
 class Model {
  public:
   Model(const Model&) = delete;
@@ -92,8 +92,8 @@ class Model {
   void keep_source(FileBytes file) { source_ = std::move(file); }
   /// Whether the format lets sizes of one name differ: see `ImportOptions::differing_names`.
   virtual bool size_names_are_hints() const { return false; }
-  /// Whether it is used as a TensorFlow graph is: a call runs only what its fetches need, may feed
-  /// any tensor, and may write `x:0` for `x`.
+  /// Whether the model is used as a TensorFlow graph is: a call runs only what its fetches need,
+  /// may feed any inner value, and may write `x:0` for `x`.
   virtual bool is_open() const { return false; }
   /// The same model with these of its inner values as further inputs, or null if it lacks one.
   virtual std::unique_ptr<Model> feeding(const std::vector<Port>& /*values*/) const {

@@ -12,7 +12,7 @@ struct Interval {
 
 Interval interval_of(const Size& size);
 
-/// Whether it has more atoms than that when it is written out. Atoms are shared, so a size may be
+/// Whether `size`, written out, has more than that many atoms. Atoms are shared, so a size may be
 /// exponentially longer than the work that made it.
 bool is_longer_than(const Size& size, int64_t atoms);
 

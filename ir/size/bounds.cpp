@@ -76,7 +76,7 @@ class Prover {
   int steps_left_ = 48;
 };
 
-bool ordered(const Size& a, const Size& b) {
+bool is_at_most(const Size& a, const Size& b) {
   // Comparing intervals first spares a subtraction that would overflow at the ends of int64_t.
   const Interval first = interval_of(a);
   const Interval second = interval_of(b);
@@ -87,18 +87,19 @@ bool ordered(const Size& a, const Size& b) {
 bool form_before(const Size& a, const Size& b) { return compare_forms(a, b) < 0; }
 
 /// The operands of `size` if it is an atom of that kind, and otherwise itself. They are sorted.
-std::span<const Size> opened(Atom::Kind kind, const Size& size) {
+std::span<const Size> operands_of(Atom::Kind kind, const Size& size) {
   const Atom* atom = size.as_atom();
   return atom != nullptr && atom->kind == kind ? std::span(atom->operands) : std::span(&size, 1);
 }
 
-/// `kind(a, b)` without the operands that another one `covers`.
+/// The atom `kind(a, b)`, flattened. It drops each `y` for which another operand `x` has `covers(x,
+/// y)`, as `min(n, n + 1)` drops `n + 1`.
 template <class Covers>
-Size choice(Atom::Kind kind, const Size& a, const Size& b, const Covers& covers) {
+Size merge_operands(Atom::Kind kind, const Size& a, const Size& b, const Covers& covers) {
   if (a == b || covers(a, b)) return a;
   if (covers(b, a)) return b;
-  std::span<const Size> longer = opened(kind, a);
-  std::span<const Size> shorter = opened(kind, b);
+  std::span<const Size> longer = operands_of(kind, a);
+  std::span<const Size> shorter = operands_of(kind, b);
   if (longer.size() < shorter.size()) std::swap(longer, shorter);
   // No operand of an atom covers another, so only those that are new to it need comparing.
   std::vector<Size> added;
@@ -129,8 +130,8 @@ bool decides_broadcast(const Size& a, const Size& b) {
     const Atom* atom = operand.as_atom();
     return atom != nullptr && atom->operands.empty() && atom->name != *symbol;
   };
-  if (std::ranges::all_of(opened(Atom::Kind::broadcast, b), &Size::as_symbol) &&
-      std::ranges::any_of(opened(Atom::Kind::broadcast, b), is_other_symbol)) {
+  if (std::ranges::all_of(operands_of(Atom::Kind::broadcast, b), &Size::as_symbol) &&
+      std::ranges::any_of(operands_of(Atom::Kind::broadcast, b), is_other_symbol)) {
     return false;
   }
   return substitute(b, *symbol, 1) == 1;
@@ -147,14 +148,15 @@ bool provably_nonnegative(const Size& size) {
   }
 }
 
-Size min(const Size& a, const Size& b) { return choice(Atom::Kind::min, a, b, ordered); }
+Size min(const Size& a, const Size& b) { return merge_operands(Atom::Kind::min, a, b, is_at_most); }
 
 Size max(const Size& a, const Size& b) {
-  return choice(Atom::Kind::max, a, b, [](const Size& x, const Size& y) { return ordered(y, x); });
+  return merge_operands(Atom::Kind::max, a, b,
+                        [](const Size& x, const Size& y) { return is_at_most(y, x); });
 }
 
 Size broadcast_size(const Size& a, const Size& b) {
-  return choice(Atom::Kind::broadcast, a, b, decides_broadcast);
+  return merge_operands(Atom::Kind::broadcast, a, b, decides_broadcast);
 }
 
 }  // namespace brz

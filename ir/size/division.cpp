@@ -104,7 +104,8 @@ bool has_terms(const Size& size, const Size& part) {
   });
 }
 
-/// For a dividend that the divisor cannot be taken out of, such as that of a remainder's atom.
+/// `rest / divisor`, where no multiple of the divisor can be split off `rest`. It merges nested
+/// divisions: `(x/2 + 1) / 3` is `(x + 2) / 6`.
 Size divide_rest(const Size& rest, const Size& divisor) {
   const Size shifted = rest - rest.offset();
   const Atom* inner = shifted.as_atom();
@@ -119,8 +120,8 @@ Size divide_rest(const Size& rest, const Size& divisor) {
   return floor_div(inner->operands[0] + inner_divisor * rest.offset(), inner_divisor * divisor);
 }
 
-/// Finding a remainder's quotient makes sums, which hold deeper remainders. To recombine those too
-/// would take a time that is exponential in the depth.
+/// While it lives, `recombine_remainders` does nothing. Finding a remainder's quotient makes sums
+/// that hold deeper remainders, and to recombine those too would take time exponential in depth.
 class QuotientSearch {
  public:
   QuotientSearch() { is_running = true; }

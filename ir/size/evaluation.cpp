@@ -21,7 +21,7 @@ template <class Visit>
 bool any_symbol(const Size& size, const Visit& visit) {
   return std::ranges::any_of(size.terms(), [&](const Term& term) {
     return std::ranges::any_of(term.factors, [&](const AtomRef& atom) {
-      if (atom->kind == Atom::Kind::symbol) return visit(atom->name);
+      if (is_symbol(atom)) return visit(atom->name);
       return std::ranges::any_of(atom->operands,
                                  [&](const Size& operand) { return any_symbol(operand, visit); });
     });
@@ -29,7 +29,7 @@ bool any_symbol(const Size& size, const Visit& visit) {
 }
 
 Size substitute_in(const AtomRef& atom, const Substitution& replacement) {
-  if (atom->kind == Atom::Kind::symbol) {
+  if (is_symbol(atom)) {
     std::optional<Size> replaced = replacement(atom->name);
     return replaced ? *replaced : Size::from_atom(atom);
   }
@@ -123,7 +123,7 @@ void collect_symbols(const Size& size, std::vector<std::string>& symbols) {
 std::optional<Size> linear_coefficient(const Size& size, std::string_view symbol) {
   for (const Term& term : size.terms()) {
     for (const AtomRef& atom : term.factors) {
-      if (atom->kind != Atom::Kind::symbol || atom->name != symbol) continue;
+      if (!is_symbol(atom) || atom->name != symbol) continue;
       const std::optional<LinearSplit> split = split_on(size, *atom);
       if (!split || uses_symbol(split->cofactor, symbol) || uses_symbol(split->rest, symbol)) {
         return std::nullopt;

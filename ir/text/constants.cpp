@@ -45,16 +45,12 @@ int64_t static_count(const Type& type) {
 }  // namespace
 
 std::string number_text(const Tensor& tensor, int64_t position) {
-  if (is_narrow(tensor.dtype())) return fmt::format("{}", tensor.double_at(position));
-  switch (tensor.dtype()) {
-    case DType::boolean: return tensor.int_at(position) != 0 ? "true" : "false";
-    case DType::u64: return std::to_string(static_cast<uint64_t>(tensor.int_at(position)));
-    case DType::f64: return fmt::format("{}", tensor.double_at(position));
-    case DType::f32:
-    case DType::f16:
-    case DType::bf16: return fmt::format("{}", static_cast<float>(tensor.double_at(position)));
-    default: return std::to_string(tensor.int_at(position));
-  }
+  const DType dtype = tensor.dtype();
+  if (is_narrow(dtype) || dtype == DType::f64) return fmt::format("{}", tensor.double_at(position));
+  if (is_float(dtype)) return fmt::format("{}", static_cast<float>(tensor.double_at(position)));
+  const int64_t value = tensor.int_at(position);
+  if (dtype == DType::boolean) return value != 0 ? "true" : "false";
+  return dtype == DType::u64 ? std::to_string(static_cast<uint64_t>(value)) : std::to_string(value);
 }
 
 std::string constant_text(const Tensor& tensor) {

@@ -108,7 +108,7 @@ class Parser {
     if (!in_.at_end()) in_.fail_expected("the end of the text");
   }
 
-  /// A variable, or a part of a sequence or optional, goes by a name that replaces `name`.
+  /// Reads a role such as `variable("w")`, if one is next, and then replaces `name` by the role's.
   Role parse_role(std::string& name) {
     for (const Role role :
          {Role::presence, Role::elements, Role::layout, Role::variable, Role::variable_is_set}) {
@@ -174,19 +174,15 @@ class Parser {
   }
 
   Size parse_call(const std::string& function) {
-    if (function != "min" && function != "max" && function != "broadcast") {
+    const std::map<std::string, Size (*)(const Size&, const Size&)> functions = {
+        {"min", min}, {"max", max}, {"broadcast", broadcast_size}};
+    if (!functions.contains(function)) {
       fail_invalid("sizes have the functions min, max and broadcast, but no '{}'", function);
     }
     std::optional<Size> result;
     parse_list('(', ')', [&] {
       const Size next = parse_size();
-      if (!result) {
-        result = next;
-      } else if (function == "broadcast") {
-        result = broadcast_size(*result, next);
-      } else {
-        result = function == "min" ? min(*result, next) : max(*result, next);
-      }
+      result = result ? functions.at(function)(*result, next) : next;
     });
     if (!result) fail_invalid("{} needs an operand", function);
     return *result;

@@ -153,7 +153,7 @@ class Printer {
     std::string attributes;
     for (const AttributeSpec& spec : info(node.op).attributes) {
       const AttributeValue* value = node.find_attribute(spec.name);
-      if (value == nullptr || value_is_default(node, spec.name)) continue;
+      if (value == nullptr || default_attribute(node, spec.name) == *value) continue;
       attributes += (attributes.empty() ? "" : ", ") + attribute_text({spec.name, *value});
     }
     text_ += fmt::format("{}({}{}{})", node.op, references(node.operands),
@@ -192,11 +192,6 @@ class Printer {
                            references(region.results));
     }
     text_ += '\n';
-  }
-
-  static bool value_is_default(const Node& node, std::string_view name) {
-    const std::optional<AttributeValue> usual = default_attribute(node, name);
-    return usual && *usual == *node.find_attribute(name);
   }
 
   void print_nodes(const Region& region, int depth) {

@@ -43,7 +43,7 @@ void Scanner::expect(char mark) {
 }
 
 template <class Belongs>
-std::string_view Scanner::run(const Belongs& belongs) {
+std::string_view Scanner::take_while(const Belongs& belongs) {
   token_ = position();
   while (next_ < text_.size() && belongs(text_[next_])) ++next_;
   return text_.substr(token_, next_ - token_);
@@ -64,7 +64,7 @@ void Scanner::expect_word(std::string_view word) {
 
 std::string_view Scanner::word() {
   if (!starts_identifier(peek())) fail_expected("a name");
-  return run(continues_identifier);
+  return take_while(continues_identifier);
 }
 
 std::string Scanner::string() {
@@ -95,7 +95,7 @@ std::string Scanner::string() {
 std::string Scanner::name() {
   if (peek() == '"') return string();
   if (!continues_identifier(peek())) fail_expected("a name");
-  return std::string(run(continues_identifier));
+  return std::string(take_while(continues_identifier));
 }
 
 std::string_view Scanner::number() {
@@ -103,7 +103,7 @@ std::string_view Scanner::number() {
     return continues_identifier(letter) || letter == '-' || letter == '+';
   };
   if (!belongs(peek())) fail_expected("a number");
-  return run(belongs);
+  return take_while(belongs);
 }
 
 int64_t Scanner::integer() {

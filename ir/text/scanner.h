@@ -42,7 +42,7 @@ class Scanner {
 
  private:
   template <class Belongs>
-  std::string_view run(const Belongs& belongs);
+  std::string_view take_while(const Belongs& belongs);
 
   std::string_view text_;
   size_t next_ = 0;

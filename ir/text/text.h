@@ -60,7 +60,7 @@ struct ParseOptions {
   std::vector<std::string> fetches;
   /// Gives the constants that were stored outside the text.
   std::function<Tensor(int64_t offset, DType dtype, Ints dims)> find_stored;
-  /// Opens the file that the text names for them.
+  /// Opens the file of weights that the text names.
   std::function<Weights(const std::string& name)> open_weights;
 };
 

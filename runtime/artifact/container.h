@@ -20,7 +20,7 @@ inline constexpr size_t kSectionAlignment = 64;
 /// Zeros that lead from `offset` to the next such multiple.
 std::string_view padding_after(size_t offset);
 
-/// Bytes in a row that need not lie together, so that the weights are never copied.
+/// A file's contents as pieces that need not lie together, so that the weights are never copied.
 using Pieces = std::vector<std::string_view>;
 
 class ContainerWriter {
@@ -42,8 +42,8 @@ bool looks_like_container(std::string_view bytes);
 
 class Container {
  public:
-  /// Checks all of `bytes`, which must outlive this. Errors read on from the file's name: "is cut
-  /// short: ...".
+  /// Checks all of `bytes`, which must outlive this. An error's message is meant to follow the
+  /// file's name, as in "is cut short: ...".
   explicit Container(std::string_view bytes);
 
   std::vector<std::string_view> all(SectionKind kind) const;

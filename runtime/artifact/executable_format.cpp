@@ -1,14 +1,13 @@
 #include "runtime/artifact/executable_format.h"
 
 #include <algorithm>
-#include <cstring>
 #include <unordered_map>
 
 #include "ir/analysis/queries.h"
 #include "ir/checks/verifier.h"
 #include "ir/limits.h"
 #include "ir/size/atoms.h"
-#include "runtime/artifact/weights.h"
+#include "ir/text/weights.h"
 
 namespace brz {
 namespace {
@@ -203,7 +202,7 @@ bool has_its_kernels(const Executable& executable, const Node& node, const Kerne
                      call.updated_operand < std::ssize(node.operands));
 }
 
-/// That the runtime finds the code of a node. What the code does is taken on trust.
+/// Checks that the node's kernels and entry function exist. What the code does is taken on trust.
 void verify_code(const Executable& executable, const Node& node) {
   if (const auto call = executable.calls.find(&node);
       call != executable.calls.end() && !has_its_kernels(executable, node, call->second)) {
@@ -224,12 +223,12 @@ class Reader {
 
   Executable executable() {
     Executable executable{graph(), in_.list([&] { return image(); }), in_.list([&] {
-                            return DeviceImage{in_.text(), in_.text(), small(), in_.text(),
-                                               small()};
+                            return DeviceImage{in_.text(), in_.text(), int32(), in_.text(),
+                                               int32()};
                           })};
     for_each_node(executable.graph->body, [&](const Node& node) {
       if (in_.flag()) executable.calls[&node] = call();
-      if (in_.flag()) executable.entries[&node] = {image(), names(), small()};
+      if (in_.flag()) executable.entries[&node] = {image(), names(), int32()};
       verify_code(executable, node);
     });
     executable.failure = in_.text();
@@ -238,7 +237,7 @@ class Reader {
   }
 
  private:
-  int small() { return static_cast<int>(in_.integer()); }
+  int int32() { return static_cast<int>(in_.integer()); }
 
   template <class Enum>
   Enum up_to(Enum last) {
@@ -330,7 +329,7 @@ class Reader {
         Node{op, values(), in_.list([&] { return attribute(op); }),
              in_.list([&] { return Type{parsed_name(parse_dtype), shape()}; }),
              in_.list([&] { return region(); }), names(),
-             Origin{names(), {up_to(Device::Kind::cuda), small()}, std::string(name())}, graph_});
+             Origin{names(), {up_to(Device::Kind::cuda), int32()}, std::string(name())}, graph_});
     nodes_.push_back(node.get());
     return node;
   }
@@ -360,12 +359,12 @@ class Reader {
   }
 
   KernelCall call() {
-    return {small(), shape(), size(), size(), size(), in_.list([&] { return variant(); }), small()};
+    return {int32(), shape(), size(), size(), size(), in_.list([&] { return variant(); }), int32()};
   }
 
   DeviceVariant variant() {
     return {shape(), size(),
-            in_.list([&] { return DeviceLaunch{small(), shape(), size(), in_.flag()}; })};
+            in_.list([&] { return DeviceLaunch{int32(), shape(), size(), in_.flag()}; })};
   }
 
   HostImage image() {

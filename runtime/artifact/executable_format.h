@@ -13,7 +13,7 @@ namespace brz {
 using StoreConstant = std::function<int64_t(const Tensor&)>;
 using FindConstant = std::function<Tensor(int64_t number, DType dtype, Ints dims)>;
 
-/// Smaller constants stand in the encoding itself.
+/// Smaller constants are written into the encoding itself, and do not go to a StoreConstant.
 inline constexpr int64_t kLeastStoredBytes = 256;
 
 void encode_graph(const Graph& graph, const StoreConstant& store, Encoder& out);

@@ -1,7 +1,5 @@
 #include "runtime/artifact/plan.h"
 
-#include <algorithm>
-
 #include "runtime/cpu/features.h"
 
 namespace brz {

@@ -20,10 +20,10 @@ struct PlanHeader {
 
   std::string architecture;
   std::vector<std::string> features;  // of the CPU
-  bool is_for_gpus = false;           // even if it found no work for them
+  bool is_for_gpus = false;           // compiled for GPUs, even if they got no work
   std::vector<int64_t> capabilities;  // by a GPU's number, the least that it needs; 0 if unused
   int64_t home_gpu = 0;               // of the nodes that requested no device
-  bool has_requests = false;          // whether any node did
+  bool has_requests = false;          // whether any node requested a device
   std::vector<std::string> warnings;  // about requests that the plan does not meet
 };
 

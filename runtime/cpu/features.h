@@ -18,7 +18,7 @@ inline constexpr std::string_view kArchitecture = "unknown";
 /// Whether the CPU has the feature and the system saves its registers. False for an unknown name.
 bool cpu_has(std::string_view feature);
 
-/// Those of x86-64-v2, -v3 or -v4 that not every x86-64 has. Above 4, all that `cpu_has` knows.
+/// The features of x86-64-v`level` beyond plain x86-64. Above 4, all that `cpu_has` knows.
 std::vector<std::string> x86_features(int level);
 
 }  // namespace brz

@@ -15,7 +15,7 @@ class GuardedCall {
   explicit GuardedCall(Guard side) : side_(side) {}
 
   const std::byte* operand(const Tensor& tensor);
-  /// `deliver` copies it to `home`.
+  /// Memory for a result, which `deliver` copies to its real memory at `home`.
   std::byte* result(std::byte* home, int64_t bytes);
   std::byte* working_memory(int64_t buffer, int64_t bytes);
   const GuardedMemory& scratch(int64_t bytes, int64_t threads);

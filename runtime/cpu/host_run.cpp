@@ -13,18 +13,18 @@ namespace {
 constexpr int64_t kMinChunkCost = 4'000;
 constexpr int64_t kPollCost = 100'000'000;
 
-int64_t whole_lines(int64_t bytes) { return (bytes / kCacheLine + 1) * kCacheLine; }
+int64_t padded_to_cache_lines(int64_t bytes) { return (bytes / kCacheLine + 1) * kCacheLine; }
 
 /// One block for all results of a cluster that runs once. They are the packed weights, which
 /// kernels stream through faster from huge pages.
 void allocate_together(const Node& cluster, std::vector<std::shared_ptr<std::byte>>& results) {
   int64_t total = 0;
-  for (const Type& type : cluster.types) total += whole_lines(type.bytes().constant());
+  for (const Type& type : cluster.types) total += padded_to_cache_lines(type.bytes().constant());
   const std::shared_ptr<std::byte> block = allocate_bytes(total);
   std::byte* next = block.get();
   for (size_t i = 0; i < results.size(); ++i) {
     results[i] = std::shared_ptr<std::byte>(block, next);
-    next += whole_lines(cluster.types[i].bytes().constant());
+    next += padded_to_cache_lines(cluster.types[i].bytes().constant());
   }
 }
 
@@ -38,14 +38,18 @@ struct Launch {
 
 }  // namespace
 
-template <class Result, class Call>
-Result HostRun::catching(HostContext* context, Result failure, const Call& call) noexcept {
+template <auto Member, class Result, class... Arguments>
+Result HostRun::callback(HostContext* context, Arguments... arguments) noexcept {
   auto& run = *static_cast<HostRun*>(context);
   try {
-    return call(run);
+    return (run.*Member)(arguments...);
   } catch (...) {
     run.error_ = std::current_exception();
-    return failure;
+    if constexpr (std::is_pointer_v<Result>) {
+      return nullptr;
+    } else {
+      return 1;
+    }
   }
 }
 
@@ -53,32 +57,10 @@ HostRun::HostRun(const LoadedExecutable& loaded, ThreadPool& pool, Workspace& wo
                  ResultMemory& results, const std::function<void()>& poll,
                  Destinations destinations)
     : HostContext{.kernels = loaded.kernels(),
-                  .parallel_for =
-                      [](HostContext* context, int64_t kernel, const int64_t* arguments,
-                         int64_t items, int64_t item_cost, int64_t scratch_bytes) {
-                        return catching(context, 1, [&](HostRun& run) {
-                          return run.launch(kernel, arguments, items, item_cost, scratch_bytes);
-                        });
-                      },
-                  .reserve =
-                      [](HostContext* context, int64_t buffer, int64_t bytes) {
-                        return catching<void*>(context, nullptr, [&](HostRun& run) {
-                          return run.reserve_memory(buffer, bytes);
-                        });
-                      },
-                  .allocate_result =
-                      [](HostContext* context, int64_t result, int64_t bytes) {
-                        return catching<void*>(context, nullptr, [&](HostRun& run) {
-                          return run.allocate_result_memory(result, bytes);
-                        });
-                      },
-                  .poll =
-                      [](HostContext* context) {
-                        return catching(context, 1, [](HostRun& run) {
-                          run.poll();
-                          return 0;
-                        });
-                      }},
+                  .parallel_for = callback<&HostRun::launch>,
+                  .reserve = callback<&HostRun::reserve_memory>,
+                  .allocate_result = callback<&HostRun::allocate_result_memory>,
+                  .poll = callback<&HostRun::poll_with_status>},
       loaded_(loaded),
       pool_(pool),
       workspace_(workspace),
@@ -93,8 +75,13 @@ void HostRun::poll() {
   if (poll_) poll_();
 }
 
-void HostRun::share(int64_t count, int64_t item_cost, ThreadPool::Body body, void* state,
-                    const void* hint, void (*while_waiting)(void*)) {
+int32_t HostRun::poll_with_status() {
+  poll();
+  return 0;
+}
+
+void HostRun::share_loop(int64_t count, int64_t item_cost, ThreadPool::Body body, void* state,
+                         const void* prefetch, void (*while_waiting)(void*)) {
   if (count <= 0) return;
   item_cost = std::clamp<int64_t>(item_cost, 1, kPollCost);
   if (count <= kMinParallelCost / item_cost) {
@@ -107,8 +94,9 @@ void HostRun::share(int64_t count, int64_t item_cost, ThreadPool::Body body, voi
   for (int64_t first = 0; first < count; first += length) {
     if (cost_since_poll_ >= kPollCost) poll();
     const int64_t items = std::min(length, count - first);
-    pool_.run({first, items, std::max<int64_t>(kMinChunkCost / item_cost, 1), body, state, hint},
-              while_waiting);
+    pool_.run(
+        {first, items, std::max<int64_t>(kMinChunkCost / item_cost, 1), body, state, prefetch},
+        while_waiting);
     cost_since_poll_ += items * item_cost;
   }
 }
@@ -143,7 +131,7 @@ void HostRun::parallel_for(int64_t count, int64_t item_cost,
   };
   InterpretedLoop loop{*this, body};
   try {
-    share(count, item_cost, work, &loop, nullptr, keep_polling);
+    share_loop(count, item_cost, work, &loop, nullptr, keep_polling);
   } catch (const Error&) {
     if (!loop.error) throw;
   }
@@ -154,7 +142,7 @@ void HostRun::parallel_for(int64_t count, int64_t item_cost,
 
 int32_t HostRun::launch(int64_t kernel, const int64_t* arguments, int64_t items, int64_t item_cost,
                         int64_t scratch_bytes) {
-  const int64_t stride = whole_lines(scratch_bytes);
+  const int64_t stride = padded_to_cache_lines(scratch_bytes);
   largest_request_ = std::max(largest_request_, stride);
   Launch launch{kernels[kernel], arguments,
                 workspace_.scratch.reserve(checked_mul(stride, pool_.size())), stride};
@@ -163,7 +151,7 @@ int32_t HostRun::launch(int64_t kernel, const int64_t* arguments, int64_t items,
     launch.scratch = scratch.data();
     launch.scratch_stride = scratch.stride();
   }
-  share(
+  share_loop(
       items, item_cost,
       [](void* state, const ThreadPool::Range& range) {
         auto& self = *static_cast<Launch*>(state);

@@ -17,7 +17,7 @@
 
 namespace brz {
 
-/// Compiled code only tells that a check failed. This then declines the node, so that the
+/// Compiled code only tells that a check failed. The run then declines the node, so the
 /// interpreter steps through it and throws the error, with the node's name and the values at fault.
 class HostRun final : public RunContext, private HostContext {
  public:
@@ -41,18 +41,20 @@ class HostRun final : public RunContext, private HostContext {
   Results run_cluster(const Node& node, std::span<const Tensor* const> operands, Bindings& sizes);
   Results run_fusion(const Node& node, std::span<const Tensor* const> operands,
                      const Bindings& sizes);
-  void share(int64_t count, int64_t item_cost, ThreadPool::Body body, void* state, const void* hint,
-             void (*while_waiting)(void*) = nullptr);
+  void share_loop(int64_t count, int64_t item_cost, ThreadPool::Body body, void* state,
+                  const void* prefetch, void (*while_waiting)(void*) = nullptr);
   int32_t launch(int64_t kernel, const int64_t* arguments, int64_t items, int64_t item_cost,
                  int64_t scratch_bytes);
   const std::byte* operand_memory(const Tensor& operand);
   std::byte* result_memory(std::byte* home, int64_t bytes);
   void* allocate_result_memory(int64_t result, int64_t bytes);
   void* reserve_memory(int64_t buffer, int64_t bytes);
+  int32_t poll_with_status();
 
-  /// Calls a member from generated code, which exceptions must not unwind through.
-  template <class Result, class Call>
-  static Result catching(HostContext* context, Result failure, const Call& call) noexcept;
+  /// `Member` as a callback of HostContext. An exception must not unwind through generated code, so
+  /// it waits in `error_`, and the callback returns null or the status 1.
+  template <auto Member, class Result, class... Arguments>
+  static Result callback(HostContext* context, Arguments... arguments) noexcept;
 
   const LoadedExecutable& loaded_;
   ThreadPool& pool_;

@@ -5,17 +5,13 @@
 #include <malloc.h>
 
 namespace brz {
-namespace {
-
-/// A run is small if it needs at most this part of the peak.
-constexpr int64_t kSmallDivisor = 4;
-/// Growing again costs little beside a pause of this length, however few runs it had.
-constexpr std::chrono::seconds kLongestWait{2};
-constexpr int64_t kFewestSmallRuns = 2;
-
-}  // namespace
 
 bool MemoryDemand::is_time_to_shrink(int64_t bytes, Clock::time_point now) {
+  // A run is small if it needs at most this part of the peak.
+  constexpr int64_t kSmallDivisor = 4;
+  // Growing again costs little beside a pause of this length, however few runs it had.
+  constexpr std::chrono::seconds kLongestWait{2};
+  constexpr int64_t kFewestSmallRuns = 2;
   const std::scoped_lock lock(mutex_);
   const bool has_waited_long = now - last_large_run_ >= kLongestWait;
   if (dropped_peak_ > 0 && bytes > dropped_peak_ / kSmallDivisor) {

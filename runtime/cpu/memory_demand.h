@@ -8,12 +8,12 @@
 
 namespace brz {
 
-/// That is when runs have needed only a small part of it for a while. For any number of threads.
+/// Memory should shrink once runs have long needed only a small part of it. For many threads.
 class MemoryDemand {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// To be told after each run with how many bytes it has worked.
+  /// Call this after each run, with the bytes that the run used.
   bool is_time_to_shrink(int64_t bytes) {
     const bool is_worth_it = bytes >= kSmallestPeak || peak_ >= kSmallestPeak;
     return is_worth_it && is_time_to_shrink(bytes, Clock::now());
@@ -28,10 +28,10 @@ class MemoryDemand {
   std::atomic<int64_t> peak_ = 0;  // since it last shrank
   int64_t small_runs_ = 0;         // in a row
   Clock::time_point last_large_run_;
-  /// The small runs that it waits for. It doubles if shrinking was in vain, as it is between the
-  /// prompts of a language model.
+  /// How many small runs must pass before shrinking. It doubles if a large run soon follows, as the
+  /// next prompt of a language model does.
   int64_t patience_ = kFirstPatience;
-  int64_t dropped_peak_ = 0;
+  int64_t dropped_peak_ = 0;  // the peak before the last shrinking; 0 once a large run follows
 };
 
 /// Hands the C library's free blocks back to the system. It keeps those of up to 32 MiB by itself.

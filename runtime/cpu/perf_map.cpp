@@ -11,8 +11,8 @@
 namespace brz {
 
 void add_to_perf_map(std::span<const HostImage* const> images, std::span<void* const> functions) {
-  const char* wish = secure_getenv("BRAZE_PERF_MAP");
-  if (wish == nullptr || std::string_view(wish) != "1") return;
+  const char* setting = secure_getenv("BRAZE_PERF_MAP");
+  if (setting == nullptr || std::string_view(setting) != "1") return;
   std::string lines;
   for (size_t i = 0; i < images.size(); ++i) {
     if (functions[i] == nullptr) continue;

@@ -17,7 +17,7 @@ constexpr int64_t kSmallestRecycled = 64 << 10;
 struct Block {
   std::shared_ptr<std::byte> memory;
   int64_t capacity = 0;
-  int64_t generation = 0;  // of its shelf, when it was allocated
+  int64_t generation = 0;  // blocks from before the last `free_idle` are not recycled
 };
 
 /// Leaves up to an eighth spare, so that a size that creeps up finds its block again.
@@ -28,9 +28,9 @@ int64_t capacity_for(int64_t bytes) {
 
 }  // namespace
 
-class ResultMemory::Shelf {
+class ResultMemory::IdleBlocks {
  public:
-  explicit Shelf(size_t places) : places_(places) { idle_.reserve(places + 1); }
+  explicit IdleBlocks(size_t limit) : limit_(limit) { idle_.reserve(limit + 1); }
 
   Block take(int64_t capacity) {
     {
@@ -53,7 +53,7 @@ class ResultMemory::Shelf {
     const std::scoped_lock lock(mutex_);
     if (block.generation != generation_) return;
     idle_.push_back(std::move(block));
-    if (idle_.size() > places_) idle_.erase(idle_.begin());
+    if (idle_.size() > limit_) idle_.erase(idle_.begin());
   }
 
   void clear() {
@@ -63,29 +63,30 @@ class ResultMemory::Shelf {
   }
 
  private:
-  size_t places_;
+  size_t limit_;
   std::mutex mutex_;
   std::vector<Block> idle_;  // the oldest first
   std::atomic<int64_t> generation_ = 0;
 };
 
 ResultMemory::ResultMemory(const Graph& graph) {
-  size_t places = 0;
+  size_t most_blocks = 0;
   for_each_node(graph.body, [&](const Node& node) {
-    if (node.op == Op::cluster && node.integer("once") == 0) places += node.types.size();
+    if (node.op == Op::cluster && node.integer("once") == 0) most_blocks += node.types.size();
   });
-  shelf_ = std::make_shared<Shelf>(places);
+  idle_blocks_ = std::make_shared<IdleBlocks>(most_blocks);
 }
 
 std::shared_ptr<std::byte> ResultMemory::allocate(int64_t bytes) {
   if (bytes < kSmallestRecycled) return allocate_bytes(bytes);
-  Block block = shelf_->take(capacity_for(bytes));
+  Block block = idle_blocks_->take(capacity_for(bytes));
   std::byte* start = block.memory.get();
-  return {start, [home = std::weak_ptr(shelf_), block = std::move(block)](std::byte*) mutable {
-            if (const auto shelf = home.lock()) shelf->put(std::move(block));
+  return {start,
+          [home = std::weak_ptr(idle_blocks_), block = std::move(block)](std::byte*) mutable {
+            if (const auto idle = home.lock()) idle->put(std::move(block));
           }};
 }
 
-void ResultMemory::free_idle() { shelf_->clear(); }
+void ResultMemory::free_idle() { idle_blocks_->clear(); }
 
 }  // namespace brz

@@ -21,8 +21,8 @@ class ResultMemory {
   void free_idle();
 
  private:
-  class Shelf;
-  std::shared_ptr<Shelf> shelf_;
+  class IdleBlocks;
+  std::shared_ptr<IdleBlocks> idle_blocks_;
 };
 
 }  // namespace brz

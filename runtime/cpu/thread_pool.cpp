@@ -59,8 +59,8 @@ ThreadPool::~ThreadPool() {
   }
   stopping_ = true;
   epoch_ += 2;
-  ++alarm_;
-  alarm_.notify_all();
+  ++wakeups_;
+  wakeups_.notify_all();
   for (std::thread& worker : *workers_) worker.join();
 }
 
@@ -95,7 +95,7 @@ void ThreadPool::run(const Loop& loop, void (*while_waiting)(void* state)) {
 uint32_t ThreadPool::publish(const Loop& loop) {
   uint32_t epoch = epoch_.load(std::memory_order_relaxed);
   epoch_.store(++epoch, std::memory_order_relaxed);
-  // Once in a while, or an old count could come to look like one of this epoch.
+  // Epochs wrap around, so reset the words now and then, or a stale count could look current.
   if (++epoch % kEpochsPerReset == 0) {
     for (Share& share : shares_) {
       share.taken.store(stamped(epoch, 0), std::memory_order_relaxed);
@@ -107,8 +107,8 @@ uint32_t ThreadPool::publish(const Loop& loop) {
   for (size_t i = 0; i < words.size(); ++i) loop_[i].store(words[i], std::memory_order_relaxed);
   epoch_ = epoch;
   if (sleepers_ > 0) {
-    ++alarm_;
-    alarm_.notify_all();
+    ++wakeups_;
+    wakeups_.notify_all();
   }
   return epoch;
 }
@@ -157,9 +157,9 @@ uint32_t ThreadPool::await_change(uint32_t seen_epoch) {
       std::this_thread::yield();
       continue;
     }
-    const uint32_t alarm = alarm_;
+    const uint32_t wakeups = wakeups_;
     ++sleepers_;
-    if (epoch_ == epoch && (epoch == seen_epoch || epoch % 2 == 1)) alarm_.wait(alarm);
+    if (epoch_ == epoch && (epoch == seen_epoch || epoch % 2 == 1)) wakeups_.wait(wakeups);
     --sleepers_;
   }
 }
@@ -167,16 +167,16 @@ uint32_t ThreadPool::await_change(uint32_t seen_epoch) {
 void ThreadPool::serve(int thread) {
   for (uint32_t epoch = 0;;) {
     epoch = await_change(epoch);
-    // After the read of the epoch, which may have been the destructor's.
+    // The destructor changes the epoch too, so this check must follow the read of the epoch.
     if (stopping_) return;
     LoopWords words{};
     for (size_t i = 0; i < words.size(); ++i) words[i] = loop_[i].load(std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_acquire);
     if (epoch_.load(std::memory_order_relaxed) != epoch) continue;
     const auto loop = std::bit_cast<Loop>(words);
-    // So that these misses overlap.
+    // Both are in the caller's cache. Prefetching lets the two misses overlap.
     __builtin_prefetch(loop.state);
-    __builtin_prefetch(loop.hint);
+    __builtin_prefetch(loop.prefetch);
     work(loop, epoch, thread);
   }
 }

@@ -22,7 +22,7 @@ class ThreadPool {
     int64_t begin;
     int64_t end;
     int thread;     // below `size()`; no two calls that overlap in time have the same one
-    bool is_first;  // of that thread in the loop
+    bool is_first;  // whether it is that thread's first range in the loop
   };
   using Body = void (*)(void* state, const Range& range);
 
@@ -30,8 +30,6 @@ class ThreadPool {
   static std::shared_ptr<ThreadPool> shared(int threads);
 
   explicit ThreadPool(int threads);
-  ThreadPool(const ThreadPool&) = delete;
-  ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
   int size() const { return static_cast<int>(shares_.size()); }
@@ -39,10 +37,10 @@ class ThreadPool {
   struct Loop {
     int64_t begin;
     int64_t count;  // at most kMaxCount
-    int64_t grain;  // the least that a range has, where that many are left
+    int64_t grain;  // the fewest items in a range, unless fewer are left
     Body body;
     void* state;
-    const void* hint = nullptr;  // more memory that `body` is about to read
+    const void* prefetch = nullptr;  // more memory that `body` is about to read
   };
   static constexpr int64_t kMaxCount = (int64_t{1} << 32) - 1;
 
@@ -51,12 +49,12 @@ class ThreadPool {
   void run(const Loop& loop, void (*while_waiting)(void* state) = nullptr);
 
  private:
-  /// Each thread starts on its own part of a loop, so that it tends to find its data in its cache.
-  /// The words hold a loop's epoch above a count, which is 0 in any other epoch. So nobody resets
-  /// them, and a cache line that moves between cores is most of what a short loop costs.
+  /// A thread's own part of a loop, on which it starts so that its data tends to be in its cache.
+  /// Each word holds a loop's epoch above a count, and the count reads as 0 in any other epoch. So
+  /// a loop resets no word, which matters: moving cache lines is most of what a short loop costs.
   struct alignas(kCacheLine) Share {
-    std::atomic<uint64_t> taken{0};     // of this share, by any thread
-    std::atomic<uint64_t> finished{0};  // by this thread, of any share
+    std::atomic<uint64_t> taken{0};     // items of this share that any thread has begun
+    std::atomic<uint64_t> finished{0};  // items of any share that this thread has done
   };
 
   void start_workers();
@@ -67,14 +65,14 @@ class ThreadPool {
   int64_t finished_count(uint32_t epoch) const;
 
   std::vector<Share> shares_;
-  /// It is odd while the loop is being written.
+  /// Numbers the loops. As in a seqlock, it is odd while `loop_` is being written.
   alignas(kCacheLine) std::atomic<uint32_t> epoch_{0};
   std::array<std::atomic<uint64_t>, sizeof(Loop) / sizeof(uint64_t)> loop_{};
   std::atomic<bool> stopping_{false};
 
   alignas(kCacheLine) std::atomic<bool> busy_{false};
   std::atomic<int> sleepers_{0};
-  std::atomic<uint32_t> alarm_{0};
+  std::atomic<uint32_t> wakeups_{0};
 
   std::unique_ptr<std::vector<std::thread>> workers_;
   int workers_process_ = 0;

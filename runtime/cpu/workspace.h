@@ -28,7 +28,7 @@ struct Workspace {
   std::vector<const void*> operands;
   std::vector<int64_t> numbers;
   std::vector<std::shared_ptr<std::byte>> results;
-  int64_t generation = 0;  // of its pool, when it was made
+  int64_t generation = 0;  // a workspace from before the pool's last `free_idle` is not reused
 };
 
 /// Keeps a workspace for each of the runs that overlap in time.
@@ -36,7 +36,7 @@ class WorkspacePool {
  public:
   std::unique_ptr<Workspace> take();
   void give_back(std::unique_ptr<Workspace> workspace);
-  /// Those that are in use now are freed when they come back.
+  /// Workspaces that are in use now are freed when they come back.
   void free_idle();
 
  private:

@@ -9,13 +9,11 @@
 namespace brz::cuda {
 namespace {
 
-/// Memory of a GPU's pool, which goes back there while the GPU is still open.
-class Block {
+/// A block of a GPU's pool that outlives its run. It keeps the GPU open until it has gone back.
+class KeptBlock {
  public:
-  explicit Block(Tensor pooled) : gpu_(Gpu::open(gpu_of(pooled))), pooled_(std::move(pooled)) {}
-  Block(const Block&) = delete;
-  Block& operator=(const Block&) = delete;
-  ~Block() {
+  explicit KeptBlock(Tensor pooled) : gpu_(Gpu::open(gpu_of(pooled))), pooled_(std::move(pooled)) {}
+  ~KeptBlock() {
     if (!readers_.empty()) gpu_->retire(std::move(pooled_), readers_);
   }
 
@@ -31,11 +29,11 @@ class Block {
   std::vector<StreamHandle> readers_;
 };
 
-/// The deleter that marks such a tensor's owner.
-struct Loan {
+/// The deleter of a tensor's `owner`, by which `std::get_deleter` tells that it is on a GPU.
+struct GpuOwner {
   int gpu;
   std::shared_ptr<const void> owner;  // of the host program's memory
-  std::shared_ptr<Block> block;       // of Braze's
+  std::shared_ptr<KeptBlock> block;   // of Braze's
   bool is_variable = false;
   void operator()(const void* /*address*/) const {}
 };
@@ -67,12 +65,13 @@ void copy_and_wait(int index, Direction direction, const Copy& copy) {
 
 Tensor borrow_on_gpu(int gpu, DType dtype, Ints dims, const void* address,
                      std::shared_ptr<const void> owner) {
-  return Tensor::borrow(dtype, std::move(dims), address, {address, Loan{gpu, std::move(owner)}});
+  return Tensor::borrow(dtype, std::move(dims), address,
+                        {address, GpuOwner{gpu, std::move(owner)}});
 }
 
 int callers_gpu(const Tensor& tensor) {
-  const auto* loan = std::get_deleter<Loan>(tensor.owner());
-  return loan != nullptr ? loan->gpu : -1;
+  const auto* mark = std::get_deleter<GpuOwner>(tensor.owner());
+  return mark != nullptr ? mark->gpu : -1;
 }
 
 Tensor on_host(const Tensor& tensor) {
@@ -99,18 +98,18 @@ void copy_elements(const Tensor& from, const Tensor& to) {
 }
 
 Tensor keep_on_gpu(const Tensor& pooled, bool as_variable) {
-  const Loan loan{gpu_of(pooled), nullptr, std::make_shared<Block>(pooled), as_variable};
-  return Tensor::borrow(pooled.dtype(), pooled.dims(), pooled.data(), {pooled.data(), loan});
+  const GpuOwner mark{gpu_of(pooled), nullptr, std::make_shared<KeptBlock>(pooled), as_variable};
+  return Tensor::borrow(pooled.dtype(), pooled.dims(), pooled.data(), {pooled.data(), mark});
 }
 
 bool is_variable(const Tensor& tensor) {
-  const auto* loan = std::get_deleter<Loan>(tensor.owner());
-  return loan != nullptr && loan->is_variable;
+  const auto* mark = std::get_deleter<GpuOwner>(tensor.owner());
+  return mark != nullptr && mark->is_variable;
 }
 
 void note_reader(const Tensor& kept, StreamHandle stream) {
-  const auto* loan = std::get_deleter<Loan>(kept.owner());
-  if (loan != nullptr && loan->block) loan->block->note_reader(stream);
+  const auto* mark = std::get_deleter<GpuOwner>(kept.owner());
+  if (mark != nullptr && mark->block) mark->block->note_reader(stream);
 }
 
 Tensor copy_to_gpu(const Tensor& tensor, int gpu, bool as_variable) {

@@ -13,7 +13,7 @@ namespace brz::cuda {
 Tensor borrow_on_gpu(int gpu, DType dtype, Ints dims, const void* address,
                      std::shared_ptr<const void> owner);
 
-/// The GPU of such a tensor; -1 for any other, and for an empty one.
+/// The GPU of a tensor that a function here has made; -1 for any other, and for an empty one.
 int callers_gpu(const Tensor& tensor);
 
 /// The tensor itself if it is on the host, and otherwise a copy there.
@@ -23,10 +23,10 @@ std::vector<Tensor> on_host(std::span<const Tensor> tensors);
 /// Copies between tensors of one size, each on the host or from `borrow_on_gpu`, and waits.
 void copy_elements(const Tensor& from, const Tensor& to);
 
-/// A tensor that a run has left in a GPU's pool, as one that may outlive the run and its program.
+/// A tensor that a run has left in a GPU's pool, as one that may outlive the run and its executor.
 Tensor keep_on_gpu(const Tensor& pooled, bool as_variable);
 bool is_variable(const Tensor& tensor);
-/// Work that another library's stream has when the tensor is dropped may still use its memory.
+/// Once `kept` is dropped, its memory is not reused until another library's `stream` has caught up.
 void note_reader(const Tensor& kept, StreamHandle stream);
 
 /// Like `keep_on_gpu`, for a copy of a tensor on the host. Throws a Failure.

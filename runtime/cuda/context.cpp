@@ -3,7 +3,7 @@
 namespace brz::cuda {
 namespace {
 
-/// That of this thread's innermost scope.
+/// The context of this thread's innermost Scope, or null.
 const Context*& current_context() {
   thread_local const Context* context = nullptr;
   return context;

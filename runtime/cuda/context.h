@@ -16,7 +16,7 @@ class Context {
   Context& operator=(const Context&) = delete;
 
   /// Makes the context current on this thread, and then restores the host program's. Throws if the
-  /// GPU is not usable. Inside another of the same context, it calls nothing.
+  /// GPU is not usable. Within another scope of the same context, it makes no driver call.
   class Scope {
    public:
     explicit Scope(const Context& context);
@@ -63,7 +63,7 @@ class Context {
            " on cuda:" + std::to_string(gpu_);
   }
 
-  /// Gives something back to the driver. What stays behind goes with the process.
+  /// A call for cleaning up, which ignores failure: the process's end frees what is left.
   template <class Signature, class... Handle>
   void release(Function<Signature> Api::* member, Handle... handle) const {
     try {

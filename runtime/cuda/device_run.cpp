@@ -6,15 +6,9 @@
 #include "runtime/fusions.h"
 
 namespace brz::cuda {
-namespace {
-
-/// Inputs up to this size share a block, which then lives as long as any of them.
-constexpr int64_t kMostPackedBytes = int64_t{16} << 10;
-
-}  // namespace
 
 DeviceRun::~DeviceRun() {
-  // All of them first, since a pending copy may read another stream's memory.
+  // Wait for all streams before giving any back: a pending copy may read another stream's memory.
   for (const auto& [gpu, stream] : streams_) stream->abandon();
   timers_.clear();
   downloads_.clear();
@@ -51,7 +45,7 @@ Stream& DeviceRun::stream(int gpu) {
 
 void DeviceRun::synchronize(Stream& stream) {
   stream.synchronize();
-  // What it has computed may come from another GPU's bad index.
+  // Check all GPUs, since this one's results may follow from a bad index on another.
   for (const auto& [gpu, any] : streams_) {
     if (any->met_bad_index()) throw BadIndex();
   }
@@ -106,6 +100,8 @@ Tensor DeviceRun::copy(const Tensor& from, int gpu) {
 }
 
 void DeviceRun::upload_all(std::span<Tensor> tensors, int gpu) {
+  // Inputs up to this size share a block, which then lives as long as any of them.
+  constexpr int64_t kMostPackedBytes = int64_t{16} << 10;
   std::vector<Tensor*> small;
   int64_t bytes = 0;
   for (Tensor& tensor : tensors) {

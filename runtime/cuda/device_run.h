@@ -36,7 +36,7 @@ class DeviceRun final : public Dispatcher {
 
   const Destinations& destinations() const { return destinations_; }
   Stream& stream(int gpu);
-  /// Bytes. Nothing if the GPU has no room, even without the memory that it keeps for speed.
+  /// A u8 tensor. Nothing if the GPU has no room, even after freeing the memory kept for speed.
   std::optional<Tensor> try_to_allocate(int gpu, int64_t bytes);
   Tensor allocate(int gpu, const Tensor& shaped, bool grows) override;
   Tensor copy(const Tensor& from, int gpu) override;
@@ -47,7 +47,7 @@ class DeviceRun final : public Dispatcher {
   Tensor begin_download(const Node& node, const Tensor& from);
   void finish_downloads();
 
-  /// After a Failure: for each GPU that it has cost, what was running.
+  /// Text to add to a Failure: what was running on each GPU that has been lost.
   std::string blame();
 
  private:
@@ -62,7 +62,7 @@ class DeviceRun final : public Dispatcher {
 
   ResultMemory& host_memory_;
   Destinations destinations_;
-  /// Of the first GPU that the run uses, so that no call on that one needs a push of its own.
+  /// Keeps the context of the run's first GPU current, so that its calls need not each push it.
   std::optional<Context::Scope> scope_;
   std::map<int, Stream*> streams_;              // by GPU
   std::map<int, std::vector<Copy>> downloads_;  // by GPU; they are not queued yet

@@ -11,7 +11,7 @@ namespace brz::cuda {
 /// In place of a GPU's number.
 inline constexpr int kHost = -1;
 
-/// What kernels need of a tensor's address, and one of the caller's may lack.
+/// Kernels need a tensor's address to be a multiple of this. A caller's tensor may not be.
 inline constexpr DevicePointer kAlignment = 16;
 
 /// An empty tensor counts as being on the host.
@@ -25,7 +25,7 @@ inline DevicePointer address_of(const Tensor& tensor) {
 /// A tensor that starts `offset` bytes into the memory of `whole`.
 Tensor part_of(const Tensor& whole, int64_t offset, DType dtype, Ints dims);
 
-/// How far apart tensors lie that share a block.
+/// The bytes that a tensor takes in a block that it shares with others.
 constexpr int64_t packed_size(int64_t bytes) { return (bytes + 255) / 256 * 256; }
 
 /// An immediate has no memory: its address is `2 * value + 1`, which kernels take where
@@ -35,7 +35,7 @@ bool is_immediate(const Tensor& tensor);
 /// As a tensor on the host.
 Tensor value_of_immediate(const Tensor& immediate);
 
-/// Stands for the buffer of that number while a run is recorded.
+/// While a section is recorded: a tensor without memory, whose address encodes a buffer's number.
 Tensor make_stand_in(int gpu, int buffer, DType dtype, Ints dims);
 /// The number of the buffer if the address is a stand-in's, and otherwise -1.
 int buffer_at(DevicePointer address);

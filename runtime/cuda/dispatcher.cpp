@@ -64,7 +64,8 @@ Tensor Dispatcher::allocate_unless_empty(int gpu, DType dtype, Ints dims, bool g
   return shaped.count() == 0 ? std::move(shaped) : allocate(gpu, shaped, grows);
 }
 
-/// An input, a weight or a variable is never both expiring and without another owner.
+/// The operand that the fusion may overwrite, or null. It must be at its last use and have no other
+/// owner, which rules out inputs, weights and variables.
 const Tensor* Dispatcher::updatable_operand(const KernelCall& call,
                                             std::span<const Tensor* const> operands) const {
   if (call.updated_operand < 0) return nullptr;

@@ -7,8 +7,8 @@
 
 namespace brz::cuda {
 
-/// The interpreter only passes tensors on a GPU on and reshapes them, because this never declines
-/// a node that would read one.
+/// The interpreter never reads the elements of a tensor on a GPU, since this takes every node that
+/// would. It only passes such tensors on, and reshapes them.
 class Dispatcher : public RunContext {
  public:
   Dispatcher(const LoadedKernels& kernels, RunContext& host) : kernels_(kernels), host_(host) {}
@@ -32,7 +32,7 @@ class Dispatcher : public RunContext {
  protected:
   RunContext& host() const { return host_; }
 
-  // The tensors of these are not empty, and no immediates.
+  // These three never get an empty tensor or an immediate.
   /// A tensor with the type of `shaped`. One that `grows` is likely to be appended to.
   virtual Tensor allocate(int gpu, const Tensor& shaped, bool grows) = 0;
   /// Whether the run owns the tensor's memory, which can hold that many bytes.

@@ -33,7 +33,7 @@ class Gpu;
 
 class Driver {
  public:
-  /// The process's one. The first call opens the driver; where that fails, it has no GPUs.
+  /// The process's driver. The first call opens it; where that fails, it has no GPUs.
   static std::shared_ptr<Driver> shared();
   /// The next call of `shared` starts afresh, and knows of no lost GPU.
   static void forget();
@@ -45,7 +45,7 @@ class Driver {
   int version() const { return version_; }
   /// `cuda:0`, `cuda:1`, ...
   const std::vector<GpuInfo>& gpus() const { return gpus_; }
-  /// These have no number.
+  /// The GPUs that Braze cannot use. They get no `cuda:N`.
   const std::vector<GpuInfo>& gpus_too_old() const { return too_old_; }
 
   /// Whether the GPU is there and may be called.

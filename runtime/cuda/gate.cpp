@@ -24,16 +24,16 @@ void Gate::wait_for(StreamHandle foreign) {
   note_work();
 }
 
-bool Gate::hold_back(StreamHandle stream, int64_t& passed) {
-  const int64_t works = works_;
-  if (works == passed) return false;
+bool Gate::hold_back(StreamHandle stream, int64_t& waits_seen) {
+  const int64_t waits = waits_;
+  if (waits == waits_seen) return false;
   order(handle(), stream);
-  passed = works;
+  waits_seen = waits;
   return true;
 }
 
 void Gate::synchronize() {
-  if (works_ == 0) return;
+  if (waits_ == 0) return;
   const Context::Scope scope(context_);
   context_.call(&Api::synchronize, handle());
 }

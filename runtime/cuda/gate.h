@@ -15,14 +15,14 @@ class Gate {
  public:
   explicit Gate(const Context& context) : context_(context), stream_(context), event_(context) {}
 
-  /// For a library that makes it wait by itself. `note_work` must follow.
+  /// The gate's stream, for a library that adds a wait to it by itself. `note_work` must follow.
   StreamHandle handle();
-  void note_work() { ++works_; }
+  void note_work() { ++waits_; }
   void wait_for(StreamHandle foreign);
 
-  /// Makes `stream` wait, unless it has for all work so far. `passed` remembers that for it.
-  /// False if there was nothing to wait for.
-  bool hold_back(StreamHandle stream, int64_t& passed);
+  /// Makes `stream` wait for the gate. `waits_seen` counts the gate's waits that the stream has
+  /// already waited for. False if there is no new one.
+  bool hold_back(StreamHandle stream, int64_t& waits_seen);
   void synchronize();
 
  private:
@@ -32,7 +32,7 @@ class Gate {
   std::mutex mutex_;
   Owned<StreamHandle, &Api::destroy_stream> stream_;
   Owned<EventHandle, &Api::destroy_event> event_;
-  std::atomic<int64_t> works_ = 0;
+  std::atomic<int64_t> waits_ = 0;
 };
 
 }  // namespace brz::cuda

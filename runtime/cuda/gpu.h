@@ -13,23 +13,21 @@
 
 namespace brz::cuda {
 
-/// Its context, and a stream with its memory for each of the runs that overlap in time. The last
-/// owner gives all but the context back to the driver.
+/// A GPU's context, and a stream with its memory for each of the runs that overlap in time. The
+/// last owner gives all but the context back to the driver.
 class Gpu {
  public:
   /// Throws a Failure if `cuda:index` is not there or not usable.
   static std::shared_ptr<Gpu> open(int index);
 
   Gpu(std::shared_ptr<Driver> driver, int index, ContextHandle& retained);
-  Gpu(const Gpu&) = delete;
-  Gpu& operator=(const Gpu&) = delete;
   ~Gpu();
 
   const Context& context() const { return context_; }
   Gate& gate() { return gate_; }
   PlanCache& plans() { return plans_; }
 
-  /// Its work comes after all that the gate waits for.
+  /// An idle or new stream, whose work will come after all that the gate waits for.
   Stream& take_stream();
   /// No work may be pending on it, unless the GPU is lost.
   void give_back(Stream& stream);
@@ -47,7 +45,7 @@ class Gpu {
   std::mutex mutex_;
   std::deque<Stream> streams_;
   std::vector<Stream*> idle_;
-  // The memory of these two is the streams'.
+  // These two hold memory of the streams' pools, so they must be destroyed before `streams_`.
   std::vector<Tensor> retired_;  // each until its pool's stream has waited for the gate
   PlanCache plans_;
 };

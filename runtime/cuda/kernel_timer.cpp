@@ -24,7 +24,7 @@ KernelTimer::KernelTimer(Stream& stream)
 void KernelTimer::start() {
   const Context::Scope scope(stream_.context());
   if (delay_target_)
-    stream_.upload_anything(std::bit_cast<DevicePointer>(delay_target_.get()), kDelayBytes);
+    stream_.upload_filler(std::bit_cast<DevicePointer>(delay_target_.get()), kDelayBytes);
   stream_.context().call(&Api::record_event, start_.get(), stream_.handle());
 }
 

@@ -87,7 +87,7 @@ std::vector<int> gpus_used(const Executable& executable) {
 LoadedKernels::LoadedKernels(const Executable& executable, const InjectedFault& fault,
                              RunContext& host) {
   for (const int index : gpus_used(executable)) gpus_[index] = Gpu::open(index);
-  plan(executable);
+  list_kernels(executable);
   host.parallel_for(std::ssize(kernels_), kLoadCost, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) kernels_[i].failure = try_to_load(kernels_[i], fault);
   });
@@ -95,7 +95,7 @@ LoadedKernels::LoadedKernels(const Executable& executable, const InjectedFault& 
   summarize_failures(*executable.graph);
 }
 
-void LoadedKernels::plan(const Executable& executable) {
+void LoadedKernels::list_kernels(const Executable& executable) {
   for_each_node(executable.graph->body, [&](const Node& node) {
     if (!is_gpu_fusion(node)) return;
     const KernelCall& call = executable.calls.at(&node);

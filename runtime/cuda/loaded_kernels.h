@@ -35,7 +35,7 @@ class LoadedKernels {
 
   struct Fusion {
     const KernelCall* call;
-    /// The first of its kernels that failed, or else the one that it is named by.
+    /// The first of the fusion's kernels that failed, or else the one that it is named after.
     const Kernel* kernel;
     std::vector<Requirement> requirements;  // of the nodes in it
   };
@@ -63,7 +63,7 @@ class LoadedKernels {
   bool all_failed() const { return failures_ > 0 && failures_ == std::ssize(kernels_); }
 
  private:
-  void plan(const Executable& executable);
+  void list_kernels(const Executable& executable);
   void summarize_failures(const Graph& graph);
 
   std::map<int, std::shared_ptr<Gpu>> gpus_;

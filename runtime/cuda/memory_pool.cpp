@@ -37,12 +37,12 @@ std::shared_ptr<const void> MemoryPool::allocate(int64_t bytes) {
     if (result == kOutOfMemory) return nullptr;
     if (result != kSuccess) throw Failure(context_.describe(&Api::allocate, result));
   }
-  return {std::bit_cast<const void*>(address), Returner{this, bytes}};
+  return {std::bit_cast<const void*>(address), BlockDeleter{this, bytes}};
 }
 
-void MemoryPool::Returner::operator()(const void* block) const {
+void MemoryPool::BlockDeleter::operator()(const void* block) const {
   const std::scoped_lock lock(pool->mutex_);
-  // In front of its equals, so that those which are not needed grow old.
+  // It goes before the other blocks of its size, so that surplus ones stay idle and get freed.
   pool->idle_.emplace_hint(pool->idle_.lower_bound(bytes), bytes,
                            IdleBlock{std::bit_cast<DevicePointer>(block), pool->run_});
 }
@@ -65,19 +65,19 @@ void MemoryPool::free_idle_since(int64_t run) {
 }
 
 bool MemoryPool::holds(const Tensor& tensor) const {
-  const auto* returner = std::get_deleter<Returner>(tensor.owner());
-  return returner != nullptr && returner->pool == this;
+  const auto* deleter = std::get_deleter<BlockDeleter>(tensor.owner());
+  return deleter != nullptr && deleter->pool == this;
 }
 
 int MemoryPool::gpu_of(const Tensor& tensor) {
-  const auto* returner = std::get_deleter<Returner>(tensor.owner());
-  return returner != nullptr ? returner->pool->context_.gpu() : -1;
+  const auto* deleter = std::get_deleter<BlockDeleter>(tensor.owner());
+  return deleter != nullptr ? deleter->pool->context_.gpu() : -1;
 }
 
 int64_t MemoryPool::room_of(const Tensor& tensor) {
-  const auto* returner = std::get_deleter<Returner>(tensor.owner());
-  if (returner == nullptr) return 0;
-  return returner->bytes - (tensor.data() - static_cast<const std::byte*>(tensor.owner().get()));
+  const auto* deleter = std::get_deleter<BlockDeleter>(tensor.owner());
+  if (deleter == nullptr) return 0;
+  return deleter->bytes - (tensor.data() - static_cast<const std::byte*>(tensor.owner().get()));
 }
 
 }  // namespace brz::cuda

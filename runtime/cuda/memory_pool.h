@@ -16,8 +16,6 @@ namespace brz::cuda {
 class MemoryPool {
  public:
   explicit MemoryPool(const Context& context) : context_(context) {}
-  MemoryPool(const MemoryPool&) = delete;
-  MemoryPool& operator=(const MemoryPool&) = delete;
   ~MemoryPool() { free_all_idle(); }
 
   /// Null if the GPU is out of memory.
@@ -40,7 +38,7 @@ class MemoryPool {
     int64_t last_run;
   };
 
-  struct Returner {
+  struct BlockDeleter {
     MemoryPool* pool;
     int64_t bytes;
     void operator()(const void* block) const;

@@ -15,7 +15,7 @@ constexpr int64_t kMostBytes = int64_t{64} << 20;
 
 std::byte* Staging::take(int64_t bytes) {
   if (bytes > kMostBytes) return nullptr;
-  // Pinning is slow, so only what an earlier round has asked for is worth it.
+  // Pinning is slow, so grow only to what was asked for between two earlier resets.
   if (asked_ == 0 && capacity_ < std::max(most_asked_, kLeastBytes)) grow();
   bytes = packed_size(bytes);
   asked_ += bytes;
@@ -31,7 +31,7 @@ void Staging::grow() {
   const Result result = context_.attempt(&Api::allocate_pinned, memory_.emplace(context_).receive(),
                                          bytes, kHostMemoryPortable);
   context_.require_usable();
-  // Copies work without it.
+  // A failure is no error, since copies work without pinned memory too.
   if (result == kSuccess) capacity_ = static_cast<int64_t>(bytes);
 }
 

@@ -1,5 +1,5 @@
-// Pinned host memory, through which one stream's copies go: the driver makes a copy of other
-// memory in its own time, and holds the caller up.
+// Pinned host memory, through which one stream's copies go. A copy of ordinary memory may block the
+// caller while the driver stages it.
 #pragma once
 
 #include <cstddef>

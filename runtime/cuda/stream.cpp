@@ -23,7 +23,7 @@ constexpr int64_t kPieceBytes = int64_t{4} << 20;
 constexpr int64_t kLeastSharedBytes = int64_t{1} << 20;
 constexpr int64_t kBytesPerItem = int64_t{128} << 10;
 
-/// Calls `visit(neighbors, bytes)` for each series that one copy can move.
+/// Calls `visit(series, bytes)` for each series of adjacent device tensors that one copy can move.
 template <class Visit>
 void for_each_series(std::span<const Copy> copies, const Visit& visit) {
   while (!copies.empty()) {
@@ -80,14 +80,14 @@ void Stream::copy_on_host(std::byte* to, const std::byte* from, int64_t bytes) {
 }
 
 void Stream::upload(std::span<const Copy> copies) {
-  for_each_series(copies, std::bind_front(&Stream::upload_neighbors, this));
+  for_each_series(copies, std::bind_front(&Stream::upload_series, this));
 }
 
 void Stream::download(std::span<const Copy> copies) {
-  for_each_series(copies, std::bind_front(&Stream::download_neighbors, this));
+  for_each_series(copies, std::bind_front(&Stream::download_series, this));
 }
 
-void Stream::upload_neighbors(std::span<const Copy> copies, int64_t bytes) {
+void Stream::upload_series(std::span<const Copy> copies, int64_t bytes) {
   const Context::Scope scope(context_);
   pending_ = true;
   const DevicePointer start = address_of(copies.front().device);
@@ -110,7 +110,7 @@ void Stream::upload_neighbors(std::span<const Copy> copies, int64_t bytes) {
   }
 }
 
-void Stream::download_neighbors(std::span<const Copy> copies, int64_t bytes) {
+void Stream::download_series(std::span<const Copy> copies, int64_t bytes) {
   const Context::Scope scope(context_);
   pending_ = true;
   const DevicePointer start = address_of(copies.front().device);
@@ -118,7 +118,7 @@ void Stream::download_neighbors(std::span<const Copy> copies, int64_t bytes) {
   if (staged != nullptr) context_.call(&Api::download, staged, start, bytes, handle());
   for (const auto& [to, from] : copies) {
     if (staged != nullptr) {
-      deliveries_.push_back({staged + (address_of(from) - start), to});
+      staged_downloads_.push_back({staged + (address_of(from) - start), to});
     } else {
       hold(to);
       context_.call(&Api::download, to.data(), address_of(from), from.bytes(), handle());
@@ -126,7 +126,7 @@ void Stream::download_neighbors(std::span<const Copy> copies, int64_t bytes) {
   }
 }
 
-void Stream::upload_anything(DevicePointer to, int64_t bytes) {
+void Stream::upload_filler(DevicePointer to, int64_t bytes) {
   const Context::Scope scope(context_);
   pending_ = true;
   if (const std::byte* staged = staging_.take(bytes))
@@ -198,8 +198,8 @@ void Stream::launch(const Launch& launch, std::span<int64_t> arguments) {
                             describe_kernel(launch.image->name, *launch.fusion), cause));
 }
 
-/// Node by node, since the driver's own capture of a stream would make other threads' waits for the
-/// whole device fail.
+/// The graph is built node by node. The driver's own capture of a stream would make other threads'
+/// waits for the whole device fail.
 std::unique_ptr<ExecutableGraph> Stream::capture(const std::function<void()>& body) {
   if (!context_.has(&Api::instantiate_graph)) return nullptr;
   const Context::Scope scope(context_);
@@ -238,8 +238,8 @@ void Stream::synchronize() {
     const Context::Scope scope(context_);
     context_.call(&Api::synchronize, handle());
   }
-  for (const auto& [staged, to] : deliveries_) copy_on_host(to.data(), staged, to.bytes());
-  deliveries_.clear();
+  for (const auto& [staged, to] : staged_downloads_) copy_on_host(to.data(), staged, to.bytes());
+  staged_downloads_.clear();
   staging_.reset();
   pending_ = graph_pending_ = false;
   launched_.clear();
@@ -254,7 +254,7 @@ bool Stream::is_full() const {
 
 void Stream::abandon() {
   host_ = nullptr;
-  deliveries_.clear();
+  staged_downloads_.clear();
   try {
     synchronize();
     status().bad_index = 0;

@@ -41,17 +41,17 @@ class Stream {
   const Context& context() const { return context_; }
   StreamHandle handle() const { return stream_.get(); }
   MemoryPool& memory() { return memory_; }
-  /// Until `abandon`, its threads share the host's part of large copies.
+  /// Until `abandon`, the threads of `host` share large copies to and from the staging memory.
   void copy_with(RunContext& host) { host_ = &host; }
 
-  void wait_for(Gate& gate) { pending_ = gate.hold_back(handle(), gate_passed_) || pending_; }
+  void wait_for(Gate& gate) { pending_ = gate.hold_back(handle(), gate_waits_seen_) || pending_; }
 
   /// Tensors that follow each other in one block, `packed_size` apart, go in one copy.
   void upload(std::span<const Copy> copies);
   /// The same. The host's tensors are ready after the next synchronization.
   void download(std::span<const Copy> copies);
-  /// Keeps the GPU busy with an upload of no matter what, if there is pinned memory for it.
-  void upload_anything(DevicePointer to, int64_t bytes);
+  /// Keeps the GPU busy with an upload of arbitrary bytes, if there is pinned memory for it.
+  void upload_filler(DevicePointer to, int64_t bytes);
   /// `from` is on the GPU of `source`, the stream that wrote it.
   void copy_from(Stream& source, const Tensor& from, const Tensor& to);
   /// The status and the launch's number among `arguments` are filled in here.
@@ -63,7 +63,7 @@ class Stream {
 
   /// See DeviceParameter. Empty until a run needs them.
   Tensor& counters() { return counters_; }
-  /// The working memory of its largest plan. Smaller ones share it, as one runs at a time.
+  /// The working memory of the stream's largest plan. Smaller ones share it, as one runs at a time.
   std::weak_ptr<const Tensor>& arena() { return arena_; }
   /// No work may be pending.
   void free_idle_memory();
@@ -81,15 +81,15 @@ class Stream {
   bool is_running_graph() const { return graph_pending_; }
 
  private:
-  struct Delivery {
+  struct StagedDownload {
     const std::byte* staged;
     Tensor to;
   };
 
   volatile DeviceStatus& status() const { return *static_cast<DeviceStatus*>(status_.get()); }
   Result call_kernel(const Launch& launch);
-  void upload_neighbors(std::span<const Copy> copies, int64_t bytes);
-  void download_neighbors(std::span<const Copy> copies, int64_t bytes);
+  void upload_series(std::span<const Copy> copies, int64_t bytes);
+  void download_series(std::span<const Copy> copies, int64_t bytes);
   void copy_on_host(std::byte* to, const std::byte* from, int64_t bytes);
   void wait_for(Stream& other);
   void hold(const Tensor& host_tensor);
@@ -103,7 +103,7 @@ class Stream {
   Tensor counters_;
   std::weak_ptr<const Tensor> arena_;
   RunContext* host_ = nullptr;
-  int64_t gate_passed_ = 0;
+  int64_t gate_waits_seen_ = 0;
   GraphHandle open_graph_ = nullptr;  // which takes the launches, during `capture`
   GraphNodeHandle last_node_ = nullptr;
   std::vector<void*> parameters_;
@@ -112,7 +112,7 @@ class Stream {
   bool pending_ = false;
   bool graph_pending_ = false;
   std::vector<const Node*> launched_;
-  std::vector<Delivery> deliveries_;
+  std::vector<StagedDownload> staged_downloads_;
   std::vector<Tensor> held_;  // the host memory that copies use without staging
   int64_t held_bytes_ = 0;
 };

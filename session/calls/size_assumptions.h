@@ -33,7 +33,7 @@ class SizeAssumptions {
   bool hold_for(Arguments arguments) const;
   /// Each condition that `decide` has answered, and the answer.
   std::vector<std::pair<Size, bool>> decisions() const;
-  /// One that does not hold, as "only where ...".
+  /// An assumption that the call breaks, as "only where ...".
   std::string describe_breach(const Signature& signature, Arguments arguments) const;
 
   /// As an artifact stores them. Names that are assumed to differ may be equal too.

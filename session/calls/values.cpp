@@ -11,6 +11,12 @@ namespace {
 
 using braze::TensorAccess;
 
+Tensor zeros(DType dtype, Ints dims) {
+  Tensor tensor = Tensor::allocate(dtype, std::move(dims));
+  if (tensor.count() > 0) std::memset(tensor.data(), 0, tensor.bytes());
+  return tensor;
+}
+
 void check_kind(const Port& port, const braze::Value& value) {
   const bool is_none = std::holds_alternative<std::monostate>(value);
   const bool is_sequence = std::holds_alternative<braze::Sequence>(value);
@@ -79,10 +85,10 @@ Tensor unpack(const std::string& name, const Tensor& elements, std::span<const i
 
 }  // namespace
 
-Tensor zeros(DType dtype, Ints dims) {
-  Tensor tensor = Tensor::allocate(dtype, std::move(dims));
-  if (tensor.count() > 0) std::memset(tensor.data(), 0, tensor.bytes());
-  return tensor;
+Tensor zeros_for(const Port& port) {
+  Ints dims;
+  for (const DeclaredSize& size : *port.sizes) dims.push_back(size.value.value_or(0));
+  return zeros(*port.dtype, std::move(dims));
 }
 
 Feed::Feed(const Signature& signature, std::span<const braze::NamedValue> given)
@@ -116,9 +122,7 @@ void Feed::add_structured(size_t position, const Port& port, const braze::Value&
   if (!port.dtype || (!is_present && !port.sizes) || arguments_[position] != nullptr) return;
   arguments_[position] = &parts.stand_in;
   if (!port.is_sequence) {
-    Ints dims;
-    for (const DeclaredSize& size : *port.sizes) dims.push_back(size.value.value_or(0));
-    parts.stand_in = zeros(*port.dtype, std::move(dims));
+    parts.stand_in = zeros_for(port);
     return;
   }
   const braze::Sequence none;

@@ -9,7 +9,8 @@
 
 namespace brz {
 
-Tensor zeros(DType dtype, Ints dims);
+/// Stands in for an absent optional, or a variable without a value. Unknown sizes are 0.
+Tensor zeros_for(const Port& port);
 
 /// The inputs of one call, which must outlive this.
 class Feed {

@@ -19,7 +19,7 @@ namespace brz::gpu {
 namespace {
 
 constexpr int64_t kWidestHead = 256;
-/// Of the formula for one score, which the kernel repeats for each score of a thread.
+/// Bounds the formula for one score, since the kernel repeats it for each score of a thread.
 constexpr size_t kMostScoreNodes = 64;
 
 bool is_filled_with(Value x, double number) {
@@ -37,7 +37,7 @@ class SoftmaxMatch {
  public:
   explicit SoftmaxMatch(Value weights) {
     weights = skip_casts(weights);
-    const Value cleaned = unless_equal(weights, Op::ne, {});
+    const Value cleaned = skip_zero_guard(weights, Op::ne, {});
     const bool drops_nans = cleaned != weights;
     weights = skip_casts(cleaned);
     if (weights.op() != Op::mul && weights.op() != Op::div) return;
@@ -48,7 +48,7 @@ class SoftmaxMatch {
     Value sum = per_row(parts[1]);
     bool guards_sum = false;
     if (sum && weights.op() == Op::mul) {
-      const Value inverse = unless_equal(sum, Op::eq, 0);
+      const Value inverse = skip_zero_guard(sum, Op::eq, 0);
       guards_sum = inverse != sum;
       if (inverse.op() != Op::div || !is_filled_with(inverse.node->operands[0], 1)) return;
       sum = take(inverse)[1];
@@ -58,7 +58,7 @@ class SoftmaxMatch {
     if (!sum || reduced(sum, Op::add) != parts[0] || shifted.op() != Op::sub) return;
     const Value shift = per_row(take(shifted)[1]);
     if (!shift) return;
-    const Value largest = unless_equal(shift, Op::eq, -std::numeric_limits<double>::infinity());
+    const Value largest = skip_zero_guard(shift, Op::eq, -std::numeric_limits<double>::infinity());
     if (reduced(largest, Op::max) != shifted.node->operands[0]) return;
     if (largest != shift && tested_ != largest) return;
     scores = shifted.node->operands[0];
@@ -86,9 +86,9 @@ class SoftmaxMatch {
     return x;
   }
 
-  /// `y` in `select(test(z, number), 0, y)`, which leaves `z` in `tested_`. Without a number the
-  /// test is of `y` against itself. Any other `x` stays.
-  Value unless_equal(Value x, Op test, std::optional<double> number) {
+  /// If `x` is `select(test(z, number), 0, y)`, gives `y` and leaves `z` in `tested_`; otherwise
+  /// `x`. Without a number, the test must be of `y` against itself, as one for NaN is.
+  Value skip_zero_guard(Value x, Op test, std::optional<double> number) {
     if (x.op() != Op::select) return x;
     const Values& choice = x.node->operands;
     if (choice[0].op() != test || !is_filled_with(choice[1], 0)) return x;
@@ -120,14 +120,14 @@ class SoftmaxMatch {
 };
 
 /// The dot that `x` follows from element by element, with the nodes on the way; or null.
-const Node* find_product(Value x, std::unordered_set<const Node*>& way, size_t& budget) {
+const Node* find_product(Value x, std::unordered_set<const Node*>& path, size_t& budget) {
   if (x.op() == Op::dot) return x.node;
   if (budget == 0 || (!has_trait(x.op(), Trait::elementwise) && !keeps_rows(*x.node)))
     return nullptr;
   --budget;
   for (const Value operand : x.node->operands) {
-    if (const Node* product = find_product(operand, way, budget)) {
-      way.insert(x.node);
+    if (const Node* product = find_product(operand, path, budget)) {
+      path.insert(x.node);
       return product;
     }
   }
@@ -183,7 +183,7 @@ class ScoreFormula {
   size_t visits_ = 0;
 };
 
-/// Takes a constant factor off `x`, if it shrinks, and so can go elsewhere without overflow.
+/// Moves a constant factor of `x` into `factor` if it is at most 1, so that it cannot overflow.
 Value without_factor(Value x, double& factor) {
   const Value source = under_views(x);
   if (source.op() != Op::mul) return x;
@@ -288,7 +288,7 @@ class Fuser {
               UndefinedRows undefined_rows) {
     Graph& graph = *last.graph;
     const Origin origin = graph.origin;
-    // A kernel of its own would cost far more than scaling the queries once more.
+    // The keys' factor moves to the queries, which the kernel scales as it loads them.
     double factor = 1;
     Values operands = {without_factor(first.operands[0], factor),
                        without_factor(first.operands[1], factor), last.operands[1]};

@@ -8,20 +8,18 @@
 // as a mask that is computed from positions. So nothing of that size is stored.
 #pragma once
 
-#include <string_view>
-
 #include "ir/graph.h"
 
 namespace brz::gpu {
 
-/// Where the weights of a row would be NaN.
+/// What becomes of a row whose weights would be NaN.
 enum class UndefinedRows : uint8_t {
   stay,
   zero_if_masked,  // they are 0 if all of its scores are -inf
   zero,
 };
 
-/// The parts of such a composite. All values are those of its region.
+/// The parts of a `fused_attention` node. All values are those of its region.
 struct Attention {
   explicit Attention(const Node& composite);
 

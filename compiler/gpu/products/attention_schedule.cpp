@@ -35,7 +35,7 @@ int padded_head(const Size& size) {
   return static_cast<int>(std::max<uint64_t>(std::bit_ceil<uint64_t>(size.constant()), 16));
 }
 
-/// It gives the other operand for a NaN, which then shows in the weights.
+/// A maximum that ignores a NaN operand. The NaN still reaches the result, through its weight.
 kir::Value larger(kir::Value a, kir::Value b) {
   return a.builder->ptx("max.f32 $0, $1, $2", {{Scalar::f32}}, {a, b}).front();
 }
@@ -200,7 +200,7 @@ class AttentionSchedule {
     }
   }
 
-  /// Starts the copy of one step's tile. The function that it gives finishes it, and waits for it.
+  /// Starts the copy of one step's tile, and gives a function that finishes and waits for the copy.
   std::function<void()> fetch(Site& site, const TileLoad& load, kir::Value step) const {
     const Size variable = bound_index(site, steps_ + 2, unsigned_convert(step, Scalar::i64));
     TileCorner corner = {variable * tile_.keys, 0, variable, step < split_->end_step()};
@@ -279,8 +279,8 @@ class AttentionSchedule {
 
   void store_weights(const Site& site, const kir::Values& scores, RunningSums& running) const {
     const Shape& columns = scoring_->columns();
-    // It cancels in the end. It keeps small weights from vanishing in f16, and the sums of the
-    // other types from overflowing.
+    // A factor on all weights, which cancels when they are divided by their total. It keeps small
+    // weights from vanishing in f16, and the sums of the other types from overflowing.
     const kir::Value common_factor =
         dtype_ == DType::f16 ? builder_.real(Scalar::f32, 0x1p15)
                              : 1 / convert(site.value(max(shape_.columns, 1)), Scalar::f32);
@@ -371,7 +371,7 @@ Variants schedule_attention(const Node& fusion, const Node& composite, const Tar
   if (!target.ptx.has_asynchronous_copies()) large.queries = lines_in(8 << 10, 16, 64);
   const AttentionTile small = {uses_tensor_cores ? 16 : 8,
                                lines_in(8 << 10, 16, uses_tensor_cores ? 64 : 32), kWarp};
-  // Such a block is one warp, so a processor needs several.
+  // A small tile's block is one warp, so each processor needs several blocks.
   const Size wanted = 4 * target.processors;
 
   Variants variants;

@@ -9,12 +9,6 @@
 #include "compiler/kernel/scalar_ops.h"
 
 namespace brz::gpu {
-namespace {
-
-constexpr int64_t kBankBytes = 4;
-constexpr int64_t kAllBanksBytes = 128;
-
-}  // namespace
 
 ProductEpilogue::ProductEpilogue(const Node& product, const ProductPoint& point,
                                  const Index& result, const TileArithmetic& arithmetic, Extent tile,
@@ -44,6 +38,8 @@ ProductEpilogue::ProductEpilogue(const Node& product, const ProductPoint& point,
 
 /// The most threads that meet in one bank, among those whose stores could go out together.
 int ProductEpilogue::count_conflicts(int64_t pitch) const {
+  constexpr int64_t kBankBytes = 4;
+  constexpr int64_t kAllBanksBytes = 128;
   const int64_t width = byte_width(dtype_);
   const Size byte = (arithmetic_.rows().front() * pitch + arithmetic_.columns().front()) * width;
   std::array<int, kAllBanksBytes / kBankBytes> visits{};

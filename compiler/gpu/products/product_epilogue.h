@@ -38,7 +38,7 @@ class ProductEpilogue {
   DType dtype_;                // of the sums
   std::vector<size_t> order_;  // of a thread's columns, from left to right
   int run_ = 1;                // how many of those lie side by side
-  int64_t pitch_ = 0;
+  int64_t pitch_ = 0;          // the elements from one row to the next in shared memory
 };
 
 }  // namespace brz::gpu

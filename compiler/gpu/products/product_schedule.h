@@ -11,8 +11,8 @@ struct ProductTile {
   int depth_bytes;
   int threads;
   int sharing_columns;  // how many threads, or with tensor cores warps, stand side by side
-  int stages;
-  int resident_blocks;
+  int stages;           // of the ring of tiles in shared memory
+  int resident_blocks;  // how many blocks a processor should have registers for
 };
 
 struct ProductPlan {

@@ -26,12 +26,12 @@ kir::Value Stage::address(const Site& site, const SharedTile& tile, const Size& 
   const int64_t pitch = tile.line_length() * tile.width();
   const int64_t period = std::clamp<int64_t>(pitch / kVectorBytes, 1, kChunksInBanks);
   const Size chunk = floor_div(byte, kVectorBytes);
-  const auto small = [&](const Size& size) { return convert(site.value(size), kir::Scalar::i32); };
-  const kir::Value swizzled = small(mod(chunk, period)) ^ small(swizzle_of(tile, line, period));
+  const auto as_i32 = [&](const Size& size) { return convert(site.value(size), kir::Scalar::i32); };
+  const kir::Value swizzled = as_i32(mod(chunk, period)) ^ as_i32(swizzle_of(tile, line, period));
   const Size rest = tile.start + line * pitch + floor_div(chunk, period) * (period * kVectorBytes) +
                     mod(byte, kVectorBytes);
   // In this order, a loop's addresses share a few registers and differ in their constants.
-  const kir::Value own = small(rest - rest.offset()) + (swizzled * kVectorBytes);
+  const kir::Value own = as_i32(rest - rest.offset()) + (swizzled * kVectorBytes);
   return kir::offset(kir::offset(kir::offset(memory, own, 1), offset, 1), rest.offset(), 1);
 }
 

@@ -31,7 +31,7 @@ bool is_weight(Value x) {
   return x.op() == Op::constant;
 }
 
-/// A copy of a weight and its views here, where the original may not be known yet.
+/// A copy of a weight and its views, since the original may stand later in the graph.
 Value repeated(Value x) {
   ValueMap copies;
   for (const Value operand : x.node->operands) copies[operand] = repeated(operand);
@@ -49,12 +49,12 @@ class Merger {
     find_families(graph.body);
   }
 
-  bool has_work() const { return !places_.empty(); }
+  bool has_work() const { return !family_of_.empty(); }
 
   Value visit(const Node& node) {
-    const auto place = places_.find(&node);
-    if (place == places_.end()) return {};
-    Family& family = *place->second;
+    const auto found = family_of_.find(&node);
+    if (found == family_of_.end()) return {};
+    Family& family = *found->second;
     Size start = 0;
     auto own = family.siblings.begin();
     for (; own->last != &node; ++own) start += own->product->type().shape.back();
@@ -67,8 +67,8 @@ class Merger {
     for (const Value result : region.results) users_[result].push_back(nullptr);
   }
 
-  /// Nothing unless only views read the result. Any other reader would lose its place in the
-  /// epilogue, and become a kernel of its own.
+  /// The node as a sibling, if it is a dot with weights and only views read its result. After a
+  /// merge, any other reader could not be its epilogue, and would become a kernel of its own.
   std::optional<Sibling> as_sibling(const Node& node) {
     if (node.op != Op::dot || !device_of(node).is_gpu() || node.operands[1].rank() != 2 ||
         !is_weight(node.operands[1]) || is_weight(node.operands[0]) ||
@@ -109,7 +109,7 @@ class Merger {
       }
       family->siblings.push_back(*sibling);
       if (family->siblings.size() == 1) continue;
-      for (const Sibling& each : family->siblings) places_[each.last] = family;
+      for (const Sibling& each : family->siblings) family_of_[each.last] = family;
     }
   }
 
@@ -130,7 +130,7 @@ class Merger {
 
   std::unordered_map<Value, std::vector<const Node*>> users_;  // null for a region's result
   std::deque<Family> families_;
-  std::unordered_map<const Node*, Family*> places_;  // by the last node of each sibling
+  std::unordered_map<const Node*, Family*> family_of_;  // by the last node of each sibling
 };
 
 }  // namespace

@@ -1,8 +1,7 @@
 #include "compiler/gpu/products/tensor_cores.h"
 
+#include <array>
 #include <numeric>
-
-#include "compiler/gpu/threads.h"
 
 namespace brz::gpu {
 namespace {
@@ -77,16 +76,16 @@ kir::Values WarpOperand::load(const Site& site, const Stage& stage, const Size& 
 
 void multiply_groups(DType dtype, std::span<const kir::Value> left,
                      std::span<const kir::Value> right, std::span<kir::Value> sums) {
-  const auto ready = [&](kir::Value word) {
+  const auto as_operand = [&](kir::Value word) {
     return dtype == DType::f32 ? rounded_to_tf32(word) : word;
   };
   for (size_t row = 0; row < left.size(); row += 4) {
     for (size_t column = 0; column < right.size(); column += 2) {
       const size_t upper = (row / 2 * right.size()) + column;
       const std::array places = {upper, upper + 1, upper + right.size(), upper + right.size() + 1};
-      kir::Values arguments = {ready(left[row]),     ready(left[row + 2]),
-                               ready(left[row + 1]), ready(left[row + 3]),
-                               ready(right[column]), ready(right[column + 1])};
+      kir::Values arguments = {as_operand(left[row]),     as_operand(left[row + 2]),
+                               as_operand(left[row + 1]), as_operand(left[row + 3]),
+                               as_operand(right[column]), as_operand(right[column + 1])};
       for (const size_t place : places) arguments.push_back(sums[place]);
       const kir::Values results = left[row].builder->ptx(
           mma_for(dtype), std::vector<kir::Type>(4, {Scalar::f32}), arguments);

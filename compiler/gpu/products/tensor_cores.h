@@ -6,7 +6,6 @@
 // the next.
 #pragma once
 
-#include <array>
 #include <span>
 
 #include "compiler/gpu/products/shared_tile.h"

@@ -18,7 +18,7 @@ class TileArithmetic {
   const Shape& rows() const { return rows_; }
   const Shape& columns() const { return columns_; }
 
-  /// What `multiply` wants to have read from the first stage already.
+  /// Reads from the first stage what the first call of `multiply` takes as `ahead`.
   virtual kir::Values read_ahead(const Site& /*site*/, const Stage& /*stage*/) const { return {}; }
 
   /// Adds the product of one stage's tiles to `sums`. Once it has read them, it calls `next_stage`,

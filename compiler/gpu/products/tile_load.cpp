@@ -18,12 +18,12 @@ bool uses(const Size& size, const Size& variable) {
   return variable.as_symbol() != nullptr && uses_symbol(size, *variable.as_symbol());
 }
 
-Size with(const Size& size, const Size& variable, const Size& value) {
+Size replaced(const Size& size, const Size& variable, const Size& value) {
   return variable.as_symbol() != nullptr ? substitute(size, *variable.as_symbol(), value) : size;
 }
 
-Size with_all(Size size, const Index& variables, const Index& values) {
-  for (size_t i = 0; i < variables.size(); ++i) size = with(size, variables[i], values[i]);
+Size all_replaced(Size size, const Index& variables, const Index& values) {
+  for (size_t i = 0; i < variables.size(); ++i) size = replaced(size, variables[i], values[i]);
   return size;
 }
 
@@ -62,7 +62,7 @@ void TileSource::pad_with_zeros(Shape conditions, Index variables, Index values)
   taps_at_depth = std::move(values);
   // A piece must lie wholly inside or outside.
   const auto cuts_pieces = [&](const Size& slack) {
-    return lane_stride(with_all(slack, taps, taps_at_depth), {is_along_depth ? depth : across},
+    return lane_stride(all_replaced(slack, taps, taps_at_depth), {is_along_depth ? depth : across},
                        lanes) != Size(0);
   };
   while (lanes > 1 && std::ranges::any_of(slacks, cuts_pieces)) lanes /= 2;
@@ -83,15 +83,15 @@ TileLoad::TileLoad(TileSource source, const SharedTile& tile, Size thread, bool 
   }
 }
 
-Size TileLoad::at(const Size& size, const TileCorner& corner, const Piece& piece) const {
-  return with(with(size, source_.across, corner.across + piece.across), source_.depth,
-              corner.depth + piece.depth);
+Size TileLoad::at_piece(const Size& size, const TileCorner& corner, const Piece& piece) const {
+  return replaced(replaced(size, source_.across, corner.across + piece.across), source_.depth,
+                  corner.depth + piece.depth);
 }
 
 kir::Value TileLoad::is_inside(const Site& site, const TileCorner& corner,
                                const Piece& piece) const {
   kir::Builder& builder = site.builder();
-  // The test of the piece against what is left is done in 32 bits, and that is found only once.
+  // What is left of the axis is the same for all pieces, so each needs only a test in 32 bits.
   const auto is_before_end = [&](const Size& variable, const Size& first, const Size& own,
                                  int span) {
     const Size extent = extent_of(variable);
@@ -104,7 +104,7 @@ kir::Value TileLoad::is_inside(const Site& site, const TileCorner& corner,
   const kir::Value has_depth =
       corner.is_real & is_before_end(source_.depth, corner.depth, piece.depth, tile_.depth);
   const auto holds = [&](Shape slacks, const Index& taps, const Index& values) {
-    for (Size& slack : slacks) slack = at(with_all(slack, taps, values), corner, piece);
+    for (Size& slack : slacks) slack = at_piece(all_replaced(slack, taps, values), corner, piece);
     return site.holds(slacks);
   };
   Size bits = 0;
@@ -125,7 +125,7 @@ kir::Value TileLoad::is_inside(const Site& site, const TileCorner& corner,
     const Shape slacks(on_axis.begin(), on_axis.end());
     others.erase(on_axis.begin(), on_axis.end());
     if (slacks.empty()) continue;
-    const kir::Value now = site.value(at(source_.taps_at_depth[axis], corner, piece));
+    const kir::Value now = site.value(at_piece(source_.taps_at_depth[axis], corner, piece));
     needed = needed | (like(zero, int64_t{1} << first_bit) << (convert(now, Scalar::i32) & 31));
     for (int64_t place = 0; place < extent_of(tap).constant(); ++place)
       mask = mask | select(holds(slacks, {tap}, {place}), int64_t{1} << first_bit++, zero);
@@ -137,7 +137,7 @@ kir::Value TileLoad::is_inside(const Site& site, const TileCorner& corner,
 kir::Value TileLoad::source_address(const Site& site, const TileCorner& corner,
                                     const Piece& piece) const {
   // What moves with the steps is the same for many pieces, so it is summed by itself.
-  const Size position = at(source_.position, corner, piece);
+  const Size position = at_piece(source_.position, corner, piece);
   Size moving = 0;
   for (const Term& term : position.terms()) {
     const Size part = Size::from_terms({term}, 0);

@@ -7,8 +7,7 @@ namespace brz::gpu {
 
 /// An operand as a matrix.
 struct TileSource {
-  /// `index` is over the two loop variables, and others that are the same for a
-  /// whole block.
+  /// `index` uses the two loop variables, and others that are the same for a whole block.
   TileSource(Value operand, const Index& index, Size across_variable, Size depth_variable);
 
   /// Makes the elements 0 where a convolution's window lies in the padding. `conditions` are over
@@ -46,9 +45,9 @@ class TileLoad {
 
   const SharedTile& tile() const { return tile_; }
 
-  /// Starts the copy. What it gives must go to `finish`, after as much other work as there is.
+  /// Starts the copy. Its result must go to `finish`, best after other work that hides the loads.
   kir::Values begin(const Site& site, const TileCorner& corner, const Stage& stage) const;
-  /// Then `wait_for_copies` and a barrier make the tile whole.
+  /// After this, `wait_for_copies` and a barrier make the whole tile visible to the block.
   void finish(const Site& site, const kir::Values& held, const Stage& stage) const;
 
  private:
@@ -60,7 +59,7 @@ class TileLoad {
 
   kir::Value is_inside(const Site& site, const TileCorner& corner, const Piece& piece) const;
   kir::Value source_address(const Site& site, const TileCorner& corner, const Piece& piece) const;
-  Size at(const Size& size, const TileCorner& corner, const Piece& piece) const;
+  Size at_piece(const Size& size, const TileCorner& corner, const Piece& piece) const;
 
   TileSource source_;
   SharedTile tile_;

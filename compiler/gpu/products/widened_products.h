@@ -2,16 +2,14 @@
 // imported in that form, and it is just what tensor cores compute.
 #pragma once
 
-#include <string_view>
-
 #include "ir/graph.h"
 
 namespace brz::gpu {
 
-/// The views of `x` again, on `source` in place of what they show.
+/// Builds the chain of views that ends in `x` again, on `source` in place of `under_views(x)`.
 Value with_views_of(Value x, Value source);
 
-/// `x` before it was widened from 16 bits; or `x`.
+/// If `x` is a 16-bit float cast to f32, or a view of one: the same without the cast. Else `x`.
 Value before_widening(Value x);
 
 /// Both operands of a dot or a convolution in one 16-bit type, if that loses nothing; or else as

@@ -10,7 +10,7 @@ namespace {
 
 using Source = Recording::Buffer::Source;
 
-/// With fewer, a graph saves nothing.
+/// With fewer launches, a CUDA graph saves no time.
 constexpr size_t kLeastLaunchesOfGraph = 4;
 constexpr size_t kMostGraphs = 6;
 constexpr int kRunsToSettle = 16;
@@ -29,26 +29,26 @@ Plan::Plan(const Section& section, Recording recording, std::vector<bool> stays_
     : section_(section),
       recording_(std::move(recording)),
       stays_on_gpu_(std::move(stays_on_gpu)),
-      homes_(recording_.buffers.size()),
-      port_of_(recording_.buffers.size(), -1) {}
+      memory_of_(recording_.buffers.size()),
+      external_of_(recording_.buffers.size(), -1) {}
 
 std::unique_ptr<Plan> Plan::make(const Section& section, Recording recording,
                                  const std::vector<bool>& stays_on_gpu, DeviceRun& run) {
   std::unique_ptr<Plan> plan(new Plan(section, std::move(recording), stays_on_gpu));
-  plan->find_ports();
+  plan->find_externals();
   if (!plan->lay_out(run) || !plan->upload_constants(run)) return nullptr;
   std::erase_if(plan->recording_.relocations, [&](const Recording::Relocation& relocation) {
     plan->recording_.arguments[relocation.argument] =
-        static_cast<int64_t>(address_of(plan->homes_[relocation.buffer]));
-    return plan->port_of_[relocation.buffer] < 0;
+        static_cast<int64_t>(address_of(plan->memory_of_[relocation.buffer]));
+    return plan->external_of_[relocation.buffer] < 0;
   });
   return plan;
 }
 
-void Plan::find_ports() {
+void Plan::find_externals() {
   const auto add = [&](int buffer, int output) {
-    port_of_[buffer] = static_cast<int>(ports_.size());
-    ports_.push_back({buffer, output});
+    external_of_[buffer] = static_cast<int>(externals_.size());
+    externals_.push_back({buffer, output});
   };
   for (int buffer = 0; buffer < std::ssize(recording_.buffers); ++buffer) {
     if (recording_.buffers[buffer].source == Source::given) add(buffer, -1);
@@ -56,38 +56,38 @@ void Plan::find_ports() {
   }
   for (int output = 0; output < std::ssize(recording_.outputs); ++output) {
     const int buffer = buffer_of(recording_.outputs[output]);
-    if (buffer >= 0 && stays_on_gpu_[output] && port_of_[buffer] < 0 &&
+    if (buffer >= 0 && stays_on_gpu_[output] && external_of_[buffer] < 0 &&
         recording_.buffers[buffer].source == Source::computed) {
       add(buffer, output);
     }
   }
 }
 
-/// The uploads come first and the downloads next, side by side so that each take one copy.
+/// The arena starts with the uploads and then the outputs, side by side, so each set is one copy.
 bool Plan::lay_out(DeviceRun& run) {
   const std::vector<Recording::Buffer>& buffers = recording_.buffers;
   std::vector<int64_t> offsets(buffers.size(), -1);
-  const auto is_waiting = [&](int buffer) {
-    return buffer >= 0 && offsets[buffer] < 0 && port_of_[buffer] < 0 &&
+  const auto needs_offset = [&](int buffer) {
+    return buffer >= 0 && offsets[buffer] < 0 && external_of_[buffer] < 0 &&
            buffers[buffer].source != Source::constant;
   };
   int64_t end = 0;
   const auto append = [&](int buffer) {
-    if (is_waiting(buffer))
+    if (needs_offset(buffer))
       offsets[buffer] = std::exchange(end, end + packed_size(buffers[buffer].bytes));
   };
   std::ranges::for_each(uploaded_, append);
   std::ranges::for_each(recording_.outputs, append, buffer_of);
 
-  std::vector<int> passing;
+  std::vector<int> temporaries;
   std::vector<Lifetime> lifetimes;
   for (int i = 0; i < std::ssize(buffers); ++i) {
-    if (!is_waiting(i)) continue;
-    passing.push_back(i);
+    if (!needs_offset(i)) continue;
+    temporaries.push_back(i);
     lifetimes.push_back({packed_size(buffers[i].bytes), buffers[i].first_use, buffers[i].last_use});
   }
   const PackedBuffers memory = pack_buffers(lifetimes);
-  for (size_t i = 0; i < passing.size(); ++i) offsets[passing[i]] = end + memory.offsets[i];
+  for (size_t i = 0; i < temporaries.size(); ++i) offsets[temporaries[i]] = end + memory.offsets[i];
   end += memory.bytes;
   if (end == 0) return true;
 
@@ -102,7 +102,8 @@ bool Plan::lay_out(DeviceRun& run) {
     if (const auto largest = shared.lock(); !largest || largest->bytes() < end) shared = arena_;
   }
   for (size_t i = 0; i < buffers.size(); ++i) {
-    if (offsets[i] >= 0) homes_[i] = part_of(*arena_, offsets[i], DType::u8, {buffers[i].bytes});
+    if (offsets[i] >= 0)
+      memory_of_[i] = part_of(*arena_, offsets[i], DType::u8, {buffers[i].bytes});
   }
   return true;
 }
@@ -118,11 +119,11 @@ bool Plan::upload_constants(DeviceRun& run) {
   constants_ = std::move(*block);
   std::vector<Copy> copies;
   int64_t offset = 0;
-  for (size_t i = 0; i < homes_.size(); ++i) {
+  for (size_t i = 0; i < memory_of_.size(); ++i) {
     Recording::Buffer& buffer = recording_.buffers[i];
     if (buffer.source != Source::constant) continue;
-    homes_[i] = part_of(constants_, offset, DType::u8, {buffer.bytes});
-    copies.push_back({std::exchange(buffer.contents, {}), homes_[i]});
+    memory_of_[i] = part_of(constants_, offset, DType::u8, {buffer.bytes});
+    copies.push_back({std::exchange(buffer.contents, {}), memory_of_[i]});
     offset += packed_size(buffer.bytes);
   }
   run.stream(section_.gpu).upload(copies);
@@ -131,25 +132,25 @@ bool Plan::upload_constants(DeviceRun& run) {
 
 int64_t Plan::bytes() const {
   int64_t total = (arena_ ? arena_->bytes() : 0) + constants_.bytes();
-  for (const Port& port : ports_)
-    total += port.relay.bytes() + port.own_blocks[0].bytes() + port.own_blocks[1].bytes();
+  for (const External& each : externals_)
+    total += each.relay.bytes() + each.own_blocks[0].bytes() + each.own_blocks[1].bytes();
   return total;
 }
 
 std::vector<Tensor> Plan::replay(std::span<const Tensor> inputs, DeviceRun& run,
                                  Allowance& captures) {
   // An idle plan must not keep the caller's tensors alive.
-  const auto let_go = [](std::vector<Port>* ports) {
-    for (Port& port : *ports) port.tensor = {};
+  const auto let_go = [](std::vector<External>* externals) {
+    for (External& external : *externals) external.tensor = {};
   };
-  const std::unique_ptr<std::vector<Port>, decltype(let_go)> guard(&ports_, let_go);
-  for (Port& port : ports_) {
-    port.tensor =
-        port.output < 0 ? inputs[recording_.buffers[port.buffer].input] : output_memory(port, run);
-    note_address(port);
+  const std::unique_ptr<std::vector<External>, decltype(let_go)> guard(&externals_, let_go);
+  for (External& external : externals_) {
+    external.tensor = external.output < 0 ? inputs[recording_.buffers[external.buffer].input]
+                                          : output_memory(external, run);
+    note_address(external);
   }
   upload_inputs(inputs, run.stream(section_.gpu));
-  run_with_ports(run, captures);
+  launch_work(run, captures);
   return take_outputs(run);
 }
 
@@ -157,16 +158,16 @@ void Plan::upload_inputs(std::span<const Tensor> inputs, Stream& stream) const {
   std::vector<Copy> copies;
   copies.reserve(uploaded_.size());
   for (const int buffer : uploaded_)
-    copies.push_back({inputs[recording_.buffers[buffer].input], homes_[buffer]});
+    copies.push_back({inputs[recording_.buffers[buffer].input], memory_of_[buffer]});
   stream.upload(copies);
 }
 
-Tensor Plan::output_memory(Port& port, DeviceRun& run) const {
-  const int64_t bytes = recording_.buffers[port.buffer].bytes;
-  const Section::Output& output = section_.outputs[port.output];
-  // One that is used later could become a variable, which the caller's memory must not.
+Tensor Plan::output_memory(External& external, DeviceRun& run) const {
+  const int64_t bytes = recording_.buffers[external.buffer].bytes;
+  const Section::Output& output = section_.outputs[external.output];
+  // An output that is used later could become a variable, which must not lie in a caller's buffer.
   if (!output.is_used_later &&
-      std::ranges::count(recording_.outputs, port.buffer, buffer_of) == 1) {
+      std::ranges::count(recording_.outputs, external.buffer, buffer_of) == 1) {
     const Tensor* wanted = run.destinations().find(output.downloads.front(), bytes, section_.gpu);
     if (wanted != nullptr && gpu_of(*wanted) == section_.gpu &&
         address_of(*wanted) % kAlignment == 0) {
@@ -174,60 +175,60 @@ Tensor Plan::output_memory(Port& port, DeviceRun& run) const {
     }
   }
   const auto free = std::ranges::find_if(
-      port.own_blocks, [](const Tensor& block) { return block.owner().use_count() <= 1; });
-  if (free != port.own_blocks.end() && free->owner() != nullptr) return *free;
+      external.own_blocks, [](const Tensor& block) { return block.owner().use_count() <= 1; });
+  if (free != external.own_blocks.end() && free->owner() != nullptr) return *free;
   Tensor block = run.allocate(section_.gpu, bytes_of_size(bytes), /*grows=*/false);
-  if (free != port.own_blocks.end()) *free = block;
+  if (free != external.own_blocks.end()) *free = block;
   return block;
 }
 
-void Plan::note_address(Port& port) {
-  auto& [latest, other] = port.usual_addresses;
-  const DevicePointer address = address_of(port.tensor);
-  // A variable settles by itself, between the two blocks of its new value.
-  if (address != latest && address != other && other != 0 && !is_variable(port.tensor)) {
-    port.restless_runs = kRunsToSettle;
-  } else if (port.restless_runs > 0) {
-    --port.restless_runs;
+void Plan::note_address(External& external) {
+  auto& [latest, other] = external.usual_addresses;
+  const DevicePointer address = address_of(external.tensor);
+  // A variable is never unstable: it soon alternates between the two `own_blocks` of its output.
+  if (address != latest && address != other && other != 0 && !is_variable(external.tensor)) {
+    external.unstable_runs = kRunsToSettle;
+  } else if (external.unstable_runs > 0) {
+    --external.unstable_runs;
   }
   if (address != latest) other = std::exchange(latest, address);
 }
 
-/// Whether copying the restless ports costs less than launching each kernel by itself.
+/// Whether copying the unstable buffers costs less than launching each kernel by itself.
 bool Plan::relays_pay() const {
   int64_t cost = 0;
-  for (const Port& port : ports_) {
-    if (port.restless_runs > 0) cost += kBytesPerLaunch + port.tensor.bytes();
+  for (const External& external : externals_) {
+    if (external.unstable_runs > 0) cost += kBytesPerLaunch + external.tensor.bytes();
   }
   return cost < std::ssize(recording_.commands) * kBytesPerLaunch;
 }
 
-void Plan::run_with_ports(DeviceRun& run, Allowance& captures) {
+void Plan::launch_work(DeviceRun& run, Allowance& captures) {
   const int gpu = section_.gpu;
   const bool wants_graph = recording_.commands.size() >= kLeastLaunchesOfGraph && relays_pay();
   std::vector<DevicePointer> addresses;
-  addresses.reserve(ports_.size());
-  for (Port& port : ports_) {
-    const bool is_relayed = wants_graph && port.restless_runs > 0;
-    if (is_relayed && port.relay.owner() == nullptr)
-      port.relay = run.allocate(gpu, port.tensor, /*grows=*/false);
-    addresses.push_back(address_of(is_relayed ? port.relay : port.tensor));
+  addresses.reserve(externals_.size());
+  for (External& external : externals_) {
+    const bool is_relayed = wants_graph && external.unstable_runs > 0;
+    if (is_relayed && external.relay.owner() == nullptr)
+      external.relay = run.allocate(gpu, external.tensor, /*grows=*/false);
+    addresses.push_back(address_of(is_relayed ? external.relay : external.tensor));
   }
   Stream& stream = run.stream(gpu);
   const ExecutableGraph* graph = wants_graph ? find_graph(addresses, stream, captures) : nullptr;
   if (graph == nullptr) {
-    std::ranges::transform(ports_, addresses.begin(), address_of, &Port::tensor);
+    std::ranges::transform(externals_, addresses.begin(), address_of, &External::tensor);
     launch_each(addresses, stream);
     return;
   }
-  for (const Port& port : ports_) {
-    if (port.restless_runs > 0 && port.output < 0)
-      stream.copy_from(stream, port.tensor, port.relay);
+  for (const External& external : externals_) {
+    if (external.unstable_runs > 0 && external.output < 0)
+      stream.copy_from(stream, external.tensor, external.relay);
   }
   stream.launch(*graph);
-  for (const Port& port : ports_) {
-    if (port.restless_runs > 0 && port.output >= 0)
-      stream.copy_from(stream, port.relay, port.tensor);
+  for (const External& external : externals_) {
+    if (external.unstable_runs > 0 && external.output >= 0)
+      stream.copy_from(stream, external.relay, external.tensor);
   }
 }
 
@@ -250,7 +251,7 @@ const ExecutableGraph* Plan::find_graph(const std::vector<DevicePointer>& addres
 void Plan::launch_each(const std::vector<DevicePointer>& addresses, Stream& stream) {
   const std::span<int64_t> arguments = recording_.arguments;
   for (const auto& [argument, buffer] : recording_.relocations)
-    arguments[argument] = static_cast<int64_t>(addresses[port_of_[buffer]]);
+    arguments[argument] = static_cast<int64_t>(addresses[external_of_[buffer]]);
   for (const auto& [launch, first, count] : recording_.commands)
     stream.launch(launch, arguments.subspan(first, count));
 }
@@ -265,10 +266,10 @@ std::vector<Tensor> Plan::take_outputs(DeviceRun& run) {
       outputs.push_back(recorded);
       continue;
     }
-    const int port = port_of_[buffer];
-    Tensor output = part_of(port >= 0 ? ports_[port].tensor : homes_[buffer], 0, recorded.dtype(),
-                            recorded.dims());
-    if (port < 0 && stays_on_gpu_[i]) output = run.copy(output, section_.gpu);
+    const int external = external_of_[buffer];
+    Tensor output = part_of(external >= 0 ? externals_[external].tensor : memory_of_[buffer], 0,
+                            recorded.dtype(), recorded.dims());
+    if (external < 0 && stays_on_gpu_[i]) output = run.copy(output, section_.gpu);
     outputs.push_back(std::move(output));
   }
   return outputs;

@@ -11,9 +11,9 @@
 
 namespace brz::cuda {
 
-/// Most buffers lie in one block, the arena. The others are ports: inputs and outputs that are on
+/// Most buffers lie in one block, the arena. The external ones are inputs and outputs that are on
 /// the GPU before or after the section, and whose addresses may differ from call to call. A CUDA
-/// graph holds addresses, so there is one for each of the last few sets of them.
+/// graph holds addresses, so there is a graph for each of the last few sets of them.
 class Plan {
  public:
   /// `stays_on_gpu` tells of each output whether it must outlive the section there. Null if the GPU
@@ -26,37 +26,37 @@ class Plan {
   std::vector<Tensor> replay(std::span<const Tensor> inputs, DeviceRun& run, Allowance& captures);
 
   const Ints& defined_sizes() const { return recording_.defined_sizes; }
-  /// Of the GPU's memory.
+  /// How much of the GPU's memory the plan holds.
   int64_t bytes() const;
 
  private:
-  struct Port {
+  struct External {
     int buffer;
-    int output = -1;  // the first of the section's that it is; -1 for an input
-    /// Two, since a call's output is often the next one's input.
+    int output = -1;  // its first position among the section's outputs; -1 for an input
+    /// Its last two addresses, which often alternate: a call's output is the next one's input.
     std::array<DevicePointer, 2> usual_addresses{};
-    int restless_runs = 0;             // for how many more its address is not trusted to repeat
-    Tensor relay;                      // where the graph has it while it is restless
+    int unstable_runs = 0;             // runs left until its address is trusted to repeat
+    Tensor relay;                      // while it is unstable, the graph uses this copy instead
     std::array<Tensor, 2> own_blocks;  // of an output: each is used again once the caller drops it
     Tensor tensor;                     // of this replay
   };
 
   struct Captured {
-    std::vector<DevicePointer> addresses;  // of the ports
+    std::vector<DevicePointer> addresses;  // of the external buffers
     std::unique_ptr<ExecutableGraph> graph;
   };
 
   Plan(const Section& section, Recording recording, std::vector<bool> stays_on_gpu);
 
-  void find_ports();
+  void find_externals();
   bool lay_out(DeviceRun& run);
   bool upload_constants(DeviceRun& run);
 
   void upload_inputs(std::span<const Tensor> inputs, Stream& stream) const;
-  Tensor output_memory(Port& port, DeviceRun& run) const;
-  static void note_address(Port& port);
+  Tensor output_memory(External& external, DeviceRun& run) const;
+  static void note_address(External& external);
   bool relays_pay() const;
-  void run_with_ports(DeviceRun& run, Allowance& captures);
+  void launch_work(DeviceRun& run, Allowance& captures);
   const ExecutableGraph* find_graph(const std::vector<DevicePointer>& addresses, Stream& stream,
                                     Allowance& captures);
   void launch_each(const std::vector<DevicePointer>& addresses, Stream& stream);
@@ -67,10 +67,10 @@ class Plan {
   std::vector<bool> stays_on_gpu_;
   std::shared_ptr<const Tensor> arena_;
   Tensor constants_;
-  std::vector<Tensor> homes_;  // by buffer, as bytes; that of a port is empty
-  std::vector<int> port_of_;   // by buffer, or -1
-  std::vector<int> uploaded_;  // buffers
-  std::vector<Port> ports_;
+  std::vector<Tensor> memory_of_;  // by buffer, as bytes; empty for an external one
+  std::vector<int> external_of_;   // by buffer, or -1
+  std::vector<int> uploaded_;      // buffers
+  std::vector<External> externals_;
   std::list<Captured> graphs_;  // the latest to run comes first
 };
 

@@ -37,7 +37,7 @@ void PlanCache::put(Label label, std::unique_ptr<Plan> plan) {
   const std::scoped_lock lock(mutex_);
   entries_.push_front({std::move(label), bytes, std::move(plan)});
   bytes_ += bytes;
-  // The latest stays whatever its size, since a walk would need as much.
+  // The latest plan stays whatever its size: a run without a plan would need as much memory.
   while (entries_.size() > kMostPlans || (bytes_ > most_bytes_ && entries_.size() > 1)) {
     bytes_ -= entries_.back().bytes;
     entries_.pop_back();

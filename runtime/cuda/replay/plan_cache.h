@@ -12,11 +12,11 @@ namespace brz::cuda {
 class Plan;
 class Stream;
 
-/// Those that ran longest ago go when there are too many, or when they take too much memory.
+/// It drops the least recently used plans when there are too many, or they take too much memory.
 class PlanCache {
  public:
   struct Label {
-    const void* owner;
+    const void* owner;  // the SectionRunner
     const Stream* stream;
     std::vector<int64_t> key;
     friend bool operator==(const Label&, const Label&) = default;

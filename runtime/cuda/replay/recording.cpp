@@ -9,7 +9,7 @@ namespace {
 
 using Source = Recording::Buffer::Source;
 
-/// Nothing can stop a graph once it is launched.
+/// A launched graph cannot be cancelled, so it must not be too long.
 constexpr size_t kMostLaunches = 8192;
 constexpr int64_t kMostConstantBytes = int64_t{64} << 20;
 
@@ -19,7 +19,7 @@ class Recorder final : public Dispatcher {
  public:
   Recorder(Dispatcher& run, int gpu) : Dispatcher(run.kernels(), run), gpu_(gpu) {}
 
-  /// It comes before a value is kept, which must not be a stand-in.
+  /// The walker calls this before it keeps a value for later runs, and a stand-in must not be kept.
   void complete() override { throw CannotRecord(); }
 
   Tensor add_buffer(Source source, const Tensor& shaped, int input = -1) {
@@ -90,11 +90,11 @@ bool is_read_by_gpu_only(const Section& section, size_t position, const Tensor& 
 }
 
 std::optional<Recording> record(const Section& section, std::span<const Tensor> inputs,
-                                const Bindings& sizes, interpreter::PlannedRegion& steps,
+                                const Bindings& sizes, interpreter::PlannedRegion& region,
                                 Dispatcher& run) {
   Recorder recorder(run, section.gpu);
   Bindings own_sizes = sizes;
-  interpreter::Walker walker(steps, own_sizes, recorder);
+  interpreter::Walker walker(region, own_sizes, recorder);
   for (int i = 0; i < std::ssize(inputs); ++i) {
     const Tensor& input = inputs[i];
     const Source source = gpu_of(input) == kHost ? Source::uploaded : Source::given;
@@ -111,7 +111,7 @@ std::optional<Recording> record(const Section& section, std::span<const Tensor> 
   for (const Section::Output& output : section.outputs) {
     const Tensor& tensor = walker.read(output.place);
     if (tensor.dtype() == DType::string) return std::nullopt;
-    // One on the host may lie in the caller's memory.
+    // An output on the host is cloned, since it may lie in the caller's memory.
     recording.outputs.push_back(gpu_of(tensor) == kHost ? tensor.clone() : tensor);
   }
   for (const std::string& symbol : section.defined_symbols)

@@ -42,19 +42,19 @@ struct Recording {
   std::vector<Command> commands;
   std::vector<int64_t> arguments;
   std::vector<Relocation> relocations;
-  /// For each of the section's: a stand-in, or a tensor that is the same in every replay.
+  /// For each output of the section: a stand-in, or a tensor that is the same in every replay.
   std::vector<Tensor> outputs;
   Ints defined_sizes;
 };
 
-/// Whether a recording holds for this input's type alone. Otherwise it needs the same value.
+/// If so, a recording holds for any input of this type. Otherwise it holds only for the same value.
 bool is_read_by_gpu_only(const Section& section, size_t position, const Tensor& input);
 
-/// The section must have run before with the same sizes and values, so that its weights are there.
+/// The section must have run before with the same sizes and values, to have uploaded its weights.
 /// `inputs` has the operands of the uploads in place of their results. Nothing if the work is too
 /// long, or needs the host on the way, as an interpreted kernel does.
 std::optional<Recording> record(const Section& section, std::span<const Tensor> inputs,
-                                const Bindings& sizes, interpreter::PlannedRegion& steps,
+                                const Bindings& sizes, interpreter::PlannedRegion& region,
                                 Dispatcher& run);
 
 }  // namespace brz::cuda

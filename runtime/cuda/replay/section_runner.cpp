@@ -14,17 +14,17 @@ using interpreter::Walker;
 
 /// Sizes that come back less often, as those of a key-value cache do, are not worth a plan.
 constexpr size_t kWalksRemembered = 32;
-/// Of a value that the host reads in the section, such as a loop's limit.
+/// The largest host value that a key may hold. The section reads it, as it does a loop's limit.
 constexpr int64_t kMostBytesInKey = 512;
 
 enum class Form : uint8_t { uploaded, given, immediate, value };
 
 }  // namespace
 
-SectionRunner::SectionRunner(Section section, interpreter::PlannedRegion& steps,
+SectionRunner::SectionRunner(Section section, interpreter::PlannedRegion& region,
                              const LoadedKernels& kernels)
     : section_(std::move(section)),
-      steps_(steps),
+      region_(region),
       gpu_(kernels.uses(section_.gpu) ? &kernels.gpu(section_.gpu) : nullptr) {}
 
 void SectionRunner::forget_plans() {
@@ -44,7 +44,7 @@ void SectionRunner::run(Walker& walker, DeviceRun& run) {
   std::unique_ptr<Plan> plan = gpu_->plans().take(label);
   allowance_.count_run();
   if (!plan && was_walked(label.key) && allowance_.try_to_spend()) {
-    if (std::optional<Recording> recording = record(section_, inputs, walker.sizes(), steps_, run))
+    if (std::optional<Recording> recording = record(section_, inputs, walker.sizes(), region_, run))
       plan = Plan::make(section_, std::move(*recording), stays_on_gpu, run);
   }
   if (!plan) {

@@ -11,13 +11,11 @@ namespace brz::cuda {
 /// For many threads at once.
 class SectionRunner {
  public:
-  /// Keeps references to `steps`, which the section is part of, and to `kernels`.
-  SectionRunner(Section section, interpreter::PlannedRegion& steps, const LoadedKernels& kernels);
-  SectionRunner(const SectionRunner&) = delete;
-  SectionRunner& operator=(const SectionRunner&) = delete;
+  /// Keeps references to `region`, which the section is part of, and to `kernels`.
+  SectionRunner(Section section, interpreter::PlannedRegion& region, const LoadedKernels& kernels);
   ~SectionRunner() { forget_plans(); }
 
-  /// The host's steps before the section too.
+  /// Runs the host's steps before the section, and then the section.
   void run(interpreter::Walker& walker, DeviceRun& run);
   void forget_plans();
 
@@ -38,11 +36,11 @@ class SectionRunner {
   void download(interpreter::Walker& walker, DeviceRun& run) const;
 
   const Section section_;
-  interpreter::PlannedRegion& steps_;
+  interpreter::PlannedRegion& region_;
   Gpu* gpu_;  // null unless the section uses one alone
   Allowance allowance_;
   std::mutex mutex_;
-  std::deque<Key> walked_;  // the latest come last
+  std::deque<Key> walked_;  // the keys of the last runs without a plan; the latest come last
 };
 
 }  // namespace brz::cuda

@@ -96,8 +96,9 @@ class Phases {
     entries_[&node] = std::move(entry);
   }
 
-  /// In a section, a host cluster runs only while it is recorded, and an upload needs no memory
-  /// that outlives the section.
+  /// Moves uploads and host clusters into a later section, if their users allow. There a host
+  /// cluster runs only when it is recorded, and an upload needs no memory that outlives the
+  /// section.
   void move_to_users(const Node& node) {
     Entry& entry = entries_.at(&node);
     const bool is_upload = entry.kind == Kind::device && node.op == Op::transfer;

@@ -24,8 +24,8 @@ struct Section {
   /// A value that the work or the uploads define, and that outlives the work.
   struct Output {
     interpreter::Place place;
-    std::vector<Value> downloads;  // of it, in this section
-    bool is_used_later = false;    // by more than those
+    std::vector<Value> downloads;  // the section's transfers of it to the host
+    bool is_used_later = false;    // by anything but those transfers
   };
 
   Steps before;   // the host's steps since the section before
@@ -34,7 +34,7 @@ struct Section {
   Steps work;
   Steps downloads;
 
-  int gpu = -1;  // if it uses that one alone
+  int gpu = -1;  // -1 unless the section uses exactly one GPU
   /// The uploads' results, and then whatever else the work reads from outside, weights aside.
   std::vector<interpreter::Place> inputs;
   std::vector<Output> outputs;  // those that are downloaded come first, in that order
@@ -46,7 +46,7 @@ class Sections {
  public:
   explicit Sections(const Graph& graph);
 
-  /// For the interpreter.
+  /// The body's nodes, section by section: the order in which the interpreter must plan them.
   std::span<const Node* const> order() const { return order_; }
   /// `body` was planned in that order. The last section may have nothing but its `before`.
   std::vector<Section> describe(const interpreter::Block& body) const;
