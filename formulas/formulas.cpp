@@ -56,6 +56,10 @@ Value size_as(Graph& graph, const Size& size, DType dtype) {
   return cast(size_value(graph, size), dtype);
 }
 
+Value constant_vector(Graph& graph, DType dtype, const Ints& elements) {
+  return constant(graph, Tensor::from_ints(dtype, {std::ssize(elements)}, elements));
+}
+
 Value count_to(Graph& graph, const Size& count) { return iota(graph, {DType::i64, {count}}, 0); }
 
 Value along_axis(Value vector, int64_t axis, int64_t rank) {
@@ -80,13 +84,16 @@ Shape joined(Shape front, const Shape& back) {
   return front;
 }
 
+void require_equal(Graph& graph, const Size& a, const Size& b, const std::string& message) {
+  require_nonnegative(graph, min(a - b, b - a), message);
+}
+
 Value with_shape(Value x, const Shape& shape) {
   if (x.shape() == shape) return x;
   const std::string message = fmt::format("{} must have the shape [{}]", x.type(), join(shape));
   if (x.rank() != std::ssize(shape)) fail_invalid("{}", message);
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    require_nonnegative(x.graph(), min(x.dim(axis) - shape[axis], shape[axis] - x.dim(axis)),
-                        message);
+    require_equal(x.graph(), x.dim(axis), shape[axis], message);
   }
   return reshape(x, shape);
 }

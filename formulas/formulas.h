@@ -26,6 +26,7 @@ inline bool is_small_whole_number(float number) {
 
 /// A size as a scalar of this type.
 Value size_as(Graph& graph, const Size& size, DType dtype);
+Value constant_vector(Graph& graph, DType dtype, const Ints& elements);
 /// The i64 vector 0, 1, ..., count - 1.
 Value count_to(Graph& graph, const Size& count);
 /// A vector, shaped to broadcast along one axis of a tensor of this rank.
@@ -34,10 +35,15 @@ Value along_axis(Value vector, int64_t axis, int64_t rank);
 Value index_along(Value x, int64_t axis);
 
 Shape sub_shape(const Shape& shape, int64_t first, int64_t end);
+/// The shape without its first axis, and without its last.
 inline Shape row_shape(Value rows) { return sub_shape(rows.shape(), 1, rows.rank()); }
+inline Shape outer_shape(Value x) { return sub_shape(x.shape(), 0, x.rank() - 1); }
 Shape joined(Shape front, const Shape& back);
 
-/// `x`, which is required to have this shape: now if that can be decided, or else at run time.
+inline Value flattened(Value x) { return reshape(x, {element_count(x.shape())}); }
+/// Requires `a == b`: now if that can be decided, or else at run time.
+void require_equal(Graph& graph, const Size& a, const Size& b, const std::string& message);
+/// `x`, which is likewise required to have this shape.
 Value with_shape(Value x, const Shape& shape);
 /// `x` at one position of an axis, without that axis.
 Value take(Value x, int64_t axis, const Size& position);
@@ -64,7 +70,7 @@ Value cubic_weight(Value distance, double coefficient);
 
 /// How many elements a reduction over these axes combines.
 Size count_along(Value x, const Ints& axes);
-/// That of integers is exact, and rounded toward zero.
+/// The mean of integers is exact, and rounded toward zero.
 Value mean(Value x, const Ints& axes, bool keep_axes = true);
 Value log_sum_exp(Value x, const Ints& axes, bool keep_axes);
 

@@ -101,6 +101,14 @@ Value is_one_value(Graph& graph, const Size& size) {
   return sizes(graph, {DType::boolean, {}}, {is_zero(size - 1)});
 }
 
+Value permute_axes(Value x, const Ints& axes) {
+  const Ints permutation = normalize_axes(axes, x.rank());
+  if (std::ssize(permutation) != x.rank()) {
+    fail_invalid("[{}] is not a permutation of the axes of {}", join(permutation), x.type());
+  }
+  return transpose(x, permutation);
+}
+
 Value tile(Value x, const Shape& repeats) {
   if (std::ssize(repeats) != x.rank())
     fail_invalid("it has {} repeats for {}", repeats.size(), x.type());

@@ -18,9 +18,11 @@ Value reshape_with_wildcard(Value x, Integers target, Zeros zeros);
 bool is_positive_unless_empty(const Size& size, Value x);
 /// 1 if the size is 0, and otherwise 0.
 Size is_zero(const Size& size);
-/// A bool scalar with known contents.
+/// Whether the size is 1, as a bool scalar with known contents.
 Value is_one_value(Graph& graph, const Size& size);
 
+/// `transpose`, with the errors that a model's own list of axes needs.
+Value permute_axes(Value x, const Ints& axes);
 Value tile(Value x, const Shape& repeats);
 
 /// Of x[batch, channels, height, width]. With `block_first`, the position in a block is the outer

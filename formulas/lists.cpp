@@ -13,8 +13,6 @@ namespace {
 /// More pieces than this are not worth a node each.
 constexpr int64_t kMaxSeparatePieces = 64;
 
-Value flat(Value x) { return reshape(x, {element_count(x.shape())}); }
-
 bool share_a_shape(const Values& tensors) {
   return std::ranges::all_of(tensors, [&](Value x) { return x.shape() == tensors[0].shape(); });
 }
@@ -126,9 +124,8 @@ Value concatenated_in_loop(const List& list, int64_t axis, bool new_axis) {
   const Shape row = row_shape(block({0, {}}));
   const auto trip = [&](Value number, const Values& states) -> Values {
     const Value next = block({std::nullopt, number});
-    const std::string message = "the tensors of the sequence differ in shape";
     for (int64_t i = 1; i < next.rank(); ++i) {
-      require_nonnegative(graph, min(next.dim(i) - row[i - 1], row[i - 1] - next.dim(i)), message);
+      require_equal(graph, next.dim(i), row[i - 1], "the tensors of the sequence differ in shape");
     }
     return {concat({states[0], reshape(next, joined({next.dim(0)}, row))}, 0)};
   };
@@ -226,7 +223,7 @@ List inserted(const List& list, const Integer& position, Value tensor) {
       layout_row(elements.dim(0), tensor.shape(), layout.dim(1).constant() - kFirstSizeColumn);
   shapes.push_back(item_shapes(alone).front());
   return {&graph, list.dtype,
-          List::Ragged{concat({elements, flat(tensor)}, 0),
+          List::Ragged{concat({elements, flattened(tensor)}, 0),
                        spliced(layout, place, 0, {unsqueeze(shape_value(graph, row), {0})}),
                        common_shapes(shapes)}};
 }
@@ -340,7 +337,7 @@ List::Ragged to_ragged(const List& list, int64_t min_rank) {
     Shape step(columns);
     step[kOffsetColumn] = element_count(shape);
     const Value numbers = iota(graph, {DType::i64, {length(list), columns}}, 0);
-    return {flat(stacked->rows),
+    return {flattened(stacked->rows),
             numbers * shape_value(graph, step) + shape_value(graph, layout_row(0, shape, room)),
             std::move(shapes)};
   }
@@ -348,7 +345,7 @@ List::Ragged to_ragged(const List& list, int64_t min_rank) {
   Shape table;
   Size offset = 0;
   for (const Value tensor : std::get<List::Separate>(list.storage).tensors) {
-    parts.push_back(flat(tensor));
+    parts.push_back(flattened(tensor));
     table = joined(std::move(table), layout_row(offset, tensor.shape(), room));
     offset += parts.back().dim(0);
   }

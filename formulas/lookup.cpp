@@ -29,7 +29,7 @@ Value keys_of(Value x) {
 /// The place of each element among distinct ascending keys, or else their number.
 Value search(const Ints& sorted, Value x) {
   Graph& graph = x.graph();
-  const Value keys = constant(graph, Tensor::from_ints(DType::i64, {std::ssize(sorted)}, sorted));
+  const Value keys = constant_vector(graph, DType::i64, sorted);
   Value place = full(graph, x.type(), 0);
   for (size_t left = sorted.size(); left > 1; left -= left / 2) {
     const Value middle = place + left / 2;
@@ -78,8 +78,7 @@ Value position_among(const Tensor& keys, Value x) {
 }
 
 Value look_up(const Ints& table, Value positions) {
-  const Tensor entries = Tensor::from_ints(DType::i64, {std::ssize(table)}, table);
-  return gather(constant(positions.graph(), entries), {positions}, 0, false);
+  return gather(constant_vector(positions.graph(), DType::i64, table), {positions}, 0, false);
 }
 
 }  // namespace brz

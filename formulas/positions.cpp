@@ -66,7 +66,7 @@ Values tuple_positions(Value data, Value tuples, int64_t batch_axes) {
                  data.type());
   }
   Values positions;
-  const Shape shape = sub_shape(tuples.shape(), 0, last);
+  const Shape shape = outer_shape(tuples);
   for (int64_t axis = 0; axis < batch_axes; ++axis) {
     positions.push_back(iota(data.graph(), {DType::i64, shape}, axis));
   }
@@ -76,7 +76,7 @@ Values tuple_positions(Value data, Value tuples, int64_t batch_axes) {
 
 /// An empty tuple addresses the whole tensor, which is position 0 of a new first axis.
 Value zero_for_each(Value tuples) {
-  return full(tuples.graph(), {DType::i64, sub_shape(tuples.shape(), 0, tuples.rank() - 1)}, 0);
+  return full(tuples.graph(), {DType::i64, outer_shape(tuples)}, 0);
 }
 
 }  // namespace
@@ -161,7 +161,7 @@ Value scatter_combining(Value data, Value updates, const Values& positions, bool
 }
 
 Value with_tuple_length(Value tuples, int64_t length) {
-  return with_shape(tuples, joined(sub_shape(tuples.shape(), 0, tuples.rank() - 1), {length}));
+  return with_shape(tuples, joined(outer_shape(tuples), {length}));
 }
 
 Value scatter_tuples(Value data, Value tuples, int64_t rank_of_updates,

@@ -61,8 +61,7 @@ Value running_total(Value x, Op combine, const Scanning& scanning) {
 Value running_log_sum_exp(Value x, const Scanning& scanning) {
   const auto ordered = [&](Value rows) { return scanning.backward ? reverse(rows, 0) : rows; };
   const Value rows = ordered(move_axis(widen(x), scanning.axis, 0));
-  const Value nothing =
-      full(x.graph(), {rows.dtype(), sub_shape(rows.shape(), 1, x.rank())}, -kInfinity);
+  const Value nothing = full(x.graph(), {rows.dtype(), row_shape(rows)}, -kInfinity);
   const auto add_row = [&](Value number, const Values& totals) {
     return Values(2, log_add_exp(totals[0], pick(rows, 0, number)));
   };

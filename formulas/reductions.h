@@ -10,7 +10,7 @@ namespace brz {
 /// A 16-bit float as f32, a wider one as it is, and anything else as f64.
 Value as_float(Value x);
 
-/// As floats.
+/// Computed and returned in the type that `as_float` gives.
 Value l2_norm(Value x, const Ints& axes, bool keep_axes);
 
 /// The statistics of a normalization. The mean and the variance keep the reduced axes.

@@ -6,12 +6,11 @@
 #include <vector>
 
 #include "inspect/inspected_call.h"
-#include "ir/analysis/queries.h"
 
 namespace brz {
 
 struct CompileLog {
-  /// Compiles the inspected's graph, and takes it over.
+  /// Takes over the graph of `inspected`, and compiles it.
   CompileLog(InspectedCall& inspected, DumpFolder& dumps);
 
   /// A node of the model.

@@ -50,15 +50,13 @@ Finding probe(const std::string& device) {
   }
 }
 
-/// Those that the code generator cares about.
+/// The features of the CPU that the code generator cares about.
 std::string notable_features(const brz::HostTarget& target) {
   constexpr std::array kNotable = {"sse4.2",   "avx",      "avx2",     "fma",  "f16c",    "avx512f",
                                    "avx512bw", "avx512dq", "avx512vl", "neon", "fullfp16"};
   std::vector<std::string> present;
   for (const char* feature : kNotable) {
-    if ((target.features + ',').find(fmt::format("+{},", feature)) != std::string::npos) {
-      present.emplace_back(feature);
-    }
+    if (target.has_feature(feature)) present.emplace_back(feature);
   }
   return brz::join(present, " ");
 }

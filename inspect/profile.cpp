@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "inspect/compile_log.h"
+#include "ir/analysis/queries.h"
 #include "ir/analysis/work.h"
 #include "runtime/executor.h"
 #include "session/boundary.h"

@@ -1,5 +1,4 @@
 // Finds the first pass or kernel whose result differs from the interpreter's.
-#include <algorithm>
 
 #include "inspect/difference.h"
 #include "inspect/inspected_call.h"

@@ -170,7 +170,7 @@ KernelCounts ArtifactWriter::add_plan(const std::string& target, const CompileOp
   const Executable& executable = compiled.executable;
   announce_failures(executable, options_);
   if (!executable.compiled) return {};
-  // Without requests, they are about the maker's options alone.
+  // Unless the graph requests devices, warnings concern only the options that it was compiled with.
   if (has_requests_) header.warnings = std::move(compiled.warnings);
   for (const int gpu : cuda::gpus_used(executable)) {
     header.capabilities.resize(gpu);

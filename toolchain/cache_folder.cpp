@@ -66,7 +66,7 @@ struct Entry {
   int64_t bytes;
 };
 
-/// With what killed writers left behind. Other files in the folder are not ours.
+/// Includes the partial files that killed writers left behind. Other files are not ours.
 std::vector<Entry> list_entries(const fs::path& folder) {
   std::vector<Entry> entries;
   std::error_code error;

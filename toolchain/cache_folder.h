@@ -20,7 +20,7 @@ class CacheFolder {
   int64_t max_bytes() const { return max_bytes_; }
   /// Empty if the cache is in use.
   const std::string& why_off() const { return why_off_; }
-  /// Whether that is something for the user to mend.
+  /// Whether it is off for a reason that the user should mend.
   bool is_refused() const { return is_refused_; }
 
   /// Also marks the entry as used.

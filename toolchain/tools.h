@@ -94,7 +94,7 @@ struct OnnxSupport {
 BRAZE_API OnnxSupport onnx_support();
 BRAZE_API std::vector<std::string> tensorflow_ops();
 
-/// Of those that a new session could use.
+/// How many GPUs a new session could use.
 BRAZE_API int gpu_count();
 
 BRAZE_API Tensor read_onnx_tensor(const std::string& path);

@@ -35,13 +35,13 @@ class Phases {
   Value result() const {
     Value phases = from_axis(0, weights_);
     // Picking among the parts for each element of a transpose costs more than a copy.
-    if (phases.op() == Op::concat) phases = x_.graph().add({Op::copy, {phases}}).result();
+    if (phases.op() == Op::concat) phases = stored(phases);
     const Value y = interleaved(phases);
     Shape starts(y.rank(), 0);
     for (int64_t i = 0; i < rank(); ++i) {
       starts[i + 1] = sliding_.low[i] - first_place_[i] * sliding_.strides[i];
     }
-    return slice(y, starts, joined(joined({y.dim(0)}, space_), {y.dim(-1)}), Ints(y.rank(), 1));
+    return slice(y, starts, image_shape(y.dim(0), space_, y.dim(-1)), Ints(y.rank(), 1));
   }
 
  private:
@@ -132,8 +132,8 @@ Value scattered_products(Value x, Value weights, const Sliding& sliding, int64_t
       reshape(transpose(grouped, {1, 0, 3, 2}), joined(Shape(rank, 1), {members, taps * outputs}));
   const Value by_group = reshape(conv(widen(x), widen(filter), {}, groups),
                                  {x.dim(0), element_count(places), groups, taps, weights.dim(1)});
-  const Value products = reshape(move_axis(by_group, 2, 3),
-                                 joined(joined({x.dim(0)}, places), joined(window, {outputs})));
+  const Value products =
+      reshape(move_axis(by_group, 2, 3), image_shape(x.dim(0), joined(places, window), outputs));
   Shape room = {x.dim(0)};
   for (int64_t i = 0; i < rank; ++i) {
     const Size last_start = (places[i] - 1) * sliding.strides[i];
@@ -145,15 +145,15 @@ Value scattered_products(Value x, Value weights, const Sliding& sliding, int64_t
       scatter(full(x.graph(), {products.dtype(), room}, 0), products,
               grid_positions(x.graph(), places, sliding.strides, window, sliding.dilations), 1,
               false, Op::add);
-  return slice(sums, joined(joined({0}, sliding.low), {0}),
-               joined(joined({x.dim(0)}, space), {outputs}), Ints(x.rank(), 1));
+  return slice(sums, image_shape(0, sliding.low, 0), image_shape(x.dim(0), space, outputs),
+               Ints(x.rank(), 1));
 }
 
 /// With one channel in a group there is no matrix to multiply, and a reduction does best.
 Value depthwise_weights_gradient(Value x, Value gradient, const Windows& windows, int64_t groups) {
   const Value by_group =
-      reshape(widen(gradient), joined(sub_shape(gradient.shape(), 0, gradient.rank() - 1),
-                                      {groups, floor_div(gradient.dim(-1), groups)}));
+      reshape(widen(gradient),
+              joined(outer_shape(gradient), {groups, floor_div(gradient.dim(-1), groups)}));
   const Value terms =
       unsqueeze(widen(windows.patches(x, 0)), {-1}) * unsqueeze(by_group, windows.tap_axes());
   const Value sums = reduce(terms, Op::add, axes_between(0, 1 + windows.rank()));
@@ -193,8 +193,8 @@ Value conv_weights_gradient(Value x, Value gradient, const Windows& windows, int
   order.insert(order.begin(), rank + 2);
   order.push_back(0);
   const Value grouped = reshape(x, joined(sub_shape(x.shape(), 0, rank + 1), {groups, members}));
-  const Value images = reshape(transpose(grouped, order),
-                               joined(joined({members}, windows.space), {x.dim(0) * groups}));
+  const Value images =
+      reshape(transpose(grouped, order), image_shape(members, windows.space, x.dim(0) * groups));
   const Value sums = move_axis(conv(images, taps, swapped, groups), 0, -2);
   return slice(sums, Shape(x.rank(), 0), joined(windows.window, {members, gradient.dim(-1)}),
                Ints(x.rank(), 1));

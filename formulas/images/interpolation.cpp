@@ -156,7 +156,8 @@ Value AxisTaps::apply(Value x, int64_t axis) const {
 }
 
 // The outputs that read one input stand in a row, since the indices never fall.
-AxisTaps AxisTaps::transposed(const Size& input_size, const TryEvaluate& try_evaluate) const {
+AxisTaps AxisTaps::transposed(const Size& input_size,
+                              const std::function<Size(Value)>& as_size) const {
   Graph& graph = indices.graph();
   const Value input = unsqueeze(count_to(graph, input_size), {1});
   const auto count = [](Value flags) {
@@ -165,8 +166,7 @@ AxisTaps AxisTaps::transposed(const Size& input_size, const TryEvaluate& try_eva
   const Value first = count(take(indices, 1, indices.dim(1) - 1) < input);
   const Value end = count(take(indices, 1, 0) <= input);
   const Value widest = maximum(reduce(end - first, Op::max, {0, 1}), 1);
-  const std::optional<Tensor> known = try_evaluate(widest);
-  const Value wanted = first + count_to(graph, known ? Size(known->int_at(0)) : to_size(widest));
+  const Value wanted = first + count_to(graph, as_size(widest));
   const Value outputs = clamped_index(wanted, indices.dim(0));
   const Value hits = equal(gather(indices, {outputs}, 0, false), unsqueeze(input, {2})) &
                      unsqueeze(wanted < end, {2});

@@ -49,17 +49,14 @@ struct ResizedAxis {
 /// A composite, except that an axis whose elements are only repeated becomes a broadcast.
 Value resize(Value x, const std::vector<ResizedAxis>& axes, const Interpolation& how);
 
-/// The contents of a value, if they are known at import.
-using TryEvaluate = std::function<std::optional<Tensor>(Value)>;
-
 /// Each output position on an axis as a weighted sum of input positions.
 struct AxisTaps {
   Value indices;  // i64[outputs, taps], which never fall along either axis
   Value weights;  // of the same shape
 
   Value apply(Value x, int64_t axis) const;
-  /// The taps that carry a gradient back to an input of this size.
-  AxisTaps transposed(const Size& input_size, const TryEvaluate& try_evaluate) const;
+  /// The taps that carry a gradient back to an input of this size. `as_size` is like `to_size`.
+  AxisTaps transposed(const Size& input_size, const std::function<Size(Value)>& as_size) const;
 };
 
 /// A position as an i64 index, moved into an axis of this size.

@@ -78,6 +78,10 @@ Value flat_position(const Values& coordinates, const Shape& shape) {
 
 Shape space_of(Value x) { return sub_shape(x.shape(), 1, x.rank() - 1); }
 
+Shape image_shape(const Size& batch, const Shape& space, const Size& channels) {
+  return joined(joined({batch}, space), {channels});
+}
+
 Value with_some_space(Value x) {
   Shape high(x.rank(), 0);
   for (int64_t axis = 1; axis < x.rank() - 1; ++axis) high[axis] = max(1 - x.dim(axis), 0);

@@ -29,6 +29,8 @@ Value flat_position(const Values& coordinates, const Shape& shape);
 
 /// The sizes of `x[n, space..., c]` between the first and the last.
 Shape space_of(Value x);
+/// `[n, space..., c]`.
+Shape image_shape(const Size& batch, const Shape& space, const Size& channels);
 
 /// `x`, with a zero on each spatial axis that is empty.
 Value with_some_space(Value x);
@@ -46,7 +48,7 @@ struct Windows {
 
   /// The elements of each window as `[n, places..., window..., c]`, with `fill` for the padding.
   Value patches(Value x, Operand fill) const;
-  /// The axes of the window in those.
+  /// Where the axes of the window lie in the result of `patches`.
   Ints tap_axes() const;
 
   /// For each of `maxima[n, places..., c]`, where in the flattened space it first stands, as i64.

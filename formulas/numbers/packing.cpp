@@ -7,15 +7,11 @@
 namespace brz {
 namespace {
 
-Shape with_last(Value x, const Shape& last) {
-  return joined(sub_shape(x.shape(), 0, x.rank() - 1), last);
-}
-
 Value fit_length(Value x, const Size& length) { return pad_axis(x, 0, -1, 0, length - x.dim(-1)); }
 
 /// x[..., n] as [..., count, group], cut or filled up with zeros.
 Value in_groups(Value x, const Size& count, int64_t group) {
-  return reshape(fit_length(x, count * group), with_last(x, {count, group}));
+  return reshape(fit_length(x, count * group), joined(outer_shape(x), {count, group}));
 }
 
 /// The first `length` elements of the last two axes, as one.

@@ -16,17 +16,15 @@ Value word(Graph& graph, uint64_t bits) {
   return constant(graph, Tensor::from_ints(DType::u64, {}, {std::bit_cast<int64_t>(bits)}));
 }
 
-Value shifted_right(Value x, int amount) { return apply(Op::shr, x, amount); }
-
-Words halves(Value x) { return {cast(x, DType::u32), cast(shifted_right(x, 32), DType::u32)}; }
+Words halves(Value x) { return {cast(x, DType::u32), cast(shift_right(x, 32), DType::u32)}; }
 
 /// One step of SplitMix64, which is a bijection of `state` and of `input`.
 Value absorb(Value state, Value input) {
   Graph& graph = state.graph();
   Value x = state + (input + 1) * word(graph, 0x9e3779b97f4a7c15);
-  x = (x ^ shifted_right(x, 30)) * word(graph, 0xbf58476d1ce4e5b9);
-  x = (x ^ shifted_right(x, 27)) * word(graph, 0x94d049bb133111eb);
-  return x ^ shifted_right(x, 31);
+  x = (x ^ shift_right(x, 30)) * word(graph, 0xbf58476d1ce4e5b9);
+  x = (x ^ shift_right(x, 27)) * word(graph, 0x94d049bb133111eb);
+  return x ^ shift_right(x, 31);
 }
 
 Value entropy_input(Graph& graph) {
@@ -53,7 +51,7 @@ Value fraction(Value bits, int count, DType dtype) {
   const int width = static_cast<int>(8 * byte_width(bits.dtype()));
   // Processors convert signed integers faster.
   const Value whole =
-      bitcast(shifted_right(bits, width - count), width == 64 ? DType::i64 : DType::i32);
+      bitcast(shift_right(bits, width - count), width == 64 ? DType::i64 : DType::i32);
   return cast(whole, dtype) * std::ldexp(1, -count);
 }
 
@@ -97,8 +95,8 @@ Words threefry(const Words& key, const Words& counter) {
   for (int round = 1; round <= kRounds; ++round) {
     const int rotation = kRotations.at((round - 1) % kRotations.size());
     a = a + b;
-    const Value high = apply(Op::shl, b, rotation);
-    b = (high | shifted_right(b, 32 - rotation)) ^ a;
+    const Value high = shift_left(b, rotation);
+    b = (high | shift_right(b, 32 - rotation)) ^ a;
     if (round % 4 != 0) continue;
     const int injection = round / 4;
     a = a + schedule.at(injection % 3);
@@ -111,7 +109,7 @@ Value random_uniform(Value key, const Type& type) {
   const int count = fraction_bits(type.dtype) + 1;
   const auto [low, high] = random_bits(key, type.shape);
   if (type.dtype != DType::f64) return cast(fraction(low, count, DType::f32), type.dtype);
-  const Value upper = apply(Op::shl, cast(high, DType::u64), 32);
+  const Value upper = shift_left(cast(high, DType::u64), 32);
   return fraction(upper | cast(low, DType::u64), count, DType::f64);
 }
 

@@ -28,10 +28,10 @@ Value random_key(Graph& graph, const RandomSite& site, std::optional<uint64_t> s
 /// All four words are u32, and are broadcast against each other.
 std::array<Value, 2> threefry(const std::array<Value, 2>& key, const std::array<Value, 2>& counter);
 
-/// Those that a float stores. Throws for any other type.
+/// How many bits of its fraction a float stores. Throws for any other type.
 int fraction_bits(DType dtype);
 
-// A key serves for one of these.
+// Each of these draws needs a key of its own.
 /// Floats from 0 up to but not including 1, evenly spaced.
 Value random_uniform(Value key, const Type& type);
 /// Floats of mean 0 and variance 1.

@@ -119,6 +119,11 @@ std::optional<Tensor> Evaluator::try_evaluate(Value value) {
   return results.empty() ? std::nullopt : std::optional(results[value.result]);
 }
 
+std::optional<bool> Evaluator::try_decide(Value condition) {
+  const std::optional<Tensor> known = try_evaluate(condition);
+  return known ? std::optional(known->int_at(0) != 0) : std::nullopt;
+}
+
 Tensor Evaluator::evaluate(Value value, std::string_view role) {
   if (std::optional<Tensor> tensor = try_evaluate(value)) return *tensor;
   explain_failure(value, role);

@@ -14,9 +14,11 @@ class Evaluator {
  public:
   /// The value, if it follows from constants through small tensors. Each node is looked at once.
   std::optional<Tensor> try_evaluate(Value value);
+  /// Likewise, for a bool of one element.
+  std::optional<bool> try_decide(Value condition);
 
-  /// Where that fails, throws `InputValuesNeeded` if values of the graph's inputs would help, and
-  /// otherwise an error that says what stands in the way. `role` names the value in messages.
+  /// Where `try_evaluate` fails, throws `InputValuesNeeded` if values of the graph's inputs would
+  /// help, and otherwise an error that says what stands in the way. `role` names the value in it.
   Tensor evaluate(Value value, std::string_view role);
 
   /// The evaluator forgets what it learns while this lives. Nodes may be destroyed after that.

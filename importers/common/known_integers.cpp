@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <deque>
 
+#include "formulas/formulas.h"
 #include "ir/analysis/contents.h"
 #include "ir/analysis/indexing.h"
-#include "ir/builder.h"
 
 namespace brz {
 namespace {
@@ -24,10 +24,7 @@ struct Element {
   Value tensor;
   int64_t position;
 
-  Value scalar() const {
-    const Value flat = reshape(tensor, {element_count(tensor.shape())});
-    return reshape(slice_axis(flat, 0, position, 1), {});
-  }
+  Value scalar() const { return reshape(slice_axis(flattened(tensor), 0, position, 1), {}); }
 };
 
 /// The element of an operand that this one is a copy of, if there is one.

@@ -1,9 +1,6 @@
 // Finds out which elements of a shape-like operand are known at import.
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "formulas/integers.h"
 #include "importers/common/evaluator.h"
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "formulas/formulas.h"
-#include "ir/model/interface.h"
 
 namespace brz {
 namespace {
@@ -35,6 +34,14 @@ Tensor sequence_ranks(const Port& port, const ImportOptions& options) {
 
 }  // namespace
 
+Value add_tensor_input(Graph& graph, const Port& port, InputTypes& types,
+                       const ImportOptions& options) {
+  const Value input = graph.add_input(port.name, types.type_of(port));
+  const auto value = options.values.find(port.name);
+  // The caller's memory may change or go after this call.
+  return value == options.values.end() ? input : constant(graph, value->second.clone());
+}
+
 Structure add_structured_input(Graph& graph, const Port& port, InputTypes& types,
                                const ImportOptions& options) {
   if (port.is_optional && !port.sizes && !options.ranks.contains(port.name)) {
@@ -53,10 +60,7 @@ Structure add_structured_input(Graph& graph, const Port& port, InputTypes& types
   if (untied.sizes) {
     for (DeclaredSize& size : *untied.sizes) size.name.clear();
   }
-  input.contents = graph.add_input(port.name, types.type_of(untied));
-  if (const auto value = options.values.find(port.name); value != options.values.end()) {
-    input.contents = constant(graph, value->second.clone());
-  }
+  input.contents = add_tensor_input(graph, untied, types, options);
   return input;
 }
 

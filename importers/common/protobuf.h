@@ -120,6 +120,12 @@ MessagePieces inner_message(const Message& outer, uint32_t number) {
   return pieces;
 }
 
+/// The last value of a field of text, which is empty if it never comes.
+inline std::string_view text_field(std::string_view message, uint32_t number) {
+  const MessagePieces values = inner_message(message, number);
+  return values.empty() ? "" : values.back();
+}
+
 /// The member of a `oneof` that is set: the last that came. Its number is 0 if none did.
 struct Choice {
   Field last{};

@@ -18,7 +18,7 @@ Size integer_range_length(const RuleInputs& node) {
     const int64_t sign = delta.known->constant() > 0 ? 1 : -1;
     return ceil_div(max((*limit.known - *start.known) * sign, 0), *delta.known * sign);
   }
-  Graph& graph = node.input(0).graph();
+  Graph& graph = node.graph();
   const Value step = delta.value(graph);
   check(not_equal(step, 0), "the delta of a range cannot be 0");
   const Value low = select(step > 0, start.value(graph), limit.value(graph));
@@ -51,7 +51,7 @@ Value range_of(const RuleInputs& node) {
     const std::optional<Tensor> known = node.try_evaluate(node.input(index));
     return known && known->double_at(0) == number;
   };
-  Value values = iota(node.input(0).graph(), {accumulator_dtype(dtype), {length}}, 0);
+  Value values = iota(node.graph(), {accumulator_dtype(dtype), {length}}, 0);
   if (!is(2, 1)) values = values * widen(node.scalar_input(2));
   if (!is(0, 0)) values = values + widen(node.scalar_input(0));
   return cast(values, dtype);

@@ -1,7 +1,5 @@
 #include "importers/common/rule_inputs.h"
 
-#include <algorithm>
-
 namespace brz {
 
 std::string RuleInputs::input_role(int64_t index) const {
@@ -37,6 +35,11 @@ Tensor RuleInputs::constant_input(int64_t index) const {
     return Tensor::allocate(value.dtype(), to_dims(value.shape()));
   }
   return evaluator_.evaluate(value, fmt::format("'{}'", input_name(index)));
+}
+
+Size RuleInputs::evaluated_size(Value value) const {
+  const std::optional<Tensor> known = try_evaluate(value);
+  return known ? Size(known->int_at(0)) : to_size(value);
 }
 
 Integers RuleInputs::integer_inputs(int64_t index) const {

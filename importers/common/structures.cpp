@@ -33,6 +33,11 @@ List Structure::list(std::string_view role) const {
   return std::get<List>(unwrapped(role).contents);
 }
 
+bool differ_in_rank(const Structure& a, const Structure& b) {
+  return a.if_tensor() != nullptr && b.if_tensor() != nullptr &&
+         a.if_tensor()->rank() != b.if_tensor()->rank();
+}
+
 Values to_tensors(const Structures& structures, std::string_view role) {
   Values tensors;
   for (const Structure& structure : structures) tensors.push_back(structure.tensor(role));

@@ -1,7 +1,7 @@
 // What a port of a model, or a name in an ONNX graph, may stand for.
 #pragma once
 
-#include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -39,6 +39,8 @@ struct Structure {
 
 using Structures = std::vector<Structure>;
 
+/// False unless both are tensors.
+bool differ_in_rank(const Structure& a, const Structure& b);
 Values to_tensors(const Structures& structures, std::string_view role);
 
 }  // namespace brz

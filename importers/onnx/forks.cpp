@@ -57,11 +57,6 @@ class DecisionScope {
   size_t known_;
 };
 
-bool differ_in_rank(const Structure& a, const Structure& b) {
-  return a.if_tensor() != nullptr && b.if_tensor() != nullptr &&
-         a.if_tensor()->rank() != b.if_tensor()->rank();
-}
-
 /// Whether later nodes would know less if the two became one value. They may need a shape's
 /// elements, or its length.
 bool are_better_apart(const Structure& a, const Structure& b) {

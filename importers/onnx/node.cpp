@@ -4,16 +4,15 @@
 
 #include "importers/common/protobuf.h"
 #include "importers/onnx/scope.h"
+#include "ir/strings.h"
 
 namespace brz::onnx {
 
 OnnxNode::OnnxNode(const NodeProto& proto, const Scope& scope, Structures inputs)
-    : RuleInputs(scope.state().evaluator),
+    : RuleInputs(scope.state().graph, scope.state().evaluator),
       proto_(proto),
       scope_(scope),
       inputs_(std::move(inputs)) {}
-
-Graph& OnnxNode::graph() const { return scope_.state().graph; }
 
 int64_t OnnxNode::opset() const { return scope_.opset(); }
 
@@ -29,8 +28,13 @@ Value OnnxNode::input(int64_t index) const {
 }
 
 std::optional<bool> OnnxNode::known_outcome(Value condition) const {
-  if (const std::optional<Tensor> known = try_evaluate(condition)) return known->int_at(0) != 0;
-  return find_outcome(scope_.state().decisions, condition);
+  const std::optional<bool> constant = try_decide(condition);
+  return constant ? constant : find_outcome(scope_.state().decisions, condition);
+}
+
+bool OnnxNode::decide(Value condition) const {
+  if (const std::optional<bool> known = known_outcome(condition)) return *known;
+  throw Undecided(condition);
 }
 
 bool OnnxNode::has_output(int64_t index) const {
@@ -78,13 +82,15 @@ Ints OnnxNode::integers(std::string_view name, Ints fallback) const {
 
 std::vector<float> OnnxNode::reals(std::string_view name) const { return attribute(name).floats; }
 
-std::string_view OnnxNode::text(std::string_view name) const {
+std::string_view OnnxNode::text(std::string_view name,
+                                std::optional<std::string_view> fallback) const {
+  if (fallback && !has(name)) return *fallback;
   return only_element(attribute(name).strings, name, "a string");
 }
 
 std::string_view OnnxNode::choice(std::string_view name,
                                   std::initializer_list<std::string_view> choices) const {
-  if (!has(name) || text(name).empty()) return *choices.begin();
+  if (text(name, "").empty()) return *choices.begin();
   if (std::ranges::find(choices, text(name)) == choices.end()) {
     fail_invalid("the attribute '{}' is '{}', but must be one of {}", name, text(name),
                  join(choices));
@@ -96,6 +102,22 @@ Tensor OnnxNode::tensor(std::string_view name) const {
   const AttributeProto& found = attribute(name);
   if (!found.tensor) fail_invalid("the attribute '{}' must be a tensor", name);
   return scope_.state().tensors.load(*found.tensor);
+}
+
+Tensor OnnxNode::listed_tensor(std::string_view name, DType dtype) const {
+  const AttributeProto* found = find_attribute(name);
+  if (found == nullptr) return Tensor::allocate(dtype, {0});
+  const auto& [ints, floats, texts] = std::tie(found->ints, found->floats, found->strings);
+  Tensor listed = Tensor::from_ints(DType::i64, {std::ssize(ints)}, ints);
+  if (dtype == DType::string) {
+    listed = string_tensor({std::ssize(texts)}, {texts.begin(), texts.end()});
+  } else if (dtype == DType::f32) {
+    listed = Tensor::from_doubles(dtype, {std::ssize(floats)}, {floats.begin(), floats.end()});
+  }
+  if (listed.count() != std::ssize(ints) + std::ssize(floats) + std::ssize(texts)) {
+    fail_invalid("the attribute '{}' must hold values of {}", name, dtype);
+  }
+  return listed;
 }
 
 DType OnnxNode::dtype(std::string_view name, std::optional<DType> fallback) const {

@@ -20,7 +20,6 @@ class OnnxNode final : public RuleInputs {
  public:
   OnnxNode(const NodeProto& proto, const Scope& scope, Structures inputs);
 
-  Graph& graph() const;
   /// The version of the default domain.
   int64_t opset() const;
 
@@ -33,9 +32,10 @@ class OnnxNode final : public RuleInputs {
   const Structure& structure(int64_t index) const;
   List list_input(int64_t index) const { return structure(index).list(input_role(index)); }
 
-  /// Of a condition that is constant, or is decided here. A rule that needs more throws
-  /// `Undecided`.
+  /// The outcome of a condition that is constant, or that a fork around this node has decided.
   std::optional<bool> known_outcome(Value condition) const;
+  /// Likewise, but throws `Undecided` for any other condition.
+  bool decide(Value condition) const;
 
   int64_t output_count() const { return std::ssize(proto_.outputs); }
   bool has_output(int64_t index) const;
@@ -48,11 +48,13 @@ class OnnxNode final : public RuleInputs {
   Ints integers(std::string_view name) const;
   Ints integers(std::string_view name, Ints fallback) const;
   std::vector<float> reals(std::string_view name) const;
-  std::string_view text(std::string_view name) const;
+  std::string_view text(std::string_view name, std::optional<std::string_view> fallback = {}) const;
   /// One of `choices`, of which the first is the default.
   std::string_view choice(std::string_view name,
                           std::initializer_list<std::string_view> choices) const;
   Tensor tensor(std::string_view name) const;
+  /// A list of i64, f32 or strings, as a vector. It is empty if the node lacks the attribute.
+  Tensor listed_tensor(std::string_view name, DType dtype) const;
   DType dtype(std::string_view name, std::optional<DType> fallback = {}) const;
   /// The attribute `axis`, counted from the front.
   int64_t axis(int64_t fallback, int64_t rank) const;

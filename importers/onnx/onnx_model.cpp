@@ -7,7 +7,6 @@
 #include "importers/onnx/rules.h"
 #include "importers/onnx/scope.h"
 #include "ir/checks/verifier.h"
-#include "ir/model/input_types.h"
 #include "support/spelling.h"
 
 namespace brz::onnx {
@@ -137,15 +136,9 @@ class OnnxModel : public Model {
       if (input.has_default && !options.overrides.contains(input.name)) continue;
       if (!options.fetches.empty() && !needed.used.contains(input.name)) continue;
       require_dtype(proto_.graph.inputs[i]);
-      if (!input.is_tensor()) {
-        scope.define(input.name, add_structured_input(graph, input, types, options));
-        continue;
-      }
-      scope.define(input.name, graph.add_input(input.name, types.type_of(input)));
-      if (const auto value = options.values.find(input.name); value != options.values.end()) {
-        // The caller's memory may change or go after this call.
-        scope.define(input.name, constant(graph, value->second.clone()));
-      }
+      scope.define(input.name, input.is_tensor()
+                                   ? add_tensor_input(graph, input, types, options)
+                                   : add_structured_input(graph, input, types, options));
     }
   }
 

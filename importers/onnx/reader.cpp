@@ -15,12 +15,8 @@ std::string_view canonical_domain(std::string_view domain) {
 }
 
 void parse_external_entry(std::string_view bytes, TensorProto& tensor) {
-  std::string_view key;
-  std::string_view value;
-  for_each_field(bytes, [&](const Field& field) {
-    if (field.number == 1) key = field.bytes();
-    if (field.number == 2) value = field.bytes();
-  });
+  const std::string_view key = text_field(bytes, 1);
+  const std::string_view value = text_field(bytes, 2);
   if (key == "location") tensor.location = value;
   if (key == "offset") tensor.offset = value;
   if (key == "length") tensor.length = value;
@@ -104,10 +100,7 @@ void parse_type(const MessagePieces& message, ValueInfoProto& value) {
 }
 
 ValueInfoProto parse_value_info(std::string_view bytes) {
-  ValueInfoProto value;
-  for_each_field(bytes, [&](const Field& field) {
-    if (field.number == 1) value.name = field.bytes();
-  });
+  ValueInfoProto value{.name = text_field(bytes, 1)};
   parse_type(inner_message(bytes, 2), value);
   return value;
 }

@@ -21,7 +21,7 @@ std::unordered_map<std::string_view, Rule> collect_rules() {
            transcendental_rules, optimizer_rules,  random_rules,    sequence_rules,
            feature_rules,        packed_rules,     text_rules,      tree_rules,
        }) {
-    for (const Rule& rule : family()) rules.emplace(rule.op_type(), rule);
+    for (const Rule& rule : family()) rules.emplace(rule.op_type, rule);
   }
   return rules;
 }
@@ -33,13 +33,6 @@ std::string describe_op(const ModelProto& model, const NodeProto& node) {
 }
 
 }  // namespace
-
-Structures Rule::build(const OnnxNode& node) const {
-  if (const auto* one = std::get_if<Build<Value>>(&build_)) return {(*one)(node)};
-  if (const auto* any = std::get_if<Build<Structures>>(&build_)) return (*any)(node);
-  const Values tensors = std::get<Build<Values>>(build_)(node);
-  return {tensors.begin(), tensors.end()};
-}
 
 Names supported_ops() {
   Names names;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string_view>
-#include <variant>
 #include <vector>
 
 #include "importers/onnx/node.h"
@@ -13,24 +12,9 @@ inline constexpr int64_t kNewestOpset = 29;
 
 /// Builds the outputs of one op, whose name starts with its domain unless that is the default one.
 /// It may give more than the node has, and null values for those that the node leaves out.
-class Rule {
- public:
-  Rule(std::string_view op_type, Value (*build)(const OnnxNode&))
-      : op_type_(op_type), build_(build) {}
-  Rule(std::string_view op_type, Values (*build)(const OnnxNode&))
-      : op_type_(op_type), build_(build) {}
-  Rule(std::string_view op_type, Structures (*build)(const OnnxNode&))
-      : op_type_(op_type), build_(build) {}
-
-  std::string_view op_type() const { return op_type_; }
-  Structures build(const OnnxNode& node) const;
-
- private:
-  template <class Result>
-  using Build = Result (*)(const OnnxNode&);
-
-  std::string_view op_type_;
-  std::variant<Build<Value>, Build<Values>, Build<Structures>> build_;
+struct Rule {
+  std::string_view op_type;
+  RuleFunction<OnnxNode, Structures> function;
 };
 
 using Rules = std::vector<Rule>;

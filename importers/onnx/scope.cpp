@@ -96,7 +96,7 @@ void Scope::apply_rule(const NodeProto& proto) {
         opset_, kNewestOpset);
   }
   const Structures outputs = rule != nullptr
-                                 ? rule->build(node)
+                                 ? call_rule(rule->function, node)
                                  : call_function(*find_function(state_.model, proto), node);
   for (int64_t index = 0; index < node.output_count(); ++index) {
     if (!node.has_output(index)) continue;

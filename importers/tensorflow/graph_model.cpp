@@ -6,9 +6,7 @@
 #include "importers/tensorflow/interface.h"
 #include "importers/tensorflow/reader.h"
 #include "importers/tensorflow/scope.h"
-#include "ir/builder.h"
 #include "ir/checks/verifier.h"
-#include "ir/model/input_types.h"
 
 namespace brz::tf {
 namespace {
@@ -106,11 +104,7 @@ class GraphModel : public Model {
             "graph with braze.export_tensorflow, or load it with braze.from_tensorflow",
             input.name);
       }
-      given[i] = graph.add_input(input.name, types.type_of(input));
-      if (const auto value = options.values.find(input.name); value != options.values.end()) {
-        // The caller's memory may change or go after this call.
-        given[i] = constant(graph, value->second.clone());
-      }
+      given[i] = add_tensor_input(graph, input, types, options);
     }
     return given;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formulas/formulas.h"
+#include "formulas/layouts.h"
 #include "importers/common/protobuf.h"
 #include "importers/tensorflow/scope.h"
 #include "importers/tensorflow/tensors.h"
@@ -10,12 +11,12 @@
 namespace brz::tf {
 
 TfNode::TfNode(const NodeDef& proto, Scope& scope, Data inputs)
-    : RuleInputs(scope.state().evaluator),
+    : RuleInputs(scope.state().graph, scope.state().evaluator),
       proto_(proto),
       scope_(scope),
       inputs_(std::move(inputs)) {}
 
-Graph& TfNode::graph() const { return scope_.state().graph; }
+Resources& TfNode::resources() const { return scope_.state().resources; }
 
 const Datum& TfNode::datum(int64_t index) const {
   if (index < 0 || index >= input_count()) fail_invalid("input {} is missing", index);
@@ -29,9 +30,8 @@ Data TfNode::data(int64_t first) const {
 Value TfNode::input(int64_t index) const {
   const Datum& given = datum(index);
   if (const Value tensor = given.as_tensor()) return tensor;
-  Resources& resources = scope_.state().resources;
-  const Variable* variable = resources.find_variable(given);
-  if (variable != nullptr && variable->is_reference) return resources.read(*variable);
+  const Variable* variable = resources().find_variable(given);
+  if (variable != nullptr && variable->is_reference) return resources().read(*variable);
   fail_invalid("{} is {}, but must be a tensor", input_role(index), describe(given.kind));
 }
 
@@ -65,9 +65,8 @@ Value TfNode::sum_over_broadcast(bool keep_axes) const {
     if (size != 1) split.push_back(size);
     if (size != 1 || keep_axes) result.push_back(size);
     if (size != 1 && (size == x.dim(axis) || size.is_constant())) continue;
-    const Size was_one = 1 - min(max(size - 1, 1 - size), 1);
     axes.push_back(std::ssize(split));
-    split.push_back(1 + (x.dim(axis) - 1) * was_one);
+    split.push_back(1 + (x.dim(axis) - 1) * is_zero(size - 1));
   }
   return reshape(cast(reduce(widen(reshape(x, split)), Op::add, axes), x.dtype()), result);
 }

@@ -13,6 +13,7 @@
 
 namespace brz::tf {
 
+class Resources;
 class Scope;
 
 /// A graph may leave out any attribute that has a default, so rules must give each its `fallback`.
@@ -20,8 +21,8 @@ class TfNode final : public RuleInputs {
  public:
   TfNode(const NodeDef& proto, Scope& scope, Data inputs);
 
-  Graph& graph() const;
   Scope& scope() const { return scope_; }
+  Resources& resources() const;
   std::string_view name() const { return proto_.name; }
   std::string_view op() const { return proto_.op; }
 
@@ -32,8 +33,6 @@ class TfNode final : public RuleInputs {
   /// An input that may be a resource or a variant.
   const Datum& datum(int64_t index) const;
   Data data(int64_t first = 0) const;
-  /// An input that holds a shape, whose sizes may be computed at run time.
-  Shape shape_input(int64_t index) const { return to_sizes(integer_inputs(index)); }
   /// A constant input that holds one axis, counted from the front.
   int64_t axis_input(int64_t index, int64_t rank) const;
 

@@ -13,14 +13,6 @@ namespace {
 /// A function's attributes may name functions in turn.
 constexpr int kMaxAttributeNesting = 16;
 
-std::string_view text_field(std::string_view message, uint32_t number) {
-  std::string_view text;
-  for_each_field(message, [&](const Field& field) {
-    if (field.number == number) text = field.bytes();
-  });
-  return text;
-}
-
 void add_attribute(std::string_view entry, std::vector<AttrDef>& attributes, int depth,
                    JoinedTensors& joined);
 

@@ -17,25 +17,18 @@ std::unordered_map<std::string_view, Rule> collect_rules() {
            selection_rules,      slicing_rules,       state_rules,        tensor_array_rules,
            transcendental_rules, variable_rules,      warp_rules,         diagonal_rules,
        }) {
-    for (const Rule& rule : family()) rules.emplace(rule.op(), rule);
+    for (const Rule& rule : family()) rules.emplace(rule.op, rule);
   }
   return rules;
 }
 
 }  // namespace
 
-Data Rule::build(const TfNode& node) const {
-  if (const auto* one = std::get_if<Build<Value>>(&build_)) return {(*one)(node)};
-  if (const auto* any = std::get_if<Build<Data>>(&build_)) return (*any)(node);
-  const Values tensors = std::get<Build<Values>>(build_)(node);
-  return {tensors.begin(), tensors.end()};
-}
-
 int Rule::output_position(std::string_view name) const {
-  if (outputs_.empty()) return 0;
-  const std::string names = fmt::format(" {} ", outputs_);
+  if (outputs.empty()) return 0;
+  const std::string names = fmt::format(" {} ", outputs);
   const size_t found = names.find(fmt::format(" {} ", name));
-  if (found == std::string::npos) fail_invalid("{} has no output '{}'", op_, name);
+  if (found == std::string::npos) fail_invalid("{} has no output '{}'", op, name);
   return static_cast<int>(std::count(names.begin(), names.begin() + found, ' '));
 }
 

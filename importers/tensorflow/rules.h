@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string_view>
-#include <variant>
 #include <vector>
 
 #include "importers/tensorflow/node.h"
@@ -10,28 +9,15 @@
 namespace brz::tf {
 
 /// Builds all the outputs of one op.
-class Rule {
- public:
+struct Rule {
+  std::string_view op;
+  RuleFunction<TfNode, Data> function;
   /// Functions refer to outputs by name, so an op that declares more than one gives their names,
   /// with spaces between them. One that declares a single list of outputs does not.
-  Rule(std::string_view op, Value (*build)(const TfNode&)) : op_(op), build_(build) {}
-  Rule(std::string_view op, Values (*build)(const TfNode&), std::string_view outputs = {})
-      : op_(op), build_(build), outputs_(outputs) {}
-  Rule(std::string_view op, Data (*build)(const TfNode&), std::string_view outputs = {})
-      : op_(op), build_(build), outputs_(outputs) {}
+  std::string_view outputs;
 
-  std::string_view op() const { return op_; }
-  Data build(const TfNode& node) const;
   /// The position among all outputs of the first one with this name.
   int output_position(std::string_view name) const;
-
- private:
-  template <class Result>
-  using Build = Result (*)(const TfNode&);
-
-  std::string_view op_;
-  std::variant<Build<Value>, Build<Values>, Build<Data>> build_;
-  std::string_view outputs_;
 };
 
 using Rules = std::vector<Rule>;

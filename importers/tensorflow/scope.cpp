@@ -148,7 +148,7 @@ Data Scope::apply_rule(const Step& step) {
   if (std::optional<Datum> result = apply_to_variants(state_.graph, node.op, inputs))
     return {*result};
   if (const Rule* rule = find_rule(node.op))
-    return rule->build(TfNode(node, *this, std::move(inputs)));
+    return call_rule(rule->function, TfNode(node, *this, std::move(inputs)));
   return call({node.op, node.attributes}, inputs);
 }
 

@@ -1,6 +1,7 @@
 #include "importers/tensorflow/tensors.h"
 
 #include <algorithm>
+#include <array>
 
 #include "formulas/formulas.h"
 #include "importers/common/protobuf.h"
@@ -9,6 +10,12 @@
 
 namespace brz::tf {
 namespace {
+
+// Indexed by DataType.
+constexpr std::array kTypeNames = {
+    "",          "f32", "f64",        "i32",   "u8",       "i16",     "i8",   "string",
+    "complex64", "i64", "bool",       "qint8", "quint8",   "qint32",  "bf16", "qint16",
+    "quint16",   "u16", "complex128", "f16",   "resource", "variant", "u32",  "u64"};
 
 /// The type of a reference variable is that of its elements, plus this.
 constexpr int64_t kReferenceOffset = 100;
@@ -81,48 +88,22 @@ Tensor filled(const Tensor& listed, int64_t count) {
   return listed.dtype() == DType::string ? deep_copy(all) : all;
 }
 
-std::string_view name_of_missing_type(int64_t type) {
-  switch (type % kReferenceOffset) {
-    case 8: return "complex64";
-    case 11: return "qint8";
-    case 12: return "quint8";
-    case 13: return "qint32";
-    case 15: return "qint16";
-    case 16: return "quint16";
-    case 18: return "complex128";
-    case kResourceType: return "resource";
-    case 21: return "variant";
-    default: return "";
-  }
+/// Empty for a number that is not listed.
+std::string_view type_name(int64_t type) {
+  return type >= 0 && type < std::ssize(kTypeNames) ? kTypeNames[type] : "";
 }
 
 }  // namespace
 
 std::optional<DType> find_dtype(int64_t type) {
-  switch (type > kReferenceOffset ? type - kReferenceOffset : type) {
-    case 1: return DType::f32;
-    case 2: return DType::f64;
-    case 3: return DType::i32;
-    case 4: return DType::u8;
-    case 5: return DType::i16;
-    case 6: return DType::i8;
-    case 7: return DType::string;
-    case 9: return DType::i64;
-    case 10: return DType::boolean;
-    case 14: return DType::bf16;
-    case 17: return DType::u16;
-    case 19: return DType::f16;
-    case 22: return DType::u32;
-    case 23: return DType::u64;
-    default: return std::nullopt;
-  }
+  return parse_dtype(type_name(type > kReferenceOffset ? type - kReferenceOffset : type));
 }
 
 DType to_dtype(int64_t type) {
   if (const std::optional<DType> dtype = find_dtype(type)) return *dtype;
-  const std::string_view name = name_of_missing_type(type);
+  const std::string_view name = type_name(type % kReferenceOffset);
   fail_unsupported("tensors of the element type {} are not supported",
-                   name.empty() ? std::to_string(type) : std::string(name));
+                   name.empty() || parse_dtype(name) ? std::to_string(type) : std::string(name));
 }
 
 Value load_tensor(Graph& graph, std::string_view proto, const std::shared_ptr<const void>& owner) {

@@ -9,8 +9,6 @@
 
 namespace brz::tf {
 
-inline constexpr int64_t kResourceType = 20;
-
 std::optional<DType> find_dtype(int64_t type);
 /// Throws an error that names the type if Braze lacks it.
 DType to_dtype(int64_t type);

@@ -19,11 +19,6 @@ Structures taken_branch(const OnnxNode& node, bool is_then) {
   return node.call_subgraph(is_then ? "then_branch" : "else_branch", {});
 }
 
-bool agree_in_rank(const Structure& a, const Structure& b) {
-  return a.if_tensor() == nullptr || b.if_tensor() == nullptr ||
-         a.if_tensor()->rank() == b.if_tensor()->rank();
-}
-
 Structures both_branches(const OnnxNode& node) {
   const auto build = [&](bool is_then) {
     try {
@@ -36,7 +31,8 @@ Structures both_branches(const OnnxNode& node) {
   Structures first;
   const auto build_second = [&] {
     Structures second = build(false);
-    if (first.size() == second.size() && !std::ranges::equal(first, second, agree_in_rank)) {
+    if (first.size() == second.size() &&
+        !std::ranges::equal(first, second, std::not_fn(differ_in_rank))) {
       throw Undecided(node.input(0));
     }
     return second;
@@ -98,8 +94,7 @@ Values scan_steps(const OnnxNode& node, Values operands, int64_t state_count,
   for (size_t i = 0; i < sequences.size(); ++i) {
     Value& sequence = sequences[i];
     sequence = move_axis(sequence, axes[i], 0);
-    sequence = with_shape(
-        sequence, joined({sequences[0].dim(0)}, sub_shape(sequence.shape(), 1, sequence.rank())));
+    sequence = with_shape(sequence, joined({sequences[0].dim(0)}, row_shape(sequence)));
     if (directions[i] != 0) sequence = reverse(sequence, 0);
   }
   const Value first_trip =

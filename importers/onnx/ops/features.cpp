@@ -2,7 +2,6 @@
 #include "formulas/formulas.h"
 #include "formulas/lookup.h"
 #include "formulas/reductions.h"
-#include "importers/onnx/ops/attribute_tensors.h"
 #include "importers/onnx/rules.h"
 #include "ir/strings.h"
 
@@ -11,14 +10,13 @@ namespace {
 
 Value binarize(const OnnxNode& node) {
   const Value x = node.input(0);
-  const Value number = as_float(x);
-  return cast(number > node.real("threshold", 0), x.dtype());
+  return cast(as_float(x) > node.real("threshold", 0), x.dtype());
 }
 
 /// A vector counts as one row.
 Value extract_features(const OnnxNode& node) {
   const Value x = node.input_of_min_rank(0, 1);
-  const Value indices = reshape(node.input(1), {element_count(node.input(1).shape())});
+  const Value indices = flattened(node.input(1));
   const Value rows = x.rank() == 1 ? unsqueeze(x, {0}) : x;
   return pick(rows, rows.rank() - 1, indices);
 }
@@ -26,24 +24,23 @@ Value extract_features(const OnnxNode& node) {
 /// Whichever form of the keys or the values the node has.
 Tensor label_table(const OnnxNode& node, const std::string& role) {
   if (node.has(role + "_tensor")) return node.tensor(role + "_tensor");
-  if (node.has(role + "_strings")) return listed_tensor(node, role + "_strings", DType::string);
-  if (node.has(role + "_floats")) return listed_tensor(node, role + "_floats", DType::f32);
+  if (node.has(role + "_strings")) return node.listed_tensor(role + "_strings", DType::string);
+  if (node.has(role + "_floats")) return node.listed_tensor(role + "_floats", DType::f32);
   if (!node.has(role + "_int64s")) fail_invalid("its {} are missing", role);
-  return listed_tensor(node, role + "_int64s", DType::i64);
+  return node.listed_tensor(role + "_int64s", DType::i64);
 }
 
 Tensor default_label(const OnnxNode& node, DType dtype) {
   if (node.has("default_tensor")) return node.tensor("default_tensor").reshaped({1});
   if (is_float(dtype)) return Tensor::from_doubles(dtype, {1}, {node.real("default_float", -0.0F)});
   if (is_integer(dtype)) return Tensor::from_ints(dtype, {1}, {node.integer("default_int64", -1)});
-  return string_tensor(
-      {1}, {std::string(node.has("default_string") ? node.text("default_string") : "_Unused")});
+  return string_tensor({1}, {std::string(node.text("default_string", "_Unused"))});
 }
 
 /// The first version maps classes to their positions, or back.
 std::pair<Tensor, Tensor> keys_and_values(const OnnxNode& node) {
   if (!node.has("classes_strings")) return {label_table(node, "keys"), label_table(node, "values")};
-  const Tensor classes = listed_tensor(node, "classes_strings", DType::string);
+  const Tensor classes = node.listed_tensor("classes_strings", DType::string);
   const Tensor positions = Tensor::from_ints(DType::i64, classes.dims(), all_axes(classes.count()));
   return node.input(0).dtype() == DType::string ? std::pair(classes, positions)
                                                 : std::pair(positions, classes);

@@ -1,5 +1,4 @@
 // Sequences and optionals.
-#include <algorithm>
 
 #include "formulas/formulas.h"
 #include "importers/onnx/rules.h"
@@ -56,7 +55,7 @@ Structures split(const OnnxNode& node) {
   }
   const Value sizes = node.input_of_rank(1, 1);
   if (!is_static(sizes.shape())) return {split_by_sizes(x, axis, cast(sizes, DType::i64))};
-  return {split_by_sizes(x, axis, to_sizes(node.integer_inputs(1)))};
+  return {split_by_sizes(x, axis, node.shape_input(1))};
 }
 
 Structures map_sequences(const OnnxNode& node) {
@@ -66,8 +65,7 @@ Structures map_sequences(const OnnxNode& node) {
   for (int64_t i = 0; i < node.input_count(); ++i) {
     operands.push_back(node.structure(i).unwrapped(node.input_role(i)));
     if (const List* list = operands.back().if_list()) {
-      require_nonnegative(graph, min(length(*list) - count, count - length(*list)),
-                          "its sequences differ in length");
+      require_equal(graph, length(*list), count, "its sequences differ in length");
     }
   }
   const auto step = [&](const Integer& position, Structures lists) {

@@ -4,7 +4,6 @@
 
 #include "formulas/formulas.h"
 #include "formulas/lookup.h"
-#include "importers/onnx/ops/attribute_tensors.h"
 #include "importers/onnx/rules.h"
 #include "ir/string_ops.h"
 #include "ir/strings.h"
@@ -12,18 +11,14 @@
 namespace brz::onnx {
 namespace {
 
-std::string optional_text(const OnnxNode& node, std::string_view name) {
-  return std::string(node.has(name) ? node.text(name) : "");
-}
-
 Value concatenate(const OnnxNode& node) { return string_concat(node.input(0), node.input(1)); }
 
 Value match(const OnnxNode& node) {
-  return string_match(node.input(0), optional_text(node, "pattern"));
+  return string_match(node.input(0), std::string(node.text("pattern", "")));
 }
 
 Values split(const OnnxNode& node) {
-  return string_split(node.input(0), optional_text(node, "delimiter"),
+  return string_split(node.input(0), std::string(node.text("delimiter", "")),
                       node.integer("maxsplit", -1));
 }
 
@@ -33,7 +28,7 @@ Value normalize(const OnnxNode& node) {
   const std::string_view action = node.choice("case_change_action", {"NONE", "LOWER", "UPPER"});
   const char* letters = action == "LOWER" ? "lower" : "upper";
   Value words =
-      string_normalize(row, constant(node.graph(), listed_tensor(node, "stopwords", DType::string)),
+      string_normalize(row, constant(node.graph(), node.listed_tensor("stopwords", DType::string)),
                        action == "NONE" ? "keep" : letters, node.flag("is_case_sensitive"));
   // One empty text stands for no words.
   words = pad(words, 0, {0}, {1 - min(words.dim(0), 1)});
@@ -140,13 +135,13 @@ Value vectorize(const OnnxNode& node) {
   const Value x = node.input(0);
   if (x.rank() > 2) fail_invalid("its input is {}, but must have at most rank 2", x.type());
   const Vocabulary vocabulary(node, x.dtype() == DType::string
-                                        ? listed_tensor(node, "pool_strings", DType::string)
-                                        : listed_tensor(node, "pool_int64s", DType::i64));
+                                        ? node.listed_tensor("pool_strings", DType::string)
+                                        : node.listed_tensor("pool_int64s", DType::i64));
   Value y =
       count_ngrams(node, vocabulary, x.rank() == 2 ? x : reshape(x, {1, element_count(x.shape())}));
   const std::string_view mode = node.choice("mode", {"TF", "IDF", "TFIDF"});
   if (mode == "IDF") y = minimum(y, 1);
-  const Tensor weights = listed_tensor(node, "weights", DType::f32);
+  const Tensor weights = node.listed_tensor("weights", DType::f32);
   if (mode != "TF" && weights.count() > 0) {
     y = y * with_shape(constant(node.graph(), weights), {vocabulary.size()});
   }
@@ -158,7 +153,7 @@ Value vectorize(const OnnxNode& node) {
   }
   const Value zeros =
       full(node.graph(), {DType::f32, {y.dim(0), Size(std::ranges::max(columns)) + 1}}, 0);
-  y = scatter(zeros, y, {constant(node.graph(), listed_tensor(node, "ngram_indexes", DType::i64))},
+  y = scatter(zeros, y, {constant(node.graph(), node.listed_tensor("ngram_indexes", DType::i64))},
               1, false, Op::add);
   return x.rank() == 2 ? y : squeeze(y, {0});
 }
@@ -168,8 +163,7 @@ Value decode_image(const OnnxNode& node) {
   const std::string_view format = node.choice("pixel_format", {"RGB", "BGR", "Grayscale"});
   if (format != "Grayscale") return format == "RGB" ? image : reverse(image, 2);
   // The luma of ITU-R BT.601, in 65536ths.
-  const Value shares =
-      constant(node.graph(), Tensor::from_ints(DType::i32, {3}, {19595, 38470, 7471}));
+  const Value shares = constant_vector(node.graph(), DType::i32, {19595, 38470, 7471});
   const Value luma = reduce(cast(image, DType::i32) * shares, Op::add, {2}, true);
   return cast(shift_right(luma + 0x8000, 16), DType::u8);
 }

@@ -10,11 +10,6 @@ namespace {
 
 using CellNames = std::vector<std::string>;
 
-std::optional<bool> known_outcome(ImportState& state, Value predicate) {
-  const std::optional<Tensor> known = state.evaluator.try_evaluate(predicate);
-  return known ? std::optional(known->int_at(0) != 0) : std::nullopt;
-}
-
 Data with_cells(Resources& resources, Data data, const CellNames& names) {
   for (const std::string& name : names) data.push_back(resources.cell(name));
   return data;
@@ -87,7 +82,7 @@ Data build_loop(ImportState& state, const Turn& first, const std::vector<bool>& 
 
 Data choose(ImportState& state, Value predicate, const std::function<Data()>& if_true,
             const std::function<Data()>& if_false) {
-  if (const std::optional<bool> known = known_outcome(state, predicate)) {
+  if (const std::optional<bool> known = state.evaluator.try_decide(predicate)) {
     return *known ? if_true() : if_false();
   }
   Resources& resources = state.resources;
@@ -120,7 +115,8 @@ Data repeat(ImportState& state, const Turn& first, const std::vector<bool>& chan
     // Even a loop that never runs is built, since it tells what its lists would hold.
     return build_loop(state, first, changes, trip);
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::invalid || known_outcome(state, first.continues) != false) throw;
+    if (error.kind() != ErrorKind::invalid || state.evaluator.try_decide(first.continues) != false)
+      throw;
     state.resources.cells = before;
     return first.data;
   }

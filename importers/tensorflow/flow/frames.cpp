@@ -8,15 +8,6 @@
 namespace brz::tf {
 namespace {
 
-std::vector<int> sources_of(const Body& body, const Task& task) {
-  std::vector<int> sources = task.controls;
-  const Edge* back = back_edge(body, task);
-  for (const Edge& input : task.inputs) {
-    if (&input != back) sources.push_back(input.task);
-  }
-  return sources;
-}
-
 /// Each task comes after those that it reads, but for the edges that lead back in loops.
 std::vector<int> sorted_tasks(const Body& body) {
   const size_t count = body.tasks.size();
@@ -115,6 +106,15 @@ class FrameFinder {
 }  // namespace
 
 Frames find_frames(const Body& body) { return FrameFinder(body).run(); }
+
+std::vector<int> sources_of(const Body& body, const Task& task) {
+  std::vector<int> sources = task.controls;
+  const Edge* back = back_edge(body, task);
+  for (const Edge& input : task.inputs) {
+    if (&input != back) sources.push_back(input.task);
+  }
+  return sources;
+}
 
 const Edge* back_edge(const Body& body, const Task& task) {
   if (task.kind != Task::Kind::merge || task.inputs.size() != 2) return nullptr;

@@ -24,6 +24,9 @@ struct Frames {
 /// Throws if the body has a cycle that is no loop, or an edge that skips an Enter or Exit.
 Frames find_frames(const Body& body);
 
+/// The tasks that this one waits for: its controls and its inputs, without a `back_edge`.
+std::vector<int> sources_of(const Body& body, const Task& task);
+
 /// The NextIteration that a loop's Merge reads, or null for any other task.
 const Edge* back_edge(const Body& body, const Task& task);
 

@@ -7,11 +7,6 @@ namespace {
 
 using Kind = Datum::Kind;
 
-/// Whether it is a column of tensors, and not of the parts of other lists.
-bool is_plain_column(const Form& form) {
-  return is_column(form.kind) && form.parts.front().kind == Kind::tensor;
-}
-
 PartialShape item_shape(const Form& column) {
   if (column.kind == Kind::ragged) return *column.shape;
   const PartialShape& shape = *column.parts.front().shape;

@@ -10,11 +10,6 @@ namespace {
 
 using Kind = Task::Kind;
 
-Outcome opposite(Outcome outcome) {
-  outcome.value = !outcome.value;
-  return outcome;
-}
-
 /// Absent if they contradict each other.
 std::optional<Condition> both(std::optional<Condition> a, const std::optional<Condition>& b) {
   if (!a || !b) return std::nullopt;
@@ -58,11 +53,7 @@ std::vector<Unit> Liveness::sorted_units(int frame) const {
   std::vector<std::pair<int, int>> waits;  // a unit, and a task
   const auto add_waits = [&](const Task& task) {
     const int unit = static_cast<int>(units.size()) - 1;
-    for (const int control : task.controls) waits.emplace_back(unit, control);
-    const Edge* back = back_edge(body_, task);
-    for (const Edge& input : task.inputs) {
-      if (&input != back) waits.emplace_back(unit, input.task);
-    }
+    for (const int source : sources_of(body_, task)) waits.emplace_back(unit, source);
   };
   for (const int task : frames_.frames[frame].tasks) {
     unit_of[task] = static_cast<int>(units.size());

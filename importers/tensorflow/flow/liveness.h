@@ -16,6 +16,10 @@ struct Outcome {
   friend auto operator<=>(const Outcome&, const Outcome&) = default;
 };
 
+inline Outcome opposite(const Outcome& outcome) {
+  return {outcome.rank, outcome.predicate, !outcome.value};
+}
+
 /// Outcomes that must all hold, in order.
 using Condition = std::vector<Outcome>;
 
@@ -46,7 +50,7 @@ class Liveness {
   /// The edge whose value this one has, where it is live: through each Switch, and for a value that
   /// a loop never changes, its Enter.
   Edge source_of(Edge edge) const;
-  /// Under which the body of the loop runs.
+  /// The outcome under which the body of the loop runs.
   Outcome continues(int frame) const;
 
  private:

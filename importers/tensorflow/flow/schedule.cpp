@@ -49,8 +49,6 @@ class FrameScheduler {
  private:
   void fill_loop(Step& loop) {
     const Outcome continues = liveness_.continues(frame_);
-    Outcome ends = continues;
-    ends.value = false;
     loop.inputs = {continues.predicate};
     loop.task = continues.predicate.task;
     for (const int number : frames_.frames[frame_].tasks) {
@@ -77,7 +75,7 @@ class FrameScheduler {
     }
     excluded_.reset();
     loop.blocks.push_back(block({continues}));
-    loop.blocks.push_back(block({ends}));
+    loop.blocks.push_back(block({opposite(continues)}));
     if (!ready_.empty()) {
       fail_unsupported("the condition of the loop '{}' waits for its body",
                        frames_.frames[frame_].name);

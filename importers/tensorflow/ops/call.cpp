@@ -1,5 +1,4 @@
 // Calls, and the control flow that is made of functions.
-#include "formulas/formulas.h"
 #include "importers/tensorflow/flow/control_flow.h"
 #include "importers/tensorflow/rules.h"
 

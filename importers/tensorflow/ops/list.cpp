@@ -68,16 +68,13 @@ Value element_shape(const TfNode& node) {
   const std::optional<PartialShape> known = list_input(node).item_shape();
   const DType dtype = node.dtype("shape_type");
   if (!known) return scalar(node.graph(), dtype, -1);
-  Shape sizes;
-  for (const std::optional<Size>& size : *known) sizes.push_back(size.value_or(-1));
-  return cast(shape_value(node.graph(), sizes), dtype);
+  return cast(shape_value(node.graph(), definite(*known, -1)), dtype);
 }
 
 Value stack(const TfNode& node) {
   const Value rows = list_input(node).stack({}, item_type(node, 1));
   const int64_t count = node.integer("num_elements", -1);
-  return count < 0 ? rows
-                   : with_shape(rows, joined({count}, sub_shape(rows.shape(), 1, rows.rank())));
+  return count < 0 ? rows : with_shape(rows, joined({count}, row_shape(rows)));
 }
 
 Value gather_items(const TfNode& node) {

@@ -1,5 +1,6 @@
 // Constants, copies, and the ops that only order or check others.
 #include "formulas/formulas.h"
+#include "formulas/reductions.h"
 #include "importers/tensorflow/rules.h"
 #include "importers/tensorflow/scope.h"
 #include "importers/tensorflow/tensors.h"
@@ -19,7 +20,7 @@ Value constant_tensor(const TfNode& node) {
 
 /// The value of a reference variable is taken at this point.
 Datum snapshot(const TfNode& node, int64_t index) {
-  const Variable* variable = node.scope().state().resources.find_variable(node.datum(index));
+  const Variable* variable = node.resources().find_variable(node.datum(index));
   return variable != nullptr && variable->is_reference ? node.input(index) : node.datum(index);
 }
 
@@ -50,7 +51,7 @@ Data assertion(const TfNode& node) {
 
 Value check_numerics(const TfNode& node) {
   const Value x = node.input(0);
-  check(reduce(abs(x) < kInfinity, Op::bit_and, all_axes(x.rank())),
+  check(all_of(abs(x) < kInfinity),
         fmt::format("{}: the tensor holds a NaN or an infinity", node.text("message", "")));
   return x;
 }

@@ -1,5 +1,4 @@
 // TensorArrays and stacks: lists behind a handle. An array's flow only orders its ops.
-#include "formulas/formulas.h"
 #include "importers/tensorflow/rules.h"
 #include "importers/tensorflow/scope.h"
 #include "importers/tensorflow/tensors.h"
@@ -8,17 +7,15 @@
 namespace brz::tf {
 namespace {
 
-Resources& resources_of(const TfNode& node) { return node.scope().state().resources; }
-
 /// The list behind the handle in a node's first input.
 class Opened {
  public:
   explicit Opened(const TfNode& node)
       : list(node.graph(), checked_cell(node)),
-        array(*resources_of(node).find_array(node.datum(0))),
+        array(*node.resources().find_array(node.datum(0))),
         node_(node) {}
 
-  void store() const { resources_of(node_).cells[node_.datum(0).resource] = list.datum(); }
+  void store() const { node_.resources().cells[node_.datum(0).resource] = list.datum(); }
   bool adds() const { return !array.forward.empty(); }
 
   TensorList list;
@@ -26,10 +23,10 @@ class Opened {
 
  private:
   static Datum checked_cell(const TfNode& node) {
-    if (resources_of(node).find_array(node.datum(0)) == nullptr) {
+    if (node.resources().find_array(node.datum(0)) == nullptr) {
       fail_invalid("{} is no TensorArray or stack", node.input_role(0));
     }
-    return resources_of(node).cell(node.datum(0).resource);
+    return node.resources().cell(node.datum(0).resource);
   }
 
   const TfNode& node_;
@@ -49,14 +46,14 @@ Value flow(const TfNode& node) { return scalar(node.graph(), DType::f32, 0); }
 Data create(const TfNode& node) {
   const TensorList list = TensorList::reserved(node.graph(), node.integer_input(0).size(),
                                                declared_shape(node, "element_shape"));
-  return {resources_of(node).create(node.scope().full_name(node.name()), list.datum(),
-                                    node.flag("dynamic_size")),
+  return {node.resources().create(node.scope().full_name(node.name()), list.datum(),
+                                  node.flag("dynamic_size")),
           flow(node)};
 }
 
 Data gradient(const TfNode& node) {
   const Opened forward(node);
-  return {resources_of(node).gradient_of(node.datum(0).resource, node.text("source")), flow(node)};
+  return {node.resources().gradient_of(node.datum(0).resource, node.text("source")), flow(node)};
 }
 
 Value write(const TfNode& node) {
@@ -110,15 +107,15 @@ Values concatenate(const TfNode& node) {
 Value size(const TfNode& node) { return cast(Opened(node).list.length(), DType::i32); }
 
 Data create_stack(const TfNode& node) {
-  return {resources_of(node).create(node.scope().full_name(node.name()),
-                                    TensorList::reserved(node.graph(), 0, {}).datum(), true)};
+  return {node.resources().create(node.scope().full_name(node.name()),
+                                  TensorList::reserved(node.graph(), 0, {}).datum(), true)};
 }
 
 Data push(const TfNode& node) {
   Datum item = node.datum(1);
-  if (resources_of(node).find_array(item) != nullptr) {
+  if (node.resources().find_array(item) != nullptr) {
     // An array that is made in a loop is pushed for its gradient, which needs only its length.
-    Datum blank = resources_of(node).cell(item.resource);
+    Datum blank = node.resources().cell(item.resource);
     blank.parts.back() = Datum(Datum::Kind::blank, {});
     item.parts = {blank};
   }
@@ -137,7 +134,7 @@ Data pop(const TfNode& node) {
   const std::string name = "popped " + item.resource;
   Datum blank = item.parts.front();
   blank.parts.back() = Datum(Datum::Kind::blank, {});
-  return {resources_of(node).create(name, blank, true)};
+  return {node.resources().create(name, blank, true)};
 }
 
 Data close(const TfNode& /*node*/) { return {}; }

@@ -9,10 +9,8 @@
 namespace brz::tf {
 namespace {
 
-Resources& resources_of(const TfNode& node) { return node.scope().state().resources; }
-
 const Variable& variable_at(const TfNode& node, int64_t index) {
-  const Variable* variable = resources_of(node).find_variable(node.datum(index));
+  const Variable* variable = node.resources().find_variable(node.datum(index));
   if (variable == nullptr) {
     fail_invalid("{} is {}, but must be a variable", node.input_role(index),
                  describe(node.datum(index).kind));
@@ -27,12 +25,12 @@ Data declare(const TfNode& node) {
   Origin& origin = node.graph().origin;
   if (node.scope().state().has_devices && origin.group.empty())
     origin.group = origin.sources.front();
-  return {resources_of(node).declare({std::move(port), origin, node.op() != "VarHandleOp"})};
+  return {node.resources().declare({std::move(port), origin, node.op() != "VarHandleOp"})};
 }
 
 Value is_initialized(const TfNode& node) {
   if (node.datum(0).tensor) return scalar(node.graph(), DType::boolean, 1);
-  return resources_of(node).is_set(variable_at(node, 0));
+  return node.resources().is_set(variable_at(node, 0));
 }
 
 Value shape_of_variable(const TfNode& node) {
@@ -64,8 +62,7 @@ Value gather_nd(const TfNode& node) {
     each.push_back(take(indices, indices.rank() - 1, i));
   }
   if (!each.empty()) return gather(data, each, 0, false);
-  return broadcast_to(data,
-                      joined(sub_shape(indices.shape(), 0, indices.rank() - 1), data.shape()));
+  return broadcast_to(data, joined(outer_shape(indices), data.shape()));
 }
 
 /// `combine` is `copy` to replace the elements.
@@ -75,8 +72,7 @@ Data scatter_with(const TfNode& node) {
   const Value indices = has_whole_indices ? node.input(1) : unsqueeze(node.input(1), {-1});
   Value updates = node.input(2);
   if (!has_whole_indices && updates.rank() == 0 && data.rank() > 0) {
-    updates = broadcast_to(updates,
-                           joined(node.input(1).shape(), sub_shape(data.shape(), 1, data.rank())));
+    updates = broadcast_to(updates, joined(node.input(1).shape(), row_shape(data)));
   }
   if (combine == Op::sub) return assigned(node, scatter_nd(data, indices, -updates, Op::add));
   if (combine == Op::div) {
@@ -96,11 +92,11 @@ Data assign_slice(const TfNode& node) {
 
 Value read_variable(const TfNode& node, int64_t index) {
   if (const Value frozen = node.datum(index).tensor) return frozen;
-  return resources_of(node).read(variable_at(node, index));
+  return node.resources().read(variable_at(node, index));
 }
 
 void write_variable(const TfNode& node, int64_t index, Value value) {
-  resources_of(node).write(variable_at(node, index), value);
+  node.resources().write(variable_at(node, index), value);
 }
 
 Data updated_variable(const TfNode& node) {

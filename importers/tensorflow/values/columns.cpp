@@ -1,7 +1,5 @@
 #include "importers/tensorflow/values/columns.h"
 
-#include <algorithm>
-
 #include "formulas/formulas.h"
 #include "formulas/loops.h"
 #include "ir/analysis/contents.h"
@@ -187,7 +185,7 @@ Datum write_item(const Datum& column, const Size& count, Value position, Value i
   }
   const Value elements = first_part(before);
   const Value row = shape_value(graph, joined({elements.dim(0), item.rank()}, item.shape()));
-  return ragged(concat({elements, reshape(item, {element_count(item.shape())})}, 0),
+  return ragged(concat({elements, flattened(item)}, 0),
                 scatter(layout_of(before), row, {position}, 0, false),
                 common_shapes({*before.shape, shape}).front());
 }
@@ -238,7 +236,7 @@ Datum split_into_items(Value x, Value sizes) {
   for (Value& part : columns) part = unsqueeze(broadcast_to(part, sizes.shape()), {1});
   PartialShape items(x.shape().begin(), x.shape().end());
   items.front().reset();
-  return ragged(reshape(x, {element_count(x.shape())}), concat(columns, 1), std::move(items));
+  return ragged(flattened(x), concat(columns, 1), std::move(items));
 }
 
 Datum add_items(const Datum& a, const Datum& b, const Size& count) {

@@ -9,6 +9,11 @@ inline bool is_column(Datum::Kind kind) {
   return kind >= Datum::Kind::repeated && kind <= Datum::Kind::ragged;
 }
 
+/// Whether a datum or a form is a column of tensors, and not of the parts of other lists.
+bool is_plain_column(const auto& tree) {
+  return is_column(tree.kind) && tree.parts.front().kind == Datum::Kind::tensor;
+}
+
 /// Dense if the whole shape is known, and otherwise ragged.
 Datum blank_column(Graph& graph, DType dtype, const PartialShape& items, const Size& count);
 

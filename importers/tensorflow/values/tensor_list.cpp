@@ -4,6 +4,7 @@
 
 #include "formulas/formulas.h"
 #include "formulas/loops.h"
+#include "formulas/reductions.h"
 #include "importers/tensorflow/values/columns.h"
 #include "ir/analysis/contents.h"
 
@@ -14,10 +15,6 @@ using Kind = Datum::Kind;
 
 bool is_unwritten(const Datum& items) {
   return items.kind == Kind::nothing || items.kind == Kind::blank;
-}
-
-bool is_plain_column(const Datum& datum) {
-  return is_column(datum.kind) && datum.parts.front().kind == Kind::tensor;
 }
 
 /// `items` with each column of tensors replaced.
@@ -119,7 +116,7 @@ Value TensorList::checked(Value positions) const {
       is_stored ? items().parts[items().kind == Kind::dense ? 0 : 1].tensor.dim(0) : 0;
   const bool is_tight = room != 0 && known_contents(length()) == Shape{room};
   if (is_tight) return positions;
-  check(reduce((positions >= 0) & (positions < length()), Op::bit_and, all_axes(positions.rank())),
+  check(all_of((positions >= 0) & (positions < length())),
         "the position is out of range for the list");
   return positions;
 }
@@ -159,7 +156,7 @@ void TensorList::set(Value position, const Datum& item, bool adds) {
 }
 
 void TensorList::set_rows(Value positions, Value rows, bool adds) {
-  rows = with_shape(rows, joined(positions.shape(), sub_shape(rows.shape(), 1, rows.rank())));
+  rows = with_shape(rows, joined(positions.shape(), row_shape(rows)));
   const PartialShape shape(rows.shape().begin() + 1, rows.shape().end());
   const Size size = count();
   const bool are_first = positions.op() == Op::iota;

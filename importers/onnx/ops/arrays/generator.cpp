@@ -1,11 +1,9 @@
 // Ops that make a tensor from a few numbers.
-#include <cmath>
 #include <numbers>
 
 #include "formulas/formulas.h"
 #include "formulas/positions.h"
 #include "importers/common/ranges.h"
-#include "importers/onnx/ops/attribute_tensors.h"
 #include "importers/onnx/rules.h"
 
 namespace brz::onnx {
@@ -18,18 +16,18 @@ Tensor constant_value(const OnnxNode& node) {
   if (node.has("value_float")) {
     return Tensor::from_doubles(DType::f32, {}, {node.real("value_float")});
   }
-  if (node.has("value_ints")) return listed_tensor(node, "value_ints", DType::i64);
-  if (node.has("value_floats")) return listed_tensor(node, "value_floats", DType::f32);
+  if (node.has("value_ints")) return node.listed_tensor("value_ints", DType::i64);
+  if (node.has("value_floats")) return node.listed_tensor("value_floats", DType::f32);
   if (node.has("value_string"))
-    return listed_tensor(node, "value_string", DType::string).reshaped({});
-  if (node.has("value_strings")) return listed_tensor(node, "value_strings", DType::string);
+    return node.listed_tensor("value_string", DType::string).reshaped({});
+  if (node.has("value_strings")) return node.listed_tensor("value_strings", DType::string);
   fail_invalid("its value is missing");
 }
 
 Value constant_of_shape(const OnnxNode& node) {
   const Value fill = node.has("value") ? reshape(constant(node.graph(), node.tensor("value")), {})
                                        : scalar(node.graph(), DType::f32, 0);
-  return broadcast_to(fill, to_sizes(node.integer_inputs(0)));
+  return broadcast_to(fill, node.shape_input(0));
 }
 
 Value eye_like(const OnnxNode& node) {
@@ -79,7 +77,7 @@ Rules generator_rules() {
       {"HammingWindow", hamming_window},
       {"HannWindow", [](const OnnxNode& node) { return cosine_window(node, 0.5, 0.5, 0); }},
       {"OneHot", one_hot},
-      {"Range", [](const OnnxNode& node) { return range_of(node); }},
+      {"Range", range_of},
       {"Trilu", triangle},
   };
 }

@@ -4,7 +4,6 @@
 #include "formulas/formulas.h"
 #include "formulas/layouts.h"
 #include "formulas/positions.h"
-#include "importers/onnx/decisions.h"
 #include "importers/onnx/rules.h"
 
 namespace brz::onnx {
@@ -35,9 +34,7 @@ Value with_decided_length(const OnnxNode& node, Value tuples, int64_t longest) {
   if (tuples.dim(-1).is_constant()) return tuples;
   for (int64_t length = 1; length < longest; ++length) {
     const Value is_length = is_one_value(node.graph(), tuples.dim(-1) - length + 1);
-    const std::optional<bool> known = node.known_outcome(is_length);
-    if (!known) throw Undecided(is_length);
-    if (*known) return with_tuple_length(tuples, length);
+    if (node.decide(is_length)) return with_tuple_length(tuples, length);
   }
   return with_tuple_length(tuples, longest);
 }
@@ -107,7 +104,7 @@ Value nonzero_indices(const OnnxNode& node) {
 
 Value compress(const OnnxNode& node) {
   Value x = node.input(0);
-  if (!node.has("axis")) x = reshape(x, {element_count(x.shape())});
+  if (!node.has("axis")) x = flattened(x);
   const Value chosen = take(nonzero(node.input_of_rank(1, 1)), 0, 0);
   return gather(x, {chosen}, node.axis(0, x.rank()), false);
 }

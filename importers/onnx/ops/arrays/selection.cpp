@@ -15,8 +15,7 @@ Values top_elements(const OnnxNode& node) {
 }
 
 Values distinct_elements(const OnnxNode& node) {
-  const Value x = node.has("axis") ? node.input(0)
-                                   : reshape(node.input(0), {element_count(node.input(0).shape())});
+  const Value x = node.has("axis") ? node.input(0) : flattened(node.input(0));
   const int64_t axis = node.axis(0, x.rank());
   Values results = unique(move_axis(x, axis, 0), node.flag("sorted", true));
   results.front() = move_axis(results.front(), 0, axis);

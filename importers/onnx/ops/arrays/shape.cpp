@@ -84,10 +84,7 @@ Value squeeze_axes(const OnnxNode& node) {
   Ints axes = normalize_axes(node.axes(1).value_or(Ints()), x.rank());
   if (!axes.empty()) return squeeze(x, axes);
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    const Value is_one = is_one_value(node.graph(), x.dim(axis));
-    const std::optional<bool> known = node.known_outcome(is_one);
-    if (!known) throw Undecided(is_one);
-    if (*known) axes.push_back(axis);
+    if (node.decide(is_one_value(node.graph(), x.dim(axis)))) axes.push_back(axis);
   }
   return squeeze(x, axes);
 }
@@ -103,21 +100,17 @@ Value permute(const OnnxNode& node) {
   const Value x = node.input(0);
   Ints reversed = all_axes(x.rank());
   std::ranges::reverse(reversed);
-  const Ints permutation = normalize_axes(node.integers("perm", reversed), x.rank());
-  if (std::ssize(permutation) != x.rank()) {
-    fail_invalid("[{}] is not a permutation of the axes of {}", join(permutation), x.type());
-  }
-  return transpose(x, permutation);
+  return permute_axes(x, node.integers("perm", reversed));
 }
 
 Value expand(const OnnxNode& node) {
   const Value x = node.input(0);
-  return broadcast_to(x, broadcast_shapes(x.shape(), to_sizes(node.integer_inputs(1))));
+  return broadcast_to(x, broadcast_shapes(x.shape(), node.shape_input(1)));
 }
 
 Value tile_axes(const OnnxNode& node) {
   const Value x = node.input(0);
-  return tile(x, to_sizes(node.integer_inputs(1)));
+  return tile(x, node.shape_input(1));
 }
 
 /// The size on `other` of the first part that is not empty on `axis`. A size that the model

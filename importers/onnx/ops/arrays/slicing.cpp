@@ -29,7 +29,7 @@ Value slice_axes(const OnnxNode& node) {
 }
 
 Shape split_sizes(const OnnxNode& node, const Size& total) {
-  if (node.has_input(1)) return to_sizes(node.integer_inputs(1));
+  if (node.has_input(1)) return node.shape_input(1);
   if (node.has("split")) return to_sizes(to_integers(node.integers("split")));
   const int64_t parts = node.output_count();
   if (!node.has("num_outputs")) return Shape(parts, floor_div(total, parts));
@@ -81,7 +81,7 @@ Value pad_borders(const OnnxNode& node) {
 
 Value center_crop_pad(const OnnxNode& node) {
   Value x = node.input(0);
-  const Shape target = to_sizes(node.integer_inputs(1));
+  const Shape target = node.shape_input(1);
   const Ints axes = normalize_axes(node.integers("axes", all_axes(x.rank())), x.rank());
   if (target.size() != axes.size())
     fail_invalid("it has {} sizes for {} axes", target.size(), axes.size());

@@ -4,6 +4,7 @@
 
 #include "formulas/formulas.h"
 #include "formulas/numbers/elementary.h"
+#include "importers/common/elementwise.h"
 #include "importers/onnx/rules.h"
 
 namespace brz::onnx {
@@ -16,11 +17,6 @@ template <Activation activation>
 Value widened(const OnnxNode& node) {
   const Value x = node.input(0);
   return cast(activation(node, widen(x)), x.dtype());
-}
-
-template <Value (*function)(Value)>
-Value without_settings(const OnnxNode& /*node*/, Value x) {
-  return function(x);
 }
 
 template <Activation activation>
@@ -125,8 +121,8 @@ Rules activation_rules() {
       {"Selu", widened<selu>},
       {"Shrink", shrink},
       {"Softmax", over_axis<softmax>},
-      {"Softplus", widened<without_settings<softplus>>},
-      {"Softsign", widened<without_settings<softsign>>},
+      {"Softplus", of_one<softplus>},
+      {"Softsign", of_one<softsign>},
       {"SwiGLU", gated<swish>},
       {"Swish", widened<swish>},
       {"ThresholdedRelu", widened<thresholded_relu>},

@@ -4,6 +4,7 @@
 #include "formulas/formulas.h"
 #include "formulas/numbers/conversions.h"
 #include "formulas/reductions.h"
+#include "importers/common/elementwise.h"
 #include "importers/onnx/rules.h"
 #include "ir/narrow.h"
 
@@ -18,16 +19,7 @@ Value second_operand(const OnnxNode& node) {
   return unsqueeze(b, axes_between(b.rank(), rank - node.axis(0, rank)));
 }
 
-template <Op op>
-Value unary(const OnnxNode& node) {
-  return apply(op, node.input(0));
-}
-
-template <Op op>
-Value rounding(const OnnxNode& node) {
-  return is_integer(node.input(0).dtype()) ? node.input(0) : unary<op>(node);
-}
-
+/// Unlike the `binary` that formats share, it follows `axis`.
 template <Op op>
 Value binary(const OnnxNode& node) {
   return apply(op, node.input(0), second_operand(node));
@@ -58,8 +50,7 @@ Value float_to_integer_power(const OnnxNode& node, Value base, Value exponent) {
   const Value result = pow(base, rounded);
   const Value was_odd =
       not_equal(exponent & 1, 0) & (abs(rounded) >= std::ldexp(2, fraction_bits(base.dtype())));
-  const std::optional<Tensor> none_was_odd = node.try_evaluate(all_of(~was_odd));
-  if (none_was_odd && none_was_odd->int_at(0) != 0) return result;
+  if (node.try_decide(all_of(~was_odd)) == true) return result;
   const Value has_minus_sign = (base < 0) | (1 / base < 0);
   return select(was_odd & has_minus_sign, -result, result);
 }

@@ -12,7 +12,7 @@ namespace {
 Value key_of(const OnnxNode& node) {
   std::optional<uint64_t> seed;
   if (const AttributeProto* given = node.find_attribute("seed")) {
-    // Dropout's is an integer, and that of the others a float.
+    // Dropout's seed is an integer, and that of the other ops a float.
     seed = given->ints.empty() ? std::bit_cast<uint32_t>(node.real("seed")) : node.integer("seed");
   }
   return random_key(node.graph(), node.random_site(), seed);
@@ -74,9 +74,9 @@ Values dropout(const OnnxNode& node) {
   };
   if (!node.has_input(2)) return keep_all();
   const Value is_training = node.scalar_input(2);
-  const std::optional<Tensor> known = node.try_evaluate(is_training);
+  const std::optional<bool> known = node.try_decide(is_training);
   if (!known) return branch(is_training, drop_some, keep_all);
-  return known->int_at(0) != 0 ? drop_some() : keep_all();
+  return *known ? drop_some() : keep_all();
 }
 
 }  // namespace

@@ -96,8 +96,8 @@ Values window_positions(Graph& graph, const Shape& window, const Shape& places,
 
 Value columns_to_image(const OnnxNode& node) {
   const Value columns = widen(node.input_of_rank(0, 3));
-  const Shape image = to_sizes(node.integer_inputs(1));
-  const Shape block = to_sizes(node.integer_inputs(2));
+  const Shape image = node.shape_input(1);
+  const Shape block = node.shape_input(2);
   if (image.size() != block.size() || image.empty()) {
     fail_invalid("the image has {} axes, and a block has {}", image.size(), block.size());
   }
@@ -147,7 +147,7 @@ Value deformable_convolution(const OnnxNode& node) {
   const Value taps =
       transpose(reshape(weights, {weights.dim(0), weights.dim(1), samples[2]}), {2, 1, 0});
   Value y = reshape(conv(rows, taps, {}, node.integer("group", 1)),
-                    joined(joined({x.dim(0)}, places), {weights.dim(0)}));
+                    image_shape(x.dim(0), places, weights.dim(0)));
   if (node.has_input(3)) y = y + widen(node.input(3));
   return move_axis(cast(y, node.input(0).dtype()), -1, 1);
 }

@@ -128,7 +128,7 @@ Value max_unpool(const OnnxNode& node) {
     shape.push_back((x.dim(i) - 1) * pool.sliding.strides[i] + pool.window[i] -
                     pool.sliding.low[i] - pool.sliding.high[i]);
   }
-  if (node.has_input(2)) shape = to_sizes(node.integer_inputs(2));
+  if (node.has_input(2)) shape = node.shape_input(2);
   const Value zeros = full(node.graph(), {x.dtype(), {element_count(shape)}}, 0);
   return reshape(scatter(zeros, x, {node.input(1)}, 0, false), shape);
 }

@@ -5,6 +5,7 @@
 
 #include "formulas/formulas.h"
 #include "formulas/loops.h"
+#include "formulas/numbers/elementary.h"
 #include "importers/onnx/rules.h"
 
 namespace brz::onnx {
@@ -29,16 +30,14 @@ Activation activation_named(std::string name, Coefficients& alphas, Coefficients
   if (name == "sigmoid") return [](Value x) { return logistic(x); };
   if (name == "tanh") return [](Value x) { return tanh(x); };
   if (name == "relu") return [](Value x) { return maximum(x, 0); };
-  if (name == "softsign") return [](Value x) { return x / (1 + abs(x)); };
-  if (name == "softplus") return [](Value x) { return maximum(x, 0) + log1p(exp(-abs(x))); };
+  if (name == "softsign") return softsign;
+  if (name == "softplus") return softplus;
   if (name == "affine")
     return [a = alphas.next(1), b = betas.next(0)](Value x) { return x * a + b; };
-  if (name == "leakyrelu")
-    return [a = alphas.next(0.01F)](Value x) { return select(x < 0, x * a, x); };
+  if (name == "leakyrelu") return [a = alphas.next(0.01F)](Value x) { return leaky_relu(x, a); };
   if (name == "thresholdedrelu")
     return [a = alphas.next(1)](Value x) { return select(x > a, x, 0); };
-  if (name == "elu")
-    return [a = alphas.next(1)](Value x) { return select(x < 0, expm1(x) * a, x); };
+  if (name == "elu") return [a = alphas.next(1)](Value x) { return elu(x, a); };
   if (name == "scaledtanh")
     return [a = alphas.next(1), b = betas.next(1)](Value x) { return tanh(x * b) * a; };
   if (name == "hardsigmoid") {

@@ -47,9 +47,7 @@ bool is_given(const OnnxNode& node, int64_t index) {
 
 /// The size of a float scalar, rounded down: a constant where that is known.
 Size floored_size(const OnnxNode& node, Value size) {
-  const Value whole = cast(size, DType::i64);
-  const std::optional<Tensor> known = node.try_evaluate(whole);
-  return known ? Size(known->int_at(0)) : to_size(whole);
+  return node.evaluated_size(cast(size, DType::i64));
 }
 
 std::optional<double> known_number(const OnnxNode& node, Value scalar) {
@@ -117,7 +115,7 @@ void keep_aspect_ratio(const OnnxNode& node, std::vector<ResizedAxis>& resized, 
 
 std::vector<ResizedAxis> axes_from_sizes(const OnnxNode& node, const Ints& axes) {
   Graph& graph = node.graph();
-  const Shape sizes = to_sizes(node.integer_inputs(3));
+  const Shape sizes = node.shape_input(3);
   if (sizes.size() != axes.size())
     fail_invalid("it has {} sizes for {} axes", sizes.size(), axes.size());
   std::vector<ResizedAxis> resized;

@@ -2,6 +2,7 @@
 #include "formulas/images/sampling.h"
 
 #include "formulas/formulas.h"
+#include "formulas/images/windows.h"
 #include "importers/onnx/rules.h"
 
 namespace brz::onnx {
@@ -30,8 +31,7 @@ Value grid_sample(const OnnxNode& node) {
   const int64_t rank = image.rank() - 2;
   const DType dtype = is_float(image.dtype()) ? accumulator_dtype(image.dtype()) : DType::f64;
   const Value given = cast(node.input_of_rank(1, image.rank()), dtype);
-  const Value grid = with_shape(
-      given, joined(joined({image.dim(0)}, sub_shape(given.shape(), 1, rank + 1)), {rank}));
+  const Value grid = with_shape(given, image_shape(image.dim(0), space_of(given), rank));
   Values positions;
   for (int64_t i = 0; i < rank; ++i) {
     // The grid runs from -1 to 1, and lists the innermost axis first.
@@ -46,7 +46,7 @@ Value grid_sample(const OnnxNode& node) {
 }
 
 Value affine_grid(const OnnxNode& node) {
-  const Shape size = to_sizes(node.integer_inputs(1));
+  const Shape size = node.shape_input(1);
   const int64_t rank = std::ssize(size) - 2;
   if (rank < 1) fail_invalid("[{}] is not the size of a batch of images", join(size));
   const Value theta = widen(with_shape(node.input(0), {size[0], rank, rank + 1}));

@@ -89,11 +89,7 @@ Value squeeze_axes(const TfNode& node) {
 
 Value permute(const TfNode& node) {
   const Value x = node.input(0);
-  const Ints permutation = normalize_axes(node.constant_input(1).to_ints(), x.rank());
-  if (std::ssize(permutation) != x.rank()) {
-    fail_invalid("[{}] is not a permutation of the axes of {}", join(permutation), x.type());
-  }
-  return transpose(x, permutation);
+  return permute_axes(x, node.constant_input(1).to_ints());
 }
 
 Value broadcast_input(const TfNode& node) {

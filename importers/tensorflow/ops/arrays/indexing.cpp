@@ -3,6 +3,7 @@
 
 #include "formulas/formulas.h"
 #include "formulas/positions.h"
+#include "formulas/reductions.h"
 #include "importers/tensorflow/ops/arrays/array_ops.h"
 #include "importers/tensorflow/rules.h"
 
@@ -48,10 +49,6 @@ std::optional<Ints> inverse_of(const Ints& indices) {
   return std::ranges::count(inverse, -1) == 0 ? std::optional(inverse) : std::nullopt;
 }
 
-Value constant_vector(Graph& graph, DType dtype, const Ints& elements) {
-  return constant(graph, Tensor::from_ints(dtype, {std::ssize(elements)}, elements));
-}
-
 Value invert_permutation(const TfNode& node) {
   const Value x = node.input_of_rank(0, 1);
   if (const std::optional<Tensor> known = node.try_evaluate(x)) {
@@ -62,7 +59,7 @@ Value invert_permutation(const TfNode& node) {
   }
   const Value unset = full(node.graph(), x.type(), -1);
   const Value inverse = scatter(unset, iota(node.graph(), x.type(), 0), {x}, 0, false);
-  check(reduce(inverse >= 0, Op::bit_and, {0}), "the permutation holds a number twice");
+  check(all_of(inverse >= 0), "the permutation holds a number twice");
   return inverse;
 }
 
@@ -76,15 +73,13 @@ Value rows_for(Value indices, Value data) {
                  joined({element_count(indices.shape())}, row));
 }
 
-Value flat(Value x) { return reshape(x, {element_count(x.shape())}); }
-
 Value stitch(const TfNode& node) {
   Graph& graph = node.graph();
   const int64_t parts = node.input_count() / 2;
   Values index_parts;
   Values row_parts;
   for (int64_t i = 0; i < parts; ++i) {
-    index_parts.push_back(flat(node.input(i)));
+    index_parts.push_back(flattened(node.input(i)));
     row_parts.push_back(rows_for(node.input(i), node.input(parts + i)));
   }
   const Value indices = concat(index_parts, 0);
@@ -102,9 +97,9 @@ Value stitch(const TfNode& node) {
 
 Values partition(const TfNode& node) {
   const Value rows = rows_for(node.input(1), node.input(0));
-  const Value choices = flat(node.input(1));
+  const Value choices = flattened(node.input(1));
   const int64_t count = node.integer("num_partitions");
-  check(reduce((choices >= 0) & (choices < count), Op::bit_and, {0}),
+  check(all_of((choices >= 0) & (choices < count)),
         fmt::format("a partition is not between 0 and {}", count - 1));
   Values parts;
   for (int64_t i = 0; i < count; ++i) {
@@ -123,7 +118,7 @@ Value unravel_index(const TfNode& node) {
     coordinates[axis] = unsqueeze(apply(Op::rem, rest, size), {0});
     rest = rest / size;
   }
-  check(reduce(flat((node.input(0) >= 0) & equal(rest, 0)), Op::bit_and, {0}),
+  check(all_of(flattened((node.input(0) >= 0) & equal(rest, 0))),
         "an index is out of range for its sizes");
   return concat(coordinates, 0);
 }

@@ -23,7 +23,7 @@ Value nth_element(const TfNode& node) {
 /// Like `unique` in order of appearance, but a row with a NaN equals no other.
 Values distinct_rows(Value x) {
   if (!is_float(x.dtype())) return unique(x, false);
-  const Size width = element_count(sub_shape(x.shape(), 1, x.rank()));
+  const Size width = element_count(row_shape(x));
   const Value rows = cast(reshape(x, {x.dim(0), width}), DType::f64);
   const Value marks = select(reduce(is_nan(rows), Op::bit_or, {1}, true), index_along(rows, 0), -1);
   Values results = unique(concat({rows, cast(marks, DType::f64)}, 1), false);

@@ -33,7 +33,8 @@ Selection select_index(Graph& graph, const Size& dim, const Integer& index) {
   return {.count = 1, .listed = reshape(index.value(graph), {1})};
 }
 
-/// A bound beyond the end of the axis that the steps lead to, or with -1 come from.
+/// The bound that a slice leaves out: beyond the end of the axis that the steps lead to if `side`
+/// is 1, and beyond the end that they come from if it is -1.
 Integer open_bound(Graph& graph, const Integer& step, int64_t side) {
   const int64_t far = side * kMaxSymbolValue;
   if (step.known && step.known->is_constant()) return {step.known->constant() > 0 ? far : -far, {}};

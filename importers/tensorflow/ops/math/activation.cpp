@@ -1,6 +1,6 @@
 // What follows a layer's product: its bias, its activation function and simulated quantization.
 #include "formulas/numbers/elementary.h"
-#include "importers/tensorflow/ops/math/elementwise.h"
+#include "importers/common/elementwise.h"
 #include "importers/tensorflow/rules.h"
 
 namespace brz::tf {
@@ -11,12 +11,6 @@ int64_t channel_axis(const TfNode& node) {
   return node.choice("data_format", {"NHWC", "NCHW"}) == "NHWC" ? rank - 1 : 1;
 }
 
-Ints axes_but(int64_t axis, int64_t rank) {
-  Ints axes = all_axes(rank);
-  std::erase(axes, axis);
-  return axes;
-}
-
 Value add_bias(const TfNode& node) {
   const int64_t axis = channel_axis(node);
   const Value x = node.input(0);
@@ -24,7 +18,10 @@ Value add_bias(const TfNode& node) {
 }
 
 Value bias_gradient(const TfNode& node) {
-  return reduce(node.input(0), Op::add, axes_but(channel_axis(node), node.input(0).rank()));
+  const Value dy = node.input(0);
+  Ints axes = all_axes(dy.rank());
+  std::erase(axes, channel_axis(node));
+  return reduce(dy, Op::add, axes);
 }
 
 /// A product, so that a gradient that is not finite shows.

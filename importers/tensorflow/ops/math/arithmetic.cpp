@@ -3,7 +3,7 @@
 
 #include "formulas/numbers/conversions.h"
 #include "formulas/reductions.h"
-#include "importers/tensorflow/ops/math/elementwise.h"
+#include "importers/common/elementwise.h"
 #include "importers/tensorflow/rules.h"
 #include "ir/analysis/contents.h"
 #include "ir/string_ops.h"
@@ -107,11 +107,6 @@ Value squared_difference(Value x, Value y) { return square(x - y); }
 Value product_or_zero(Value x, Value y) { return unless_zero(y, x * y); }
 Value quotient_or_zero(Value x, Value y) { return unless_zero(y, x / y); }
 Value zero_or_quotient(Value x, Value y) { return unless_zero(x, x / y); }
-
-template <Op op>
-Value rounding(const TfNode& node) {
-  return is_integer(node.input(0).dtype()) ? node.input(0) : unary<op>(node);
-}
 
 Value clip(const TfNode& node) {
   const Value x = node.input(0);

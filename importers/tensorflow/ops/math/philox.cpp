@@ -50,8 +50,8 @@ Block blocks_for(const Philox& generator, const Type& type) {
 
 /// The first elements of a matrix.
 Value cut_to(const Type& type, Value rows) {
-  const Value flat = reshape(rows, {element_count(rows.shape())});
-  return cast(reshape(slice_axis(flat, 0, 0, element_count(type.shape)), type.shape), type.dtype);
+  const Value first = slice_axis(flattened(rows), 0, 0, element_count(type.shape));
+  return cast(reshape(first, type.shape), type.dtype);
 }
 
 /// The low bits are the fraction of a float from 1 to 2, which then loses its 1.

@@ -51,7 +51,7 @@ Value contract(const TfNode& node) {
 /// Gauss and Jordan's elimination, with the largest pivot of each column.
 Value solve(const TfNode& node, Value right) {
   const Size size = right.dim(-2);
-  const Shape square_shape = joined(sub_shape(right.shape(), 0, right.rank() - 1), {size});
+  const Shape square_shape = joined(outer_shape(right), {size});
   const Value left = transposed_if(node.flag("adjoint"), with_shape(node.input(0), square_shape));
   const Value system = widen(concat({left, right}, -1));
   const Value row = index_along(system, -2);

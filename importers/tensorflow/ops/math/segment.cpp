@@ -136,9 +136,7 @@ Value count_bins(const TfNode& node, Value numbers) {
   return reshape(is_binary ? cast(counts > 0, counts.dtype()) : counts, shape);
 }
 
-Value count_all_bins(const TfNode& node) {
-  return count_bins(node, reshape(node.input(0), {element_count(node.input(0).shape())}));
-}
+Value count_all_bins(const TfNode& node) { return count_bins(node, flattened(node.input(0))); }
 
 Value count_bins_by_row(const TfNode& node) {
   const Value numbers = node.input(0);
@@ -148,7 +146,7 @@ Value count_bins_by_row(const TfNode& node) {
 /// Values beyond the range count for the bin at that end.
 Value histogram(const TfNode& node) {
   Graph& graph = node.graph();
-  const Value values = reshape(node.input(0), {element_count(node.input(0).shape())});
+  const Value values = flattened(node.input(0));
   const Value range = with_shape(node.input(1), {2});
   const Value low = take(range, 0, 0);
   const Value high = take(range, 0, 1);

@@ -1,7 +1,7 @@
 // Exponential, trigonometric, hyperbolic and special functions.
 #include "formulas/numbers/elementary.h"
 #include "formulas/numbers/special_functions.h"
-#include "importers/tensorflow/ops/math/elementwise.h"
+#include "importers/common/elementwise.h"
 #include "importers/tensorflow/rules.h"
 
 namespace brz::tf {

@@ -7,12 +7,6 @@
 namespace brz::tf {
 namespace {
 
-int64_t rank_of(const TfNode& node) { return node.op().starts_with("Conv3D") ? 5 : 4; }
-
-Value image_input(const TfNode& node, int64_t index) {
-  return Format(node).channels_last(node.input_of_rank(index, rank_of(node)));
-}
-
 /// A convolution of an input and a filter of these shapes, with the channels last.
 struct Convolution {
   Windows windows;
@@ -35,10 +29,9 @@ struct Convolution {
     } else if (channels.is_constant() && members.is_constant() && members != 0) {
       groups = std::max<int64_t>(channels.constant() / members.constant(), 1);
     }
-    const Size excess = channels - weights[rank - 2] * groups;
-    require_nonnegative(node.graph(), min(excess, -excess),
-                        fmt::format("the input has {} channels, which do not fit the filter [{}]",
-                                    channels, join(filter)));
+    require_equal(node.graph(), channels, weights[rank - 2] * groups,
+                  fmt::format("the input has {} channels, which do not fit the filter [{}]",
+                              channels, join(filter)));
     result = image_shape(input.front(), windows.places, weights.back());
   }
 
@@ -61,7 +54,7 @@ Value convolve(const TfNode& node, Value x, Value filter) {
 
 Value convolution(const TfNode& node) {
   return Format(node).restored(
-      convolve(node, image_input(node, 0), node.input_of_rank(1, rank_of(node))));
+      convolve(node, image_input(node, 0), node.input_of_rank(1, image_rank(node))));
 }
 
 Value batched_convolution(const TfNode& node) {
@@ -76,31 +69,23 @@ Value batched_convolution(const TfNode& node) {
       reshape(x, joined({element_count(batch)}, sub_shape(x.shape(), batch_rank, x.rank())));
   const Format format(node);
   const Value y = format.restored(convolve(node, format.channels_last(images), filter));
-  return reshape(y, joined(batch, sub_shape(y.shape(), 1, y.rank())));
+  return reshape(y, joined(batch, row_shape(y)));
 }
 
 /// Some forms of a gradient take the tensor, and others only its sizes.
 Shape sizes_or_shape(const TfNode& node, int64_t index) {
-  return node.input(index).rank() == rank_of(node) ? node.input(index).shape()
-                                                   : node.shape_input(index);
-}
-
-Shape with_rank(const TfNode& node, int64_t index, Shape sizes) {
-  if (std::ssize(sizes) != rank_of(node)) {
-    fail_invalid("{} is [{}], but must be {} sizes", node.input_role(index), join(sizes),
-                 rank_of(node));
-  }
-  return sizes;
+  return node.input(index).rank() == image_rank(node) ? node.input(index).shape()
+                                                      : node.shape_input(index);
 }
 
 Value input_gradient(const TfNode& node) {
   const Format format(node);
-  const Value filter = node.input_of_rank(1, rank_of(node));
+  const Value filter = node.input_of_rank(1, image_rank(node));
   Value gradient = image_input(node, 2);
   Shape input = sizes_or_shape(node, 0);
-  input = input.size() == 2 && rank_of(node) == 4
+  input = input.size() == 2 && image_rank(node) == 4
               ? image_shape(gradient.dim(0), input, filter.dim(-2))
-              : format.channels_last(with_rank(node, 0, input));
+              : format.channels_last(with_image_rank(node, 0, input));
   const Convolution how(node, input, filter.shape());
   gradient = how.fitted(gradient);
 
@@ -114,7 +99,7 @@ Value input_gradient(const TfNode& node) {
 Value filter_gradient(const TfNode& node) {
   const Value x = image_input(node, 0);
   Value gradient = image_input(node, 2);
-  const Shape filter = with_rank(node, 1, sizes_or_shape(node, 1));
+  const Shape filter = with_image_rank(node, 1, sizes_or_shape(node, 1));
   const Convolution how(node, x.shape(), filter);
   gradient = how.fitted(gradient);
   const Value sums = conv_weights_gradient(x, gradient, how.windows, how.groups);

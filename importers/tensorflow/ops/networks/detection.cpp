@@ -4,6 +4,7 @@
 #include "formulas/formulas.h"
 #include "formulas/images/sampling.h"
 #include "importers/tensorflow/ops/networks/image.h"
+#include "importers/tensorflow/ops/networks/window.h"
 #include "importers/tensorflow/rules.h"
 
 namespace brz::tf {
@@ -74,10 +75,7 @@ Shape crop_size_of_gradient(const TfNode& node) {
 }
 
 Value crop_image_gradient(const TfNode& node) {
-  const Shape image = node.shape_input(3);
-  if (image.size() != 4) {
-    fail_invalid("{} is [{}], but must be 4 sizes", node.input_role(3), join(image));
-  }
+  const Shape image = with_image_rank(node, 3, node.shape_input(3));
   const Crops crops(node, 1, image, crop_size_of_gradient(node));
   return cast(sample_gradient(image, crops.gradient_inside(node), {crops.images}, crops.positions,
                               sampler_of(node)),
@@ -144,8 +142,7 @@ Values suppress_with_scores(const TfNode& node) {
   const std::string refusal =
       "soft non-max suppression is not supported\n  set soft_nms_sigma to 0";
   const Value is_hard = equal(node.scalar_input(5), 0);
-  const std::optional<Tensor> known = node.try_evaluate(is_hard);
-  if (known && known->int_at(0) == 0) fail_unsupported("{}", refusal);
+  if (node.try_decide(is_hard) == false) fail_unsupported("{}", refusal);
   check(is_hard, refusal);
   const Value kept = suppress(node);
   return {padded_to_most(node, kept), padded_to_most(node, pick(node.input(1), 0, kept)),

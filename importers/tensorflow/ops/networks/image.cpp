@@ -15,7 +15,7 @@ struct Hsv {
 
 Values three_channels(const TfNode& node) {
   const Value x = widen(node.input_of_min_rank(0, 1));
-  return cut_into(with_shape(x, joined(sub_shape(x.shape(), 0, x.rank() - 1), {3})), -1, {1, 1, 1});
+  return cut_into(with_shape(x, joined(outer_shape(x), {3})), -1, {1, 1, 1});
 }
 
 Value as_image(const TfNode& node, const Values& channels) {

@@ -7,7 +7,7 @@
 namespace brz::tf {
 namespace {
 
-Value image_input(const TfNode& node, int64_t index) {
+Value wide_image(const TfNode& node, int64_t index) {
   return widen(Format(node).channels_last(node.input_of_min_rank(index, 4)));
 }
 
@@ -23,9 +23,7 @@ Value as_result(const TfNode& node, Value y) {
 
 Ints pixel_axes(Value x) { return axes_between(0, x.rank() - 1); }
 
-Value pixel_count(Value x) {
-  return size_as(x.graph(), element_count(sub_shape(x.shape(), 0, x.rank() - 1)), x.dtype());
-}
+Value pixel_count(Value x) { return size_as(x.graph(), element_count(outer_shape(x)), x.dtype()); }
 
 Value inverse_deviation(const TfNode& node, Value variance) {
   return 1 / sqrt(variance + node.real("epsilon", 1e-4F));
@@ -54,7 +52,7 @@ Values norm_by_batch(const TfNode& node, Value x) {
 }
 
 Values batch_norm(const TfNode& node) {
-  const Value x = image_input(node, 0);
+  const Value x = wide_image(node, 0);
   Values results =
       node.flag("is_training", true) ? norm_by_batch(node, x) : norm_by_estimates(node, x);
   if (node.op().ends_with("V3")) results.push_back(scalar(node.graph(), x.dtype(), 0));
@@ -62,8 +60,8 @@ Values batch_norm(const TfNode& node) {
 }
 
 Values batch_norm_gradient(const TfNode& node) {
-  const Value x = image_input(node, 1);
-  Value gradient = with_shape(image_input(node, 0), x.shape());
+  const Value x = wide_image(node, 1);
+  Value gradient = with_shape(wide_image(node, 0), x.shape());
   const Value inverse = inverse_deviation(node, per_channel(node, 4, x));
   const Value standard = (x - per_channel(node, 3, x)) * inverse;
   const Value of_scale = reduce(gradient * standard, Op::add, pixel_axes(x));
@@ -77,7 +75,7 @@ Values batch_norm_gradient(const TfNode& node) {
 }
 
 Value global_batch_norm(const TfNode& node) {
-  const Value x = image_input(node, 0);
+  const Value x = wide_image(node, 0);
   Value scale = 1 / sqrt(per_channel(node, 2, x) + node.real("variance_epsilon"));
   if (node.flag("scale_after_normalization")) scale = scale * per_channel(node, 4, x);
   return as_result(node, (x - per_channel(node, 1, x)) * scale + per_channel(node, 3, x));
@@ -94,14 +92,14 @@ Value local_energy(const TfNode& node, Value x) {
 }
 
 Value local_response_norm(const TfNode& node) {
-  const Value x = image_input(node, 0);
+  const Value x = wide_image(node, 0);
   return as_result(node, x / pow(local_energy(node, x), node.real("beta", 0.5F)));
 }
 
 Value local_response_gradient(const TfNode& node) {
-  const Value x = image_input(node, 1);
-  const Value gradient = with_shape(image_input(node, 0), x.shape());
-  const Value y = with_shape(image_input(node, 2), x.shape());
+  const Value x = wide_image(node, 1);
+  const Value gradient = with_shape(wide_image(node, 0), x.shape());
+  const Value y = with_shape(wide_image(node, 2), x.shape());
   const Value energy = local_energy(node, x);
   const double beta = node.real("beta", 0.5F);
   const Value through_energy =

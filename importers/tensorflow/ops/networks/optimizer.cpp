@@ -56,19 +56,15 @@ Values rms_prop(const TfNode& /*node*/, const Values& old, const Values& in) {
   return {old[0] - step, mean_square, step};
 }
 
-struct Update {
-  Formula formula;
-  int64_t variables;
-  int64_t others;    // without the indices of a sparse update, which follow its gradient
-  int64_t gradient;  // among the others
-};
-
-Data apply_update(const TfNode& node, const Update& update) {
+/// `other_count` leaves out the indices of a sparse update, which follow its gradient.
+/// `gradient_position` is among the other inputs.
+Data apply_update(const TfNode& node, Formula formula, int64_t variable_count, int64_t other_count,
+                  int64_t gradient_position) {
   const bool is_sparse = node.op().find("Sparse") != std::string_view::npos;
-  const int64_t gradient = update.variables + update.gradient;
+  const int64_t gradient = variable_count + gradient_position;
   Values whole;
   // The variable comes last, as it decides the device.
-  for (int64_t i = update.variables; i-- > 0;) whole.insert(whole.begin(), read_variable(node, i));
+  for (int64_t i = variable_count; i-- > 0;) whole.insert(whole.begin(), read_variable(node, i));
   const Value indices = is_sparse ? node.input_of_rank(gradient + 1, 1) : Value();
   Values old;
   for (const Value variable : whole) {
@@ -76,23 +72,23 @@ Data apply_update(const TfNode& node, const Update& update) {
     old.push_back(widen(is_sparse ? pick(same, 0, indices) : same));
   }
   Values others;
-  for (int64_t i = update.variables; std::ssize(others) < update.others; ++i) {
+  for (int64_t i = variable_count; std::ssize(others) < other_count; ++i) {
     if (is_sparse && i == gradient + 1) continue;
     others.push_back(widen(i == gradient ? with_shape(node.input(i), old.front().shape())
                                          : node.scalar_input(i)));
   }
-  Values next = update.formula(node, old, others);
-  for (int64_t i = 0; i < update.variables; ++i) {
+  Values next = formula(node, old, others);
+  for (int64_t i = 0; i < variable_count; ++i) {
     next[i] = cast(next[i], whole[i].dtype());
     if (is_sparse) next[i] = scatter(whole[i], next[i], {indices}, 0, false);
   }
-  for (int64_t i = 0; i < update.variables; ++i) write_variable(node, i, next[i]);
+  for (int64_t i = 0; i < variable_count; ++i) write_variable(node, i, next[i]);
   return updated_variable(node);
 }
 
 template <Formula formula, int variables, int others, int gradient>
 Data update(const TfNode& node) {
-  return apply_update(node, {formula, variables, others, gradient});
+  return apply_update(node, formula, variables, others, gradient);
 }
 
 }  // namespace

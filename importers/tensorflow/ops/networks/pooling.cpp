@@ -6,21 +6,13 @@
 namespace brz::tf {
 namespace {
 
-int64_t rank_of(const TfNode& node) {
-  return node.op().find("3D") == std::string_view::npos ? 4 : 5;
-}
-
-Value image_input(const TfNode& node, int64_t index) {
-  return Format(node).channels_last(node.input_of_rank(index, rank_of(node)));
-}
-
 /// `ksize` or `strides`, which the V2 ops take as their last two inputs.
 Ints setting(const TfNode& node, std::string_view name) {
   const Ints list =
       node.op().ends_with("V2")
           ? node.constant_input(node.input_count() - (name == "ksize" ? 2 : 1)).to_ints()
           : node.integers(name);
-  return per_axis(node, name, list, rank_of(node));
+  return per_axis(node, name, list, image_rank(node));
 }
 
 Windows pool_windows(const TfNode& node, const Shape& space) {
@@ -54,7 +46,7 @@ Value max_over_channels(Value x, const Ints& window, const Ints& strides) {
         join(window), join(strides));
   }
   const Shape split = {floor_div(x.dim(-1), window.back()), window.back()};
-  return reduce(reshape(x, joined(sub_shape(x.shape(), 0, x.rank() - 1), split)), Op::max, {-1});
+  return reduce(reshape(x, joined(outer_shape(x), split)), Op::max, {-1});
 }
 
 Value max_pool(const TfNode& node) {
@@ -151,13 +143,8 @@ Value average_pool(const TfNode& node) {
 
 Value average_pool_gradient(const TfNode& node) {
   const Format format(node);
-  const Shape sizes = node.shape_input(0);
-  if (std::ssize(sizes) != rank_of(node)) {
-    fail_invalid("{} is [{}], but must be {} sizes", node.input_role(0), join(sizes),
-                 rank_of(node));
-  }
-  const Shape image = format.channels_last(sizes);
-  const Windows windows = pool_windows(node, sub_shape(image, 1, rank_of(node) - 1));
+  const Shape image = format.channels_last(with_image_rank(node, 0, node.shape_input(0)));
+  const Windows windows = pool_windows(node, sub_shape(image, 1, image_rank(node) - 1));
   const Value gradient = widen(pooled_input(node, 1, image, windows));
   const Value shares = gradient / window_counts(node.graph(), windows, gradient.dtype());
   const Value sums = windows.sum_over_covers(

@@ -117,11 +117,10 @@ AxisTaps kernel_taps(const Axis& axis) {
   const Value reach = stretch * kernel_radius(kernel);
   const Value span =
       cast(clamp(apply(Op::ceil, reach) * 2 + 1, 1, axis.number(axis.from)), DType::i64);
-  const std::optional<Tensor> known = node.try_evaluate(span);
 
   const Value center = unfused_sum((axis.outputs() + 0.5) * step, -step * setting(3));
-  const Value pixels = maximum(apply(Op::ceil, center - reach - 0.5), 0) +
-                       axis.taps(known ? Size(known->int_at(0)) : to_size(span));
+  const Value pixels =
+      maximum(apply(Op::ceil, center - reach - 0.5), 0) + axis.taps(node.evaluated_size(span));
   const Value distance = abs((pixels + 0.5 - center) * (1 / stretch));
   const Value size = axis.number(axis.from);
   const Value counts =
@@ -180,8 +179,8 @@ Value resize_gradient(const TfNode& node) {
       split.insert(split.begin() + i, axis.from);
       gradient = reduce(reshape(gradient, split), Op::add, {i + 1});
     } else {
-      const auto try_evaluate = [&](Value value) { return node.try_evaluate(value); };
-      gradient = taps_of(axis).transposed(axis.from, try_evaluate).apply(gradient, i);
+      const auto as_size = [&](Value value) { return node.evaluated_size(value); };
+      gradient = taps_of(axis).transposed(axis.from, as_size).apply(gradient, i);
     }
   }
   return cast(gradient, node.input(has_image ? 1 : 0).dtype());

@@ -44,6 +44,20 @@ Shape Format::channels_last(Shape list) const {
   return list;
 }
 
+int64_t image_rank(const TfNode& node) {
+  return node.op().find("3D") == std::string_view::npos ? 4 : 5;
+}
+
+Value image_input(const TfNode& node, int64_t index) {
+  return Format(node).channels_last(node.input_of_rank(index, image_rank(node)));
+}
+
+Shape with_image_rank(const TfNode& node, int64_t index, Shape sizes) {
+  if (std::ssize(sizes) == image_rank(node)) return sizes;
+  fail_invalid("{} is [{}], but must be {} sizes", node.input_role(index), join(sizes),
+               image_rank(node));
+}
+
 Ints per_axis(const TfNode& node, std::string_view name, const Ints& list, int64_t rank) {
   if (std::ssize(list) != rank || !are_within(list, 1)) {
     fail_invalid("'{}' is [{}], but must be {} positive numbers", name, join(list), rank);
@@ -80,10 +94,6 @@ Windows windows_of(const TfNode& node, const Shape& space, const Shape& window, 
         fmt::format("the window [{}] is larger than the image [{}]", join(window), join(space)));
   }
   return {window, sliding, space, places};
-}
-
-Shape image_shape(const Size& batch, const Shape& space, const Size& channels) {
-  return joined(joined({batch}, space), {channels});
 }
 
 }  // namespace brz::tf

@@ -21,6 +21,13 @@ class Format {
   bool channels_first_;
 };
 
+/// 5 for an op with "3D" in its name, and otherwise 4.
+int64_t image_rank(const TfNode& node);
+/// An input of that rank, with its channels last.
+Value image_input(const TfNode& node, int64_t index);
+/// `sizes`, which came from this input. Throws unless there are `image_rank` of them.
+Shape with_image_rank(const TfNode& node, int64_t index, Shape sizes);
+
 /// A list with a positive entry for each of `rank` axes, with the channels' last.
 Ints per_axis(const TfNode& node, std::string_view name, const Ints& list, int64_t rank);
 
@@ -33,8 +40,5 @@ Ints spatial_attribute(const TfNode& node, std::string_view name, int64_t rank);
 /// Follows `padding` and `explicit_paddings`.
 Windows windows_of(const TfNode& node, const Shape& space, const Shape& window, const Ints& strides,
                    const Ints& dilations);
-
-/// `[n, space..., c]`.
-Shape image_shape(const Size& batch, const Shape& space, const Size& channels);
 
 }  // namespace brz::tf
