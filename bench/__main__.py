@@ -18,6 +18,7 @@ from bench.engines import (
     PEERS,
     REFERENCE,
 )
+from bench.fixed_sizes import fixed_sizes_table
 from bench.limits import measure_limits
 from bench.measure import Comparison, add_timing_arguments, measure, positive
 from bench.scaling import print_scaling
@@ -57,6 +58,7 @@ def parse_arguments() -> argparse.Namespace:
         help="only time compiling of generated graphs; default: 1000 10000 100000",
     )
     add("--startup", action="store_true", help="only time the first result, on the most threads")
+    add("--fixed-sizes", action="store_true", help="only time dynamic axes beside fixed ones")
     return parser.parse_args()
 
 
@@ -87,6 +89,10 @@ def main() -> int:
         list(process.map(cost_of, dict.fromkeys(workloads + twins)))
     if arguments.startup:
         print(startup_table(workloads, most, arguments.rounds), end="")
+        return 0
+
+    if arguments.fixed_sizes:
+        print(fixed_sizes_table(workloads, most, arguments.rounds, arguments.seconds), end="")
         return 0
 
     limits = {threads: measure_limits(threads) for threads in arguments.threads}

@@ -72,6 +72,28 @@ def _braze(mode: str) -> Loader:
     return load
 
 
+def _braze_with_fixed_sizes() -> Loader:
+    import onnx
+
+    import braze
+
+    def load(job: Job) -> Call:
+        dims = {
+            axis.dim_param: size
+            for port in onnx.load(job.model).graph.input
+            for axis, size in zip(
+                port.type.tensor_type.shape.dim, job.inputs[port.name].shape, strict=True
+            )
+            if axis.dim_param
+        }
+        session = braze.Session(
+            job.model, dims=dims, fallback=False, device="cpu", threads=job.threads, cache=False
+        )
+        return partial(session.run, None, job.inputs)
+
+    return load
+
+
 def _baseline() -> Loader:
     sys.path.insert(0, os.environ[BASELINE_VARIABLE])
     return _braze("jit")
@@ -149,6 +171,8 @@ def _braze_from_tensorflow() -> Loader:
 
 
 BRAZE = "braze"
+# Braze, told the sizes of the inputs before it compiles.
+FIXED = "fixed-sizes"
 # Another build of Braze, whose Python package is in the folder that the variable names.
 BASELINE = "baseline"
 BASELINE_VARIABLE = "BRAZE_BENCH_BASELINE"
@@ -162,6 +186,7 @@ ONNX_ENGINES: dict[str, Callable[[], Loader]] = {
     REFERENCE: _onnxruntime,
     "openvino": _openvino,
     BRAZE: partial(_braze, "jit"),
+    FIXED: _braze_with_fixed_sizes,
     "interpreter": partial(_braze, "interpret"),
     "xla": _xla,
     "inductor": _inductor,

@@ -7,7 +7,7 @@ from bench.cost import cost_of
 from bench.engines import ARRAY_COMPILERS, BASELINE, BRAZE, PEERS, REFERENCE
 from bench.limits import Limits
 from bench.measure import Comparison
-from bench.workloads import GROUPS, LARGE_NETWORKS, OTHERS, Workload
+from bench.workloads import DYNAMIC, GROUPS, LARGE_NETWORKS, OTHERS, Workload
 
 # So that one large gain cannot hide several losses.
 LARGEST_COUNTED_GAIN = 3.0
@@ -83,6 +83,7 @@ def summary(comparisons: Sequence[Comparison]) -> Iterator[str]:
 
     yield from mean("Main workloads", GROUPS["main"])
     yield from mean("Large networks", LARGE_NETWORKS)
+    yield from mean("With dynamic axes", DYNAMIC)
     yield from mean(
         f"Others, no gain above {LARGEST_COUNTED_GAIN:.0f}x", OTHERS, LARGEST_COUNTED_GAIN
     )

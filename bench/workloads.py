@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench.models import formulas, keras_networks, networks
+from bench.models import dynamic, formulas, keras_networks, networks
 from bench.models.files import Inputs, cached, normal, quantize
 from bench.models.networks import own_module, torchvision_model
 from bench.models.pretrained import minilm_inputs
@@ -23,6 +23,8 @@ class Workload:
     twin: str | None = None
     """The workload whose time in Braze this one's is set against."""
     suffix: str = ".onnx"
+    other_inputs: Callable[[], Inputs] | None = None
+    """For a model with dynamic axes: far smaller inputs, or far larger ones."""
 
     def model(self) -> Path:
         return cached(
@@ -135,9 +137,54 @@ OTHERS = [
         partial(minilm_inputs, 7, 23),
     ),
 ]
+DYNAMIC = [
+    Workload(
+        "wav2vec2",
+        "wav2vec2, 6 layers, 3 s",
+        dynamic.wav2vec2,
+        _shaped(1, 48000),
+        other_inputs=_shaped(1, 8000),
+    ),
+    Workload(
+        "deeplab",
+        "DeepLabv3 on MobileNetV3, 1x3x257x257",
+        dynamic.deeplab,
+        _shaped(1, 3, 257, 257),
+        other_inputs=_shaped(1, 3, 720, 1280),
+    ),
+    Workload(
+        "detector",
+        "YOLO-like detector with NMS, 1x3x640x640",
+        dynamic.detector,
+        _shaped(1, 3, 640, 640),
+        other_inputs=_shaped(1, 3, 192, 256),
+    ),
+    Workload(
+        "diffusion",
+        "Diffusion U-Net, 2x4x64x64",
+        dynamic.diffusion,
+        partial(dynamic.diffusion_inputs, 2, 64),
+        other_inputs=partial(dynamic.diffusion_inputs, 1, 16),
+    ),
+    Workload(
+        "whisper",
+        "Whisper-tiny's encoder, 30 s",
+        dynamic.whisper_encoder,
+        _shaped(1, 80, 3000),
+        other_inputs=_shaped(3, 80, 3000),
+    ),
+    Workload(
+        "bert",
+        "BERT-small, 8x384",
+        dynamic.bert,
+        partial(minilm_inputs, 8, 384),
+        other_inputs=partial(minilm_inputs, 1, 9),
+    ),
+]
 
 GROUPS = {
     "main": LARGE_NETWORKS + SMALL_NETWORKS + FORMULAS,
+    "dynamic": DYNAMIC,
     "special": SPECIAL,
     "others": OTHERS,
 }
