@@ -85,7 +85,7 @@ Value as_reduction(Value left, Value right, const ProductShape& shape, DType sum
   return is_float(sum_dtype) ? sums + 0 : sums;
 }
 
-/// A row that is read again and again is worth laying out plainly first.
+/// Stores a strided row before it is broadcast, since it will be read again and again.
 Value pack_broadcast(const Node& node) {
   constexpr int64_t kManyReads = 8;
   constexpr int64_t kLongRow = 64;

@@ -70,36 +70,28 @@ std::vector<Tensor> evaluate_node(const Node& node, std::span<const Tensor> oper
 
 std::vector<Tensor> interpret_region(const Region& region, std::span<const Tensor> arguments,
                                      Bindings& sizes, RunContext& context) {
-  const auto plan = interpreter::plan_region(region, {}, /*runs_once=*/true);
-  interpreter::Walker walker(*plan, sizes, context);
+  const auto planned = interpreter::plan_region(region, {}, /*runs_once=*/true);
+  interpreter::Walker walker(*planned, sizes, context);
   for (size_t i = 0; i < arguments.size(); ++i) walker.set_argument(i, arguments[i]);
   return walker.run();
 }
 
-struct Interpreter::Plan {
-  const Graph& graph;
-  std::unique_ptr<interpreter::PlannedRegion> plan;
-};
-
 Interpreter::Interpreter(const Graph& graph, std::span<const Node* const> order)
-    : plan_(new Plan{graph, interpreter::plan_region(graph.body, {}, /*runs_once=*/false, order)}) {
-}
+    : graph_(graph), body_(interpreter::plan_region(graph.body, {}, /*runs_once=*/false, order)) {}
 
 Interpreter::~Interpreter() = default;
 
-interpreter::PlannedRegion& Interpreter::plan() const { return *plan_->plan; }
-
 void Interpreter::prepare(RunContext& context) const {
   Bindings sizes;
-  interpreter::Walker(*plan_->plan, sizes, context).prepare();
+  interpreter::Walker(*body_, sizes, context).prepare();
 }
 
 std::vector<Tensor> Interpreter::run(
     std::span<const Tensor> inputs, RunContext& context,
     const std::function<void(interpreter::Walker&)>& run_body) const {
-  Bindings sizes = bind_inputs(plan_->graph, inputs);
+  Bindings sizes = bind_inputs(graph_, inputs);
   RunTexts texts(context);
-  interpreter::Walker walker(*plan_->plan, sizes, context);
+  interpreter::Walker walker(*body_, sizes, context);
   for (size_t i = 0; i < inputs.size(); ++i) walker.set_argument(i, *texts.admit(inputs[i]));
   if (run_body) {
     walker.prepare();

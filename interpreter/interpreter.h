@@ -96,7 +96,7 @@ class Interpreter {
   explicit Interpreter(const Graph& graph, std::span<const Node* const> order = {});
   ~Interpreter();
 
-  interpreter::PlannedRegion& plan() const;
+  interpreter::PlannedRegion& planned_body() const { return *body_; }
 
   /// Computes now what the graph's body would keep from its first run.
   void prepare(RunContext& context) const;
@@ -107,8 +107,8 @@ class Interpreter {
                           const std::function<void(interpreter::Walker&)>& run_body = {}) const;
 
  private:
-  struct Plan;
-  std::unique_ptr<Plan> plan_;
+  const Graph& graph_;
+  std::unique_ptr<interpreter::PlannedRegion> body_;
 };
 
 /// Runs `graph` once on this thread.

@@ -14,7 +14,8 @@ namespace {
 
 class Planner {
  public:
-  Planner(PlannedRegion& plan, NodeSet invariant) : plan_(plan), invariant_(std::move(invariant)) {}
+  Planner(PlannedRegion& planned, NodeSet invariant)
+      : planned_(planned), invariant_(std::move(invariant)) {}
 
   void plan(const Region& region, std::span<const Place> arguments,
             std::span<const Node* const> order) {
@@ -22,7 +23,7 @@ class Planner {
       if (arguments[i].kept != nullptr) places_[region.parameters[i]->result()] = arguments[i];
     }
     find_kept_values(region);
-    plan_block(region, plan_.body, order);
+    plan_block(region, planned_.body, order);
   }
 
  private:
@@ -31,12 +32,12 @@ class Planner {
     NodeSet local;
     const auto keep = [&](Value value) {
       if (invariant_.contains(value.node) && !places_.contains(value)) {
-        places_[value] = {.kept = &plan_.kept.emplace_back()};
+        places_[value] = {.kept = &planned_.kept.emplace_back()};
       }
     };
     for (const auto& node : region.nodes) {
       if (node->op == Op::constant) {
-        Kept& kept = plan_.kept.emplace_back();
+        Kept& kept = planned_.kept.emplace_back();
         kept.tensor = node->tensor();
         places_[node->result()] = {.kept = &kept};
         continue;
@@ -53,14 +54,14 @@ class Planner {
   }
 
   Place define(Value value) {
-    const auto [entry, is_new] = places_.try_emplace(value, Place{.slot = plan_.slots});
-    if (is_new) ++plan_.slots;
+    const auto [entry, is_new] = places_.try_emplace(value, Place{.slot = planned_.slots});
+    if (is_new) ++planned_.slots;
     return entry->second;
   }
 
   void plan_block(const Region& region, Block& block, std::span<const Node* const> order = {}) {
     block.region = &region;
-    const int first_slot = first_slots_[&block] = plan_.slots;
+    const int first_slot = first_slots_[&block] = planned_.slots;
     for (const auto& node : region.parameters) block.parameters.push_back(define(node->result()));
     for (size_t i = 0; i < region.nodes.size(); ++i) {
       const Node* node = order.empty() ? region.nodes[i].get() : order[i];
@@ -137,7 +138,7 @@ class Planner {
     }
   }
 
-  PlannedRegion& plan_;
+  PlannedRegion& planned_;
   NodeSet invariant_;
   std::unordered_map<Value, Place> places_;
   std::unordered_map<const Block*, int> first_slots_;
@@ -176,12 +177,12 @@ void align_operands(const Block& block) {
 
 }  // namespace
 
-void align_kept_values(PlannedRegion& plan) { align_operands(plan.body); }
+void align_kept_values(PlannedRegion& planned) { align_operands(planned.body); }
 
-std::vector<Tensor> tensors_read_after_preparing(const PlannedRegion& plan) {
+std::vector<Tensor> tensors_read_after_preparing(const PlannedRegion& planned) {
   std::vector<Tensor> tensors;
-  list_kept(plan.body.steps, tensors);
-  list_kept(plan.body.results, tensors);
+  list_kept(planned.body.steps, tensors);
+  list_kept(planned.body.results, tensors);
   return tensors;
 }
 
@@ -205,10 +206,10 @@ std::unique_ptr<PlannedRegion> plan_region(const Region& region, std::span<const
     }
     find_invariant_nodes(region, invariant);
   }
-  auto plan = std::make_unique<PlannedRegion>();
-  plan->runs_once = runs_once;
-  Planner(*plan, std::move(invariant)).plan(region, arguments, order);
-  return plan;
+  auto planned = std::make_unique<PlannedRegion>();
+  planned->runs_once = runs_once;
+  Planner(*planned, std::move(invariant)).plan(region, arguments, order);
+  return planned;
 }
 
 }  // namespace brz::interpreter

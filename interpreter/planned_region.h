@@ -52,7 +52,7 @@ struct PlannedRegion;
 /// The region of a composite, `fusion` or `cluster`, which is planned only if it is interpreted.
 struct Callee {
   Once planning;
-  std::unique_ptr<PlannedRegion> plan;
+  std::unique_ptr<PlannedRegion> planned;
 };
 
 struct Step {
@@ -91,18 +91,18 @@ struct PlannedRegion {
   std::deque<Kept> kept;
 };
 
-/// `arguments` has the place of each parameter's value in the calling plan: a parameter shares a
-/// kept one. A plan that `runs_once` keeps nothing but its constants. `order` is the region's
+/// `arguments` has the place of each parameter's value in the calling region: a parameter shares a
+/// kept one. A region that `runs_once` keeps nothing but its constants. `order` is the region's
 /// nodes in the order of their steps, if that is not their own.
 std::unique_ptr<PlannedRegion> plan_region(const Region& region, std::span<const Place> arguments,
                                            bool runs_once, std::span<const Node* const> order = {});
 
 /// Replaces each kept value that kernels would have to copy for its alignment by that copy, so that
-/// the original is not needed as well. For a prepared plan that no thread is running yet.
-void align_kept_values(PlannedRegion& plan);
+/// the original is not needed as well. For a prepared region that no thread is running yet.
+void align_kept_values(PlannedRegion& planned);
 
 /// The constants and kept values that runs may read, once the body's invariant steps have run.
-std::vector<Tensor> tensors_read_after_preparing(const PlannedRegion& plan);
+std::vector<Tensor> tensors_read_after_preparing(const PlannedRegion& planned);
 
 /// Appends the slots that `step` or its blocks read, and -1 for each kept value.
 void list_reads(const Step& step, std::vector<int>& slots);

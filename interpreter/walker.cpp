@@ -21,7 +21,7 @@ bool is_true(const Tensor& condition) { return *condition.data() != std::byte{0}
 }  // namespace
 
 void Walker::set_argument(size_t position, const Tensor& value) {
-  const Place place = plan_.body.parameters[position];
+  const Place place = planned_.body.parameters[position];
   if (place.kept == nullptr) slots_[place.slot].borrowed = &value;
 }
 
@@ -56,7 +56,7 @@ std::vector<Tensor> Walker::run_block(Block& block) {
 }
 
 void Walker::run_steps(std::span<const Step> steps) {
-  for (const Step& step : steps) run_step(step, plan_.runs_once);
+  for (const Step& step : steps) run_step(step, planned_.runs_once);
 }
 
 std::vector<Tensor> Walker::take_results(const Block& block) {
@@ -184,12 +184,12 @@ std::vector<Tensor> Walker::run_callee(const Step& step, bool runs_once) {
   }
   Callee& callee = *step.callee;
   const Region& region = node.regions.front();
-  callee.planning.run([&] { callee.plan = plan_region(region, step.operands, runs_once); });
-  Walker walker(*callee.plan, sizes_, context_);
+  callee.planning.run([&] { callee.planned = plan_region(region, step.operands, runs_once); });
+  Walker walker(*callee.planned, sizes_, context_);
   for (const int i : step.varying) walker.set_argument(i, *operands_[i]);
   for (const int i : step.last_reads) {
     if (Tensor* operand = expiring_operand(step, i))
-      walker.slots_[callee.plan->body.parameters[i].slot] = {.owned = std::move(*operand)};
+      walker.slots_[callee.planned->body.parameters[i].slot] = {.owned = std::move(*operand)};
   }
   return walker.run();
 }

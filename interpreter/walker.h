@@ -1,4 +1,4 @@
-// Runs a planned plan.
+// Steps through a planned region.
 #pragma once
 
 #include <span>
@@ -10,17 +10,17 @@
 
 namespace brz::interpreter {
 
-/// The values of one call of a plan.
+/// The values of one run of a region.
 class Walker {
  public:
-  Walker(PlannedRegion& plan, Bindings& sizes, RunContext& context)
-      : plan_(plan), sizes_(sizes), context_(context), slots_(plan.slots) {}
+  Walker(PlannedRegion& planned, Bindings& sizes, RunContext& context)
+      : planned_(planned), sizes_(sizes), context_(context), slots_(planned.slots) {}
 
   /// `value` must outlive the walker.
   void set_argument(size_t position, const Tensor& value);
   /// Computes the body's kept values, if no earlier call has.
-  void prepare() { prepare(plan_.body); }
-  std::vector<Tensor> run() { return run_block(plan_.body); }
+  void prepare() { prepare(planned_.body); }
+  std::vector<Tensor> run() { return run_block(planned_.body); }
 
   // For a caller that goes through the body's steps by itself, after `prepare`.
   void run_steps(std::span<const Step> steps);
@@ -28,7 +28,7 @@ class Walker {
   void write(Place place, Tensor value);
   void drop(std::span<const int> slots);
   Bindings& sizes() const { return sizes_; }
-  std::vector<Tensor> take_results() { return take_results(plan_.body); }
+  std::vector<Tensor> take_results() { return take_results(planned_.body); }
 
  private:
   /// It holds a tensor of its own, or points at the caller's.
@@ -54,7 +54,7 @@ class Walker {
   void point_at_operands(const Step& step);
   const Tensor* spare_operand(const Step& step) const;
 
-  PlannedRegion& plan_;
+  PlannedRegion& planned_;
   Bindings& sizes_;
   RunContext& context_;
   std::vector<Slot> slots_;

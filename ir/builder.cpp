@@ -151,6 +151,8 @@ Value reshape(Value x, Shape shape) {
   return add_value(Op::reshape, {x}, {}, {{x.dtype(), std::move(shape)}});
 }
 
+Value stored(Value x) { return add_value(Op::copy, {x}); }
+
 Value unsqueeze(Value x, const Ints& axes) {
   Shape shape = x.shape();
   for (const int64_t axis : sorted_axes(axes, x.rank() + std::ssize(axes))) {

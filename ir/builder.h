@@ -82,6 +82,8 @@ inline Value logistic(Value x) { return apply(Op::logistic, x); }
 // Re-indexing.
 /// This also requires that one size equals another: the element counts are compared at run time.
 Value reshape(Value x, Shape shape);
+/// `x`, laid out in memory: no rewrite or fusion looks through it.
+Value stored(Value x);
 /// Inserts axes of size 1 at these positions of the result.
 Value unsqueeze(Value x, const Ints& axes);
 Value squeeze(Value x, const Ints& axes);

@@ -35,7 +35,7 @@ std::vector<std::pair<Op, OpInfo>> composite_kinds() {
   std::vector<std::pair<Op, OpInfo>> kinds;
   const auto kind = [&](Op which, std::string_view name, std::pair<int, int> operands,
                         std::vector<AttributeSpec> attributes, rules::Rule* rule,
-                        uint16_t more = 0) {
+                        uint32_t more = 0) {
     kinds.push_back(
         {which,
          {name, operands.first, operands.second, 1,

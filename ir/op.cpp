@@ -47,7 +47,7 @@ class Table {
 
   /// `operands` are the fewest and the most that the op takes.
   void declare(Op op, std::string_view name, std::pair<int, int> operands, rules::Rule* rule,
-               uint16_t op_traits = 0, Specs attributes = {}, Domain domain = Domain::all) {
+               uint32_t op_traits = 0, Specs attributes = {}, Domain domain = Domain::all) {
     entries_[static_cast<size_t>(op)] = {
         {name, operands.first, operands.second, 0, op_traits, std::move(attributes), rule}, domain};
   }
@@ -104,7 +104,7 @@ class Table {
     comparison(Op::gt, "gt", arithmetic);
     comparison(Op::ge, "ge", arithmetic);
     declare(Op::select, "select", {3, 3}, rules::select, traits(elementwise));
-    const uint16_t converts = traits(elementwise, declares_type);
+    const uint32_t converts = traits(elementwise, declares_type);
     declare(Op::cast, "cast", {1, 1}, rules::cast, converts, {}, arithmetic);
     declare(Op::bitcast, "bitcast", {1, 1}, rules::bitcast, converts, {}, encoded);
   }
@@ -136,7 +136,7 @@ class Table {
     declare(Op::concat, "concat", {1, kAnyCount}, rules::concat, traits(), {axis});
     declare(Op::gather, "gather", {2, kAnyCount}, rules::gather, traits(),
             {axis, optional_integer("wrap")});
-    declare(Op::scatter, "scatter", {3, kAnyCount}, rules::scatter, traits(),
+    declare(Op::scatter, "scatter", {3, kAnyCount}, rules::scatter, traits(ordered),
             {axis, optional_integer("wrap"), {"combine", Kind::op, true}});
 
     declare(Op::reduce, "reduce", {1, 1}, rules::reduce, traits(),
@@ -145,7 +145,7 @@ class Table {
             {axis, combine, optional_integer("last")});
     declare(Op::reduce_window, "reduce_window", {1, 1}, rules::reduce_window, traits(),
             {{"window", Kind::integers}, strides, dilations, low, high, combine});
-    declare(Op::scan, "scan", {1, 1}, rules::scan, traits(),
+    declare(Op::scan, "scan", {1, 1}, rules::scan, traits(ordered),
             {axis, combine, optional_integer("reverse")});
     declare(Op::dot, "dot", {2, 2}, rules::dot, traits(product, epilogue), {}, Domain::numbers);
     declare(Op::conv, "conv", {2, 2}, rules::conv, traits(product, epilogue),
@@ -160,7 +160,7 @@ class Table {
 
   void declare_ops_with_regions() {
     using enum Trait;
-    const uint16_t controls = traits(host, control_flow, declares_type, defines_sizes);
+    const uint32_t controls = traits(host, control_flow, declares_type, defines_sizes);
     declare(Op::branch, "if", {1, 1}, rules::branch, controls);
     declare(Op::loop, "while", {1, kAnyCount}, rules::loop, controls);
     declare(
@@ -176,7 +176,7 @@ class Table {
     using enum Trait;
     using enum Domain;
     const auto add = [&](Op op, std::string_view name, int operands, Domain domain,
-                         rules::Rule* rule, uint16_t more = 0, Specs attributes = {}) {
+                         rules::Rule* rule, uint32_t more = 0, Specs attributes = {}) {
       declare(op, name, {operands, operands}, rule, traits(host, opaque, more),
               std::move(attributes), domain);
     };

@@ -150,7 +150,7 @@ enum class Op : uint8_t {
 inline constexpr int kOpCount = static_cast<int>(Op::copy) + 1;
 
 /// What passes ask about an op, in place of keeping lists of ops.
-enum class Trait : uint16_t {
+enum class Trait : uint32_t {
   elementwise = 1U << 0U,
   commutative = 1U << 1U,
   costly = 1U << 2U,         // a scalar op that takes many instructions
@@ -167,11 +167,12 @@ enum class Trait : uint16_t {
   per_run = 1U << 13U,       // its results hold for one run: they are never folded or kept
   composite = 1U << 14U,     // its region computes the same from simpler ops
   epilogue = 1U << 15U,      // its kernel has loops of its own, which end in element-wise nodes
+  ordered = 1U << 16U,       // goes through its elements in order, in loops of its own
 };
 
 template <class... Traits>
-constexpr uint16_t traits(Traits... each) {
-  return (0U | ... | static_cast<uint16_t>(each));
+constexpr uint32_t traits(Traits... each) {
+  return (0U | ... | static_cast<uint32_t>(each));
 }
 
 enum class AttributeKind : uint8_t { integer, integers, sizes, text, op, tensor, real };
@@ -201,7 +202,7 @@ struct OpInfo {
   int min_operands;
   int max_operands;
   int regions;
-  uint16_t traits;
+  uint32_t traits;
   std::vector<AttributeSpec> attributes;
   /// Checks a node and gives its result types. It appends what must hold of the sizes.
   std::vector<Type> (*type_rule)(const Node& node, std::vector<Requirement>& requirements);
@@ -212,7 +213,7 @@ std::vector<std::pair<Op, OpInfo>> composite_kinds();
 
 const OpInfo& info(Op op);
 inline bool has_trait(Op op, Trait trait) {
-  return (info(op).traits & static_cast<uint16_t>(trait)) != 0;
+  return (info(op).traits & static_cast<uint32_t>(trait)) != 0;
 }
 inline std::string_view to_string(Op op) { return info(op).name; }
 std::optional<Op> parse_op(std::string_view name);

@@ -100,7 +100,7 @@ Executor::Executor(Executable executable, const ExecutorOptions& options,
   } else if (!state.gpus || !state.gpus->is_loaded()) {
     state.interpreter.prepare(run);
     if (!state.loaded.executable().compiled)
-      interpreter::align_kept_values(state.interpreter.plan());
+      interpreter::align_kept_values(state.interpreter.planned_body());
   }
 }
 
@@ -139,7 +139,7 @@ int Executor::best_gpu_for(size_t input) const {
 }
 
 std::vector<Tensor> Executor::tensors_in_use() const {
-  return interpreter::tensors_read_after_preparing(state_->interpreter.plan());
+  return interpreter::tensors_read_after_preparing(state_->interpreter.planned_body());
 }
 
 void Executor::free_idle_memory() const {

@@ -46,8 +46,8 @@ struct GpuExecution::Loaded {
         kernels(executable, fault, host),
         sections(graph),
         interpreter(graph, sections.order()) {
-    for (cuda::Section& section : sections.describe(interpreter.plan().body))
-      runners.emplace_back(std::move(section), interpreter.plan(), kernels);
+    for (cuda::Section& section : sections.describe(interpreter.planned_body().body))
+      runners.emplace_back(std::move(section), interpreter.planned_body(), kernels);
   }
 
   std::vector<Tensor> run(std::span<const Tensor> inputs, cuda::DeviceRun& run) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "compiler/cpu/chains.h"
+#include "compiler/cpu/loops.h"
 #include "compiler/kernel/site.h"
 #include "ir/analysis/queries.h"
 #include "runtime/cpu/abi.h"
@@ -26,15 +27,12 @@ class ChainSchedule {
     const kir::Value next_item = frame_.memo();
     const Size span = rows_between_breaks(stages_);
     const Shape counts = {spans(), ceil_div(span, block_)};
-    const Size item = frame_.fresh_index(element_count(counts));
-    const Index place = delinearize(item, counts);
-    builder_.for_each(frame_.first_item(), frame_.end_item(), [&](kir::Value position) {
-      Site site(frame_);
-      site.bind(item, position);
+    for_each_item(Site(frame_), counts, [&](Site& site, const Index& place) {
       const Size first = place[1] * block_;
       const Rows own{place[0] * span + first, place[0] * span + min(first + block_, span), block_};
       size_t next = 0;
       if (const Node* conv = stages_[1].window()) {
+        const kir::Value position = site.value(linearize(place, counts));
         const kir::Value continues =
             equal(builder_.load({Scalar::i64}, next_item), position) & (site.value(place[1]) > 0);
         emit_before_window(site, *conv, place[0], floor_div(first, stages_[1].granule()),
@@ -54,7 +52,7 @@ class ChainSchedule {
   }
 
  private:
-  /// Among all of a stage's rows.
+  /// A range among all of a stage's rows, and the most that any block has.
   struct Rows {
     Size first;
     Size end;
@@ -105,13 +103,10 @@ class ChainSchedule {
 
   void move_down(kir::Value memory, int64_t distance, int64_t bytes) {
     const auto move = [&](int64_t begin, int64_t end, int step) {
-      builder_.for_loop(builder_.index(begin), builder_.index(end), step, {},
-                        [&](kir::Value place, const kir::Values&) {
-                          const kir::Value to = offset(memory, place, 1);
-                          builder_.store(
-                              to, builder_.load({Scalar::i8, step}, offset(to, distance, 1)));
-                          return kir::Values();
-                        });
+      builder_.for_steps(builder_.index(begin), builder_.index(end), step, [&](kir::Value place) {
+        const kir::Value to = offset(memory, place, 1);
+        builder_.store(to, builder_.load({Scalar::i8, step}, offset(to, distance, 1)));
+      });
     };
     move(0, bytes - (bytes % kCacheLine), kCacheLine);
     move(bytes - (bytes % kCacheLine), bytes, 1);

@@ -15,7 +15,7 @@ constexpr size_t kMaxStages = 4;
 /// With fewer rows in a block, the right operands would not arrive as fast as they are used.
 constexpr int64_t kFewestRows = 24;
 constexpr int64_t kMostRows = 96;
-/// So that threads can share the work evenly.
+/// A chain gets about this many work items if it can, so that threads share it evenly.
 constexpr int64_t kWantedItems = 24;
 
 struct Chain {
@@ -37,12 +37,12 @@ struct Chain {
   }
 };
 
-/// With unknown sizes taken as 1, since a chain has too few items for threads where rows are few.
+/// The value's bytes with unknown sizes taken as 1: a chain of few rows would leave threads idle.
 int64_t least_bytes(Value value) {
   return substitute(value.type().bytes(), [](const std::string&) { return Size(1); }).constant();
 }
 
-/// Of its input, for that many lines of a convolution's output.
+/// The bytes of its input that a convolution reads for that many lines of its output.
 int64_t bytes_read(const Node& conv, int64_t lines) {
   const Value input = conv.operands[0];
   return lines_read(conv, lines) * (input.dim(2) * input.dim(3)).constant() *
@@ -91,7 +91,7 @@ class ChainFinder {
     return round_up(block, granule).constant();
   }
 
-  /// By their last stage, which may be the only one.
+  /// Each chain by the fusion of its last stage, which may be its only one.
   std::unordered_map<const Node*, Chain> chains;
 
  private:

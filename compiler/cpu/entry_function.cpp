@@ -435,7 +435,7 @@ class EntryWriter {
   ClusterEntry entry_;
   std::vector<Shape> reserved_;
   kir::Value arguments_;
-  kir::Value trips_;  // its address
+  kir::Value trips_;  // the address of the count of all loops' trips
   std::unordered_map<Value, size_t> operand_positions_;
   std::unordered_map<Value, kir::Value> addresses_;
   std::vector<kir::Id> checked_;  // the conditions that are known to be false here

@@ -97,7 +97,7 @@ class LaneChooser {
     return 1;
   }
 
-  /// Across the lanes lie whole rows. Written out, their passes share what they compute.
+  /// Where each lane has a short row of its own, unrolls the row: its passes then share values.
   void unroll_short_rows() {
     if (nest_.row.size() != 1 || nest_.row[0].lanes != 1 || request_.reductions == 0) return;
     const Size trips = nest_.row[0].trips();

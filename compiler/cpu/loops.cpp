@@ -47,6 +47,15 @@ kir::Values emit_loops(Site& site, std::span<const Loop> loops, const kir::Value
                     });
 }
 
+void for_each_item(const Site& site, const Shape& counts,
+                   const std::function<void(Site&, const Index&)>& body) {
+  KernelFrame& frame = site.frame();
+  site.builder().for_each(frame.first_item(), frame.end_item(), [&](kir::Value item) {
+    Site inner = Site::inside(site);
+    body(inner, delinearize(inner.bind_fresh(element_count(counts), item), counts));
+  });
+}
+
 Kernel emit_work_items(Site& site, std::span<const Loop> loops, const Size& body_cost,
                        const std::function<void(Site&)>& body) {
   KernelFrame& frame = site.frame();
@@ -72,9 +81,9 @@ Kernel emit_work_items(Site& site, std::span<const Loop> loops, const Size& body
   const Size trips = counts.back();
   counts.back() = ceil_div(trips, chunk);
 
-  const Size item = frame.fresh_index(element_count(counts));
-  const Index place = delinearize(item, counts);
-  const std::function<void(Site&, size_t)> enter = [&](Site& outer, size_t level) {
+  const std::function<void(Site&, const Index&, size_t)> enter = [&](Site& outer,
+                                                                     const Index& place,
+                                                                     size_t level) {
     if (level == split) {
       const Size first = place[level] * chunk;
       emit_trips(outer, loops[level], outer.value(first), outer.value(min(first + chunk, trips)),
@@ -86,29 +95,20 @@ Kernel emit_work_items(Site& site, std::span<const Loop> loops, const Size& body
     const Loop& loop = loops[level];
     Site inner = Site::inside(outer);
     enter_trip(inner, loop, outer.value(place[level]), mod(loop.extent(), loop.lanes) != 0);
-    enter(inner, level + 1);
+    enter(inner, place, level + 1);
   };
-  site.builder().for_each(frame.first_item(), frame.end_item(), [&](kir::Value position) {
-    Site inner = Site::inside(site);
-    inner.bind(item, position);
-    enter(inner, 0);
-  });
+  for_each_item(site, counts, [&](Site& at, const Index& place) { enter(at, place, 0); });
   return frame.finish(element_count(counts), trip_cost * min(trips, chunk));
 }
 
 Kernel emit_trips_as_items(Site& site, const std::vector<Loop>& loops, const Size& body_cost,
                            const std::function<void(Site&)>& body) {
-  KernelFrame& frame = site.frame();
   const Shape counts = trips_of(loops);
-  const Size item = frame.fresh_index(element_count(counts));
-  const Index place = delinearize(item, counts);
-  site.builder().for_each(frame.first_item(), frame.end_item(), [&](kir::Value position) {
-    Site inner = Site::inside(site);
-    inner.bind(item, position);
+  for_each_item(site, counts, [&](Site& inner, const Index& place) {
     for (size_t i = 0; i < loops.size(); ++i) inner.bind(loops[i].variable, inner.value(place[i]));
     body(inner);
   });
-  return frame.finish(element_count(counts), body_cost);
+  return site.frame().finish(element_count(counts), body_cost);
 }
 
 }  // namespace brz

@@ -20,6 +20,10 @@ kir::Values emit_trips(Site& site, const Loop& loop, kir::Value begin, kir::Valu
 kir::Values emit_loops(Site& site, std::span<const Loop> loops, const kir::Values& initial,
                        const LoopBody& body);
 
+/// Runs the kernel's range of work items, which are the places in a grid of `counts`.
+void for_each_item(const Site& site, const Shape& counts,
+                   const std::function<void(Site&, const Index&)>& body);
+
 /// Runs the kernel's range of work items, which are pieces of `loops`, and finishes the kernel.
 /// `body_cost` is that of one call of `body`.
 Kernel emit_work_items(Site& site, std::span<const Loop> loops, const Size& body_cost,

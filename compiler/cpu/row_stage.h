@@ -16,12 +16,12 @@ class RowStage {
   const Node& fusion() const { return *fusion_; }
   Size rows() const;
   const Size& columns() const { return maker().type().shape.back(); }
-  /// Of each matrix, for a product with a batch.
+  /// The rows of each matrix, for a product with a batch.
   std::optional<Size> matrix_rows() const;
   Size matrices() const;
   /// The number of rows that it makes best at a time.
   int64_t granule() const;
-  /// Of the matrix that all rows are multiplied by, by estimate.
+  /// The estimated bytes of the matrix that all rows are multiplied by; 0 if there is none.
   int64_t weight_bytes() const;
 
   /// The depthwise convolution whose rows also need their neighbours in the operand, or null.

@@ -14,7 +14,7 @@ struct RowRanges {
   int64_t most_rows;
   /// A range starts on a multiple of this, and ends on one or with its matrix.
   int64_t granule;
-  bool reads_from_cache = false;  // its left operand
+  bool reads_from_cache = false;  // whether the stage before has just made its left operand
   bool writes_to_cache = false;
 };
 

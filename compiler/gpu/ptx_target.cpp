@@ -30,7 +30,7 @@ PtxTarget choose_ptx_target(const GpuTarget& gpu) {
       return target;
   }
   fail_unsupported(
-      "Braze needs compute capability 7.5 and a driver for CUDA 10, not {}.{} and {}.{}",
+      "Braze needs compute capability 7.5 and a driver that knows it, not {}.{} and {}.{}",
       gpu.capability / 10, gpu.capability % 10, gpu.driver_version / 1000,
       gpu.driver_version % 1000 / 10);
 }

@@ -204,14 +204,12 @@ class RadixSort::Pass {
     }
     barrier(builder_);
 
-    builder_.for_loop(
-        frame_.thread(), min(end_ - start, kTileKeys), kBlockThreads, {},
-        [&](kir::Value place, const kir::Values&) {
+    builder_.for_steps(
+        frame_.thread(), min(end_ - start, kTileKeys), kBlockThreads, [&](kir::Value place) {
           const kir::Value key = load_word(tile.keys, place);
           const kir::Value target = load_word(shifts, digit_of(key)) + convert(place, Scalar::i32);
           builder_.store(word_at(to_.keys, target), key);
           builder_.store(word_at(to_.origins, target), load_word(tile.origins, place));
-          return kir::Values();
         });
     return next_place + before.back();
   }

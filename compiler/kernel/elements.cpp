@@ -222,8 +222,7 @@ Index Elements::pick(Site& site, const Node& node, const Index& index) {
     const kir::Value valid = unsigned_lt(position, limit);
     site.frame().flag_error_if(
         any(site.mask() && valid.lanes() > 1 ? site.mask() & ~valid : ~valid));
-    picks.push_back(site.frame().fresh_index(extent));
-    site.bind(picks.back(), select(valid, position, 0));
+    picks.push_back(site.bind_fresh(extent, select(valid, position, 0)));
   }
   return picks;
 }

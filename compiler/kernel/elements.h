@@ -19,10 +19,11 @@ struct Survey {
     bool is_store = false;
     Value memory;  // the parameter or the result, if it is one
     Index index;
-    bool is_picked = false;  // whether it depends on more than the loop variables
+    bool is_picked = false;  // whether a gathered index or a window's tap moves it
   };
 
-  /// Of each node that computes or is a result. Fusion sees to it that there is only one.
+  /// The index at which each node that computes or is a result is needed. Fusion sees to it that a
+  /// node has only one.
   std::unordered_map<const Node*, Visit> visits;
   std::vector<Access> accesses;
   Shape coordinates;  // the indices that are used as numbers

@@ -113,6 +113,12 @@ Size KernelFrame::fresh_index(const Size& extent) {
   return Size::index(fmt::format("{}{}", kIndexPrefix, index_count_++), extent);
 }
 
+Index KernelFrame::fresh_indices(const Shape& extents) {
+  Index index;
+  for (const Size& extent : extents) index.push_back(fresh_index(extent));
+  return index;
+}
+
 void KernelFrame::flag_error_if(kir::Value condition) {
   if (!status_) return;  // nothing in the kernel is indexed
   builder_.when(condition, [&] { builder_.store(status_, builder_.integer(Scalar::i32, 1)); });

@@ -6,6 +6,7 @@
 
 #include "compiler/kernel/loop_builder.h"
 #include "compiler/kernel/size_values.h"
+#include "ir/analysis/indexing.h"
 #include "ir/graph.h"
 #include "runtime/cpu/abi.h"
 #include "runtime/executable.h"
@@ -44,7 +45,7 @@ class KernelFrame {
   /// The memory of one of the region's parameters.
   kir::Value operand(Value parameter);
   kir::Value result(size_t index);
-  /// A size of the graph, which becomes an argument.
+  /// The value of one of the graph's symbols, which becomes an argument of the kernel.
   kir::Value symbol(const std::string& name);
   /// A symbol or a constant as an argument.
   kir::Value number(const Size& size);
@@ -58,6 +59,7 @@ class KernelFrame {
 
   /// A loop variable whose name is new in this kernel.
   Size fresh_index(const Size& extent);
+  Index fresh_indices(const Shape& extents);
 
   /// Makes the kernel report an index out of range if `condition` holds.
   void flag_error_if(kir::Value condition);

@@ -326,11 +326,13 @@ Values Builder::for_loop(Value begin, Value end, int64_t step, const Values& ini
   return append(std::move(loop), operands, types_of(initial));
 }
 
-void Builder::for_each(Value begin, Value end, const std::function<void(Value)>& body) {
-  for_loop(begin, end, 1, {}, [&](Value position, const Values&) {
+void Builder::for_steps(Value begin, Value end, int64_t step,
+                        const std::function<void(Value)>& body, bool never_empty) {
+  const auto trip = [&](Value position, const Values&) {
     body(position);
     return Values();
-  });
+  };
+  for_loop(begin, end, step, {}, trip, never_empty);
 }
 
 Values Builder::while_loop(Value condition, const Values& initial,

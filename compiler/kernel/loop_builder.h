@@ -93,7 +93,12 @@ class Builder {
   Values for_loop(Value begin, Value end, int64_t step, const Values& initial,
                   const std::function<Values(Value, const Values&)>& body,
                   bool never_empty = false);
-  void for_each(Value begin, Value end, const std::function<void(Value)>& body);
+  /// Loops that carry no values. `for_each` takes steps of 1.
+  void for_steps(Value begin, Value end, int64_t step, const std::function<void(Value)>& body,
+                 bool never_empty = false);
+  void for_each(Value begin, Value end, const std::function<void(Value)>& body) {
+    for_steps(begin, end, 1, body);
+  }
   /// `body` gives the next condition, and then the next values.
   Values while_loop(Value condition, const Values& initial,
                     const std::function<Values(const Values&)>& body);

@@ -99,8 +99,7 @@ void enter_trip(Site& site, const Loop& loop, kir::Value trip, bool masked) {
     site.bind(loop.variable, trip);
     return;
   }
-  const Size number = site.frame().fresh_index(loop.trips());
-  site.bind(number, trip);
+  const Size number = site.bind_fresh(loop.trips(), trip);
   const Size first = number * loop.lanes;
   site.spread(loop.variable, first, loop.lanes,
               masked ? site.value(loop.extent() - first) : kir::Value());

@@ -5,8 +5,6 @@
 
 namespace brz {
 
-inline Value stored(Value x) { return x.graph().add({Op::copy, {x}}).result(); }
-
 /// `x` with zeros at the end of an axis, up to a multiple.
 Value padded_axis(Value x, int64_t axis, int64_t multiple);
 

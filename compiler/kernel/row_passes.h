@@ -26,7 +26,7 @@ class RowPasses {
 
   /// Writes all the work of the row that `site` is at.
   void emit_row(Site& site);
-  /// Only that of its first `count` passes.
+  /// Writes only the work of the row's first `count` passes.
   void emit_passes(Site& site, size_t count);
 
   /// Calls `visit_element` on each element of the row, and gives the reductions' totals.
@@ -38,7 +38,7 @@ class RowPasses {
   /// Adds the element at `site` to `totals`, but in the lanes that `mask` leaves out, and stores
   /// the pass's results.
   kir::Values visit_element(Site& site, size_t number, kir::Values totals, kir::Value mask = {});
-  /// The two halves of that.
+  /// The two halves of `visit_element`.
   kir::Values accumulate(Site& site, size_t number, kir::Values totals, kir::Value mask);
   void store_results(Site& site, size_t number);
   kir::Values combine_all(size_t number, kir::Values totals, const kir::Values& more) const;

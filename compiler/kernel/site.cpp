@@ -27,6 +27,20 @@ void Site::bind(const Size& variable, kir::Value value) {
   if (const std::string* name = variable.as_symbol()) bound_.emplace_back(*name, value);
 }
 
+Size Site::bind_fresh(const Size& extent, kir::Value value) {
+  Size variable = frame_.fresh_index(extent);
+  bind(variable, value);
+  return variable;
+}
+
+void Site::for_each(const Size& variable, const std::function<void(Site&)>& body) const {
+  builder().for_each(builder().index(0), value(extent_of(variable)), [&](kir::Value number) {
+    Site inner = Site::inside(*this);
+    inner.bind(variable, number);
+    body(inner);
+  });
+}
+
 void Site::define(const Size& variable, Size meaning) {
   if (const std::string* name = variable.as_symbol())
     defined_.emplace_back(*name, std::move(meaning));

@@ -30,15 +30,22 @@ class Site {
   /// Whether this place is reached for only some of the elements of the loops.
   bool is_conditional() const { return conditional_; }
 
-  /// These do nothing for a variable that is the constant 0.
+  /// Gives a loop variable its value here. A loop of one trip has the constant 0 for a variable,
+  /// which `bind` and `define` ignore.
   void bind(const Size& variable, kir::Value value);
-  /// `meaning` may use variables that are bound anywhere, or defined further inside.
+  /// A new variable below `extent`, which has that value here.
+  Size bind_fresh(const Size& extent, kir::Value value);
+  /// Makes `variable` stand for a formula, which may use variables that are bound anywhere, or
+  /// defined further inside.
   void define(const Size& variable, Size meaning);
   /// Gives `variable` the values from `first` on, one per lane. If `count` is given, only that many
   /// lanes are real.
   void spread(const Size& variable, const Size& first, int lanes, kir::Value count = {});
   /// Enters code that runs only where `condition`, a scalar or one per lane, holds.
   void restrict(kir::Value condition);
+  /// Loops over all values of `variable`, each at a site inside this one.
+  void for_each(const Size& variable, const std::function<void(Site&)>& body) const;
+
   /// The lane's number, to lay vectors out in scratch memory.
   Size lane() const;
 
@@ -46,7 +53,7 @@ class Site {
   kir::Value value(const Size& size) const;
   /// Whether none of `slacks` is negative.
   kir::Value holds(const Shape& slacks) const;
-  /// For a position that all lanes share.
+  /// The address of the element at a position that all lanes share.
   kir::Value address(kir::Value base, DType dtype, const Size& position) const;
 
   /// A position as `first + lane * stride`, if it has that form.

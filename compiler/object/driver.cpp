@@ -247,9 +247,8 @@ class DriverWriter {
 
   void copy(kir::Value to, kir::Value from, kir::Value bytes) {
     const auto move = [&](kir::Value begin, kir::Value end, int step) {
-      builder_.for_loop(begin, end, step, {}, [&](kir::Value at, const kir::Values&) {
+      builder_.for_steps(begin, end, step, [&](kir::Value at) {
         builder_.store(offset(to, at, 1), builder_.load({Scalar::i8, step}, offset(from, at, 1)));
-        return kir::Values();
       });
     };
     move(builder_.index(0), bytes & -kCacheLine, kCacheLine);

@@ -83,6 +83,13 @@ const AttrDef& TfNode::attribute(std::string_view name) const {
   return *found;
 }
 
+int64_t TfNode::output_count(std::string_view name, int64_t least) const {
+  constexpr int64_t kMaxOutputs = 1 << 20;
+  const int64_t count = integer(name);
+  if (count < least || count > kMaxOutputs) fail_invalid("it cannot have {} outputs", count);
+  return count;
+}
+
 int64_t TfNode::integer(std::string_view name, std::optional<int64_t> fallback) const {
   if (fallback && !has(name)) return *fallback;
   return only_element(attribute(name).integers, name, "an integer");

@@ -43,6 +43,7 @@ class TfNode final : public RuleInputs {
   const AttrDef* find_attribute(std::string_view name) const;
   bool has(std::string_view name) const { return find_attribute(name) != nullptr; }
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = {}) const;
+  int64_t output_count(std::string_view name, int64_t least) const;
   bool flag(std::string_view name, bool fallback = false) const;
   float real(std::string_view name, std::optional<float> fallback = {}) const;
   Ints integers(std::string_view name) const;

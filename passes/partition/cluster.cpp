@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ir/analysis/queries.h"
+#include "ir/builder.h"
 #include "passes/cloning.h"
 #include "passes/constant_values.h"
 #include "support/arena_map.h"
@@ -32,12 +33,12 @@ void give_results_buffers(Graph& graph, Region& region, Device device, bool is_l
     if (is_loop_body && result == region.parameters[i - 1]->result()) continue;
     if (available.erase(without_reshapes(result)) != 0) continue;
     graph.origin = {result.node->origin.sources, device};
-    result = graph.add({Op::copy, {result}}).result();
+    result = stored(result);
   }
   graph.origin = {};
 }
 
-/// Whether the executor must run the node itself, as no compiled code can.
+/// Whether the node stays outside all clusters, for the walker to run: no compiled code can.
 bool stays_outside(const Node& node) {
   if (has_trait(node.op, Trait::opaque) || node.op == Op::transfer) return true;
   if (!has_trait(node.op, Trait::control_flow)) return false;
@@ -86,7 +87,8 @@ class Clusterer {
   }
 
  private:
-  /// In each stage the CPU comes first, as it may define sizes that the GPUs use.
+  /// The stage and device of a node, and so its cluster. In each stage the CPU sorts first, as it
+  /// may define sizes that the GPUs use.
   struct Home {
     int stage;
     int gpu = -1;
@@ -121,20 +123,19 @@ class Clusterer {
                             !constants.is_inflated(node->result()));
       if (!at_load && !comes_first(*node)) {
         stage = std::max(stage, 1);
-        if (is_compiled(stage) == stays_outside(*node)) ++stage;
+        const bool stage_suits_node = is_compiled(stage) != stays_outside(*node);
+        if (!stage_suits_node) ++stage;
       }
       stages_[node.get()] = stage;
-      if (stage > 1 && stays_outside_before(latest, stage)) {
+      const bool waits_for_walker =
+          stage > 1 && is_compiled(stage) && stages_.at(latest) == stage - 1;
+      if (waits_for_walker) {
         reasons_.try_emplace(
             home_of(*node),
             fmt::format("{} needs the result of {}", describe(*node), describe_outside(*latest)));
       }
       for (const std::string& symbol : node->defines) definers[symbol] = node.get();
     }
-  }
-
-  bool stays_outside_before(const Node* node, int stage) const {
-    return is_compiled(stage) && stages_.at(node) == stage - 1;
   }
 
   static std::string describe_outside(const Node& node) {

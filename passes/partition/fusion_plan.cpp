@@ -12,13 +12,14 @@
 namespace brz {
 namespace {
 
-/// These bound a kernel's compile time and the depth of the walks over it.
+/// Limits on one kernel, which bound its compile time and the depth of the walks over it.
 constexpr size_t kMaxMembers = 160;
 constexpr size_t kMaxReadsPerView = 8;
 constexpr int kMaxReindexing = 72;
-/// For each axis whose index is a quotient or remainder. Nesting those takes exponential time.
+/// The reindexing cost of each axis whose index is a quotient or a remainder. Simplifying nested
+/// divisions takes exponential time.
 constexpr int kDivisionCost = 9;
-/// With fewer rows than this, each longer than that, a fused kernel would leave threads idle.
+/// Threads share a kernel by rows, so few long rows would leave most of them idle.
 constexpr int64_t kFewRows = 4;
 constexpr int64_t kLongRow = 1 << 16;
 
@@ -35,6 +36,7 @@ enum class Level : uint8_t { root, row, element };
 
 struct Group;
 
+/// One place where a kernel reads a value.
 struct Read {
   Group* group;
   Index index;  // over the group's symbols; meaningless if reached repeatedly
@@ -45,15 +47,16 @@ struct Read {
   friend bool operator==(const Read&, const Read&) = default;
 };
 
+/// A kernel in the making. Its root is the node whose result its loops run over.
 struct Group {
   FusionGroup fusion;
   int64_t position;  // of the root, which is where the kernel runs
-  Index domain;
-  Index rows;  // the symbols that run along a row
+  Index domain;      // the loop variables, one for each axis of the root
+  Index rows;        // the symbols that run along a row
   bool root_is_per_row = false;
   bool has_product = false;
-  /// False if the root ends its kernel, which then takes in nothing but element-wise work.
-  bool is_plain = true;
+  /// As a scan or a scatter has. Such a kernel takes in nothing but element-wise work.
+  bool root_has_own_loops = false;
   size_t parts = 0;  // of concats and pads, each of which is a branch in the kernel
 
   size_t size() const { return fusion.members.size() + parts; }
@@ -150,7 +153,7 @@ class Planner {
 
   /// Whether the node's kernel has loops of its own kind, which store its result as it is.
   bool ends_its_kernel(const Node& node) const {
-    return node.op == Op::scan || node.op == Op::scatter || appends_.contains(&node) ||
+    return has_trait(node.op, Trait::ordered) || appends_.contains(&node) ||
            (has_trait(node.op, Trait::composite) && !has_trait(node.op, Trait::epilogue));
   }
 
@@ -232,7 +235,7 @@ class Planner {
     if (demand.stored_by < group.position)
       return "its result is needed in memory before its reader runs";
     if (group.size() >= kMaxMembers) return "its reader's kernel is full";
-    if (shared && (read.reach != Reach::once || !group.is_plain)) {
+    if (shared && (read.reach != Reach::once || group.root_has_own_loops)) {
       return "others need its whole result, which its reader's loops would not store";
     }
     if (shared && !group.rows.empty() && after_product_.contains(&node)) {
@@ -254,8 +257,9 @@ class Planner {
 
   /// Whether the group's loops suit the node. If so, it may have taken on the node's rows.
   bool admits(Group& group, const Node& node, const Read& read) {
-    const bool can_gain_loops = group.rows.empty() && !group.has_product && group.is_plain &&
-                                !group.root_is_per_row && read.reach == Reach::once;
+    const bool can_gain_loops = group.rows.empty() && !group.has_product &&
+                                !group.root_has_own_loops && !group.root_is_per_row &&
+                                read.reach == Reach::once;
     if (has_trait(node.op, Trait::epilogue)) {
       if (!can_gain_loops || read.level != Level::root) return false;
       group.has_product = true;
@@ -299,7 +303,7 @@ class Planner {
     Group& group = groups_.emplace_back(Group{{{&root}, {root.result()}}, position});
     group.domain = symbolic_index(root.type().shape, "i");
     group.has_product = has_trait(root.op, Trait::epilogue);
-    group.is_plain = !ends_its_kernel(root);
+    group.root_has_own_loops = ends_its_kernel(root);
     group.fusion.appends = appends_.contains(&root);
     if (root.op == Op::reduce) extend_with_rows(group, root);
     add_operand_reads(root, {&group, group.domain, Reach::once, Level::root});

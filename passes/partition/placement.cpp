@@ -14,6 +14,7 @@ namespace {
 /// The longest list of integers that counts as a shape.
 constexpr int64_t kMaxShapeLength = 16;
 
+/// Whether a request names one device, as `cuda` without a number does not.
 bool is_settled(Device device) { return device.kind == Device::Kind::cpu || device.index >= 0; }
 
 bool looks_like_shape(const Type& type) {

@@ -19,7 +19,7 @@ namespace {
 struct Affine {
   Value product;
   Value bias;
-  const Region* region;  // that it is in
+  const Region* region;  // that holds the product
   Value weights;         // as the model has them
   /// By channel, or one for all: what the weights have been multiplied by, and the bias.
   std::vector<double> scales = {1};

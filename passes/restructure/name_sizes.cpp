@@ -20,10 +20,7 @@ struct FormBefore {
   bool operator()(const Size& a, const Size& b) const { return compare_forms(a, b) < 0; }
 };
 
-Value in_memory(Value x) {
-  if (without_reshapes(x).op() == Op::copy) return x;
-  return x.graph().add({Op::copy, {x}}).result();
-}
+Value stored_once(Value x) { return without_reshapes(x).op() == Op::copy ? x : stored(x); }
 
 class Namer {
  public:
@@ -152,10 +149,10 @@ class Namer {
       Size& size = shape[axis];
       if (size.terms().size() < 2 || !is_sum_of_known(size)) continue;
       size = names_.contains(size) ? names_.at(size) : bind(size, size);
-      part = reshape(in_memory(part), shape);
+      part = reshape(stored_once(part), shape);
     }
     if (parts == node.operands) return {};
-    return reshape(in_memory(concat(std::move(parts), axis)), node.type().shape);
+    return reshape(stored_once(concat(std::move(parts), axis)), node.type().shape);
   }
 
   Graph& graph_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/cpu/loops.h"
 #include "compiler/cpu/products/epilogue.h"
 #include "compiler/cpu/products/product_operands.h"
 #include "compiler/cpu/schedules.h"
@@ -28,7 +29,7 @@ class DepthwiseSchedule {
         conv_(conv),
         dtype_(conv.type().dtype),
         lanes_(static_cast<int>(target.vector_bytes / byte_width(accumulator_dtype(dtype_)))),
-        index_(variables_of(conv.type().shape)),
+        index_(frame_.fresh_indices(conv.type().shape)),
         epilogue_(fusion, conv, index_, index_),
         stride_(conv.integers("strides").back()),
         dilation_(conv.integers("dilations").back()),
@@ -56,11 +57,7 @@ class DepthwiseSchedule {
 
     Shape counts(shape.begin(), shape.end() - 1);
     counts.back() = ceil_div(tiles, item_tiles);
-    const Size item = frame_.fresh_index(element_count(counts));
-    const Index place = delinearize(item, counts);
-    builder_.for_each(frame_.first_item(), frame_.end_item(), [&](kir::Value position) {
-      Site site(frame_);
-      site.bind(item, position);
+    for_each_item(Site(frame_), counts, [&](Site& site, const Index& place) {
       for (size_t axis = 0; axis + 1 < place.size(); ++axis)
         site.bind(index_[axis], site.value(place[axis]));
       const Size first = place.back() * item_tiles;
@@ -77,12 +74,6 @@ class DepthwiseSchedule {
   }
 
  private:
-  Index variables_of(const Shape& shape) {
-    Index index;
-    for (const Size& size : shape) index.push_back(frame_.fresh_index(size));
-    return index;
-  }
-
   const Size& width() const { return conv_.result().dim(-2); }
   int64_t group_size() const { return conv_.operands[1].dim(-2).constant(); }
   const Size& channel() const { return index_.back(); }
@@ -121,8 +112,7 @@ class DepthwiseSchedule {
         if (axis + 1 == space.size())
           position = position + column + builder_.iota({Scalar::i64, kTableLanes});
         inside = inside & unsigned_lt(position, at.value(space[axis]));
-        pixel.push_back(frame_.fresh_index(space[axis]));
-        at.bind(pixel.back(), position);
+        pixel.push_back(at.bind_fresh(space[axis], position));
       }
       pixel.emplace_back(0);
       const Location place = locate(input, pixel);
@@ -134,13 +124,12 @@ class DepthwiseSchedule {
                      select(inside, address, number(zeros_)));
     };
     builder_.for_each(builder_.index(0), site.value(extent_of(outer_tap_)), [&](kir::Value tap) {
-      builder_.for_loop(builder_.index(0), builder_.index(table_length_), kTableLanes, {},
-                        [&](kir::Value column, const kir::Values&) {
-                          Site at = Site::inside(site);
-                          at.bind(outer_tap_, tap);
-                          fill(at, column);
-                          return kir::Values();
-                        });
+      builder_.for_steps(builder_.index(0), builder_.index(table_length_), kTableLanes,
+                         [&](kir::Value column) {
+                           Site at = Site::inside(site);
+                           at.bind(outer_tap_, tap);
+                           fill(at, column);
+                         });
     });
   }
 
@@ -172,9 +161,8 @@ class DepthwiseSchedule {
             const bool always = provably_le(pixel, mod(width() - 1, pixels_));
             builder_.when(always ? builder_.integer(Scalar::i1, 1) : position < site.value(width()),
                           [&] {
-                            const Size tile_start = frame_.fresh_index(width());
                             Site in_pixel = Site::inside(at);
-                            in_pixel.bind(tile_start, first_pixel);
+                            const Size tile_start = in_pixel.bind_fresh(width(), first_pixel);
                             in_pixel.define(index_[index_.size() - 2], tile_start + pixel);
                             epilogue_.emit(in_pixel, kir::rounded(dtype_, sums[pixel]));
                           });

@@ -62,9 +62,8 @@ void Epilogue::emit_panel(const Site& site, const Tile& tile, const Size& column
     emit(at, builder.load({kir::memory_scalar(dtype), lanes}, row.address(sums, dtype, place)));
   };
   const auto emit_at = [&](const Site& row, kir::Value sums, kir::Value number, bool masked) {
-    const Size vector = site.frame().fresh_index(tile.vectors);
     Site at = Site::inside(row);
-    at.bind(vector, number);
+    const Size vector = at.bind_fresh(tile.vectors, number);
     emit_vector(at, sums, vector * tile.lanes, tile.lanes, masked);
   };
 
@@ -94,8 +93,8 @@ void Epilogue::emit_panel(const Site& site, const Tile& tile, const Size& column
       }
       if (mod(columns, tile.lanes) == 0) return;
       builder.when(whole < tile.vectors, [&] {
-        builder.when(site.holds({mod(columns, tile.lanes) - 1}),
-                     [&] { emit_at(row, sums, whole, true); });
+        const kir::Value has_remainder = site.value(mod(columns, tile.lanes)) > 0;
+        builder.when(has_remainder, [&] { emit_at(row, sums, whole, true); });
       });
     });
     return kir::Values();

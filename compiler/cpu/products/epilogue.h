@@ -24,7 +24,7 @@ class Epilogue {
   void prefetch(const Site& site, const Tile& tile, const Size& row, const Size& column,
                 const Size& first) const;
 
-  /// A measure of its code.
+  /// How many operations, loads and stores one element takes.
   int64_t operations() const { return survey_.operations + std::ssize(survey_.accesses); }
 
  private:

@@ -32,11 +32,8 @@ void LeftRows::enter_block(const Site& site, kir::Value first_row, kir::Value en
   kir::Builder& builder = site.builder();
   const kir::Value number = site.value(in_.batch * in_.shape.row_count() + 1) + first_row;
   builder.when(not_equal(builder.load({Scalar::i64}, tabled_block_), number), [&] {
-    builder.for_loop(first_row, end_row + (height - 1), kTableLanes, {},
-                     [&](kir::Value row, const kir::Values&) {
-                       fill_entries(site, row, height);
-                       return kir::Values();
-                     });
+    builder.for_steps(first_row, end_row + (height - 1), kTableLanes,
+                      [&](kir::Value row) { fill_entries(site, row, height); });
     builder.store(tabled_block_, number);
   });
 }

@@ -16,7 +16,7 @@ class LeftRows {
   void enter_block(const Site& site, kir::Value first_row, kir::Value end_row, int height);
 
   bool vary_by_segment() const;
-  /// Of the row that many `below` `row`. One that overhangs the block repeats its last row.
+  /// The address of row `row + below`. A row past the block's end repeats the block's last.
   kir::Value start(const Site& site, kir::Value row, int below, bool may_overhang) const;
 
  private:

@@ -13,9 +13,9 @@ namespace {
 
 using kir::Scalar;
 
-/// So that threads can share the work evenly.
+/// A kernel gets at least this many work items if it can, so that threads share it evenly.
 constexpr int64_t kWantedItems = 16;
-/// Of a block that meets all panels in turn, so that its part of the result stays in the cache.
+/// The rows of a block that meets all panels in turn: so few that its results stay in the cache.
 constexpr int64_t kShortBlockRows = 64;
 
 /// One row in this many is not worth saving.
@@ -67,8 +67,7 @@ class ProductSchedule {
         return select(by_panels, site.value(delinearize(place[1], {panels, blocks})[axis]),
                       by_blocks);
       };
-      const Size block = frame_.fresh_index(blocks + 1);
-      site.bind(block, part(1));
+      const Size block = site.bind_fresh(blocks + 1, part(1));
       const auto [first, end] = even_part(block, blocks, ceil_div(rows_, tile_.rows));
       return Block{site.value(place[0]), part(0), site.value(first * tile_.rows),
                    site.value(min(end * tile_.rows, rows_)), by_panels};
@@ -85,9 +84,8 @@ class ProductSchedule {
     left_is_far_ = left_is_far_ && !ranges.reads_from_cache;
     result_is_far_ = result_is_far_ && !ranges.writes_to_cache;
     reserve_scratch();
-    const Size first = frame_.fresh_index(extent_of(in_.batch) * rows_);
     Site site(frame_);
-    site.bind(first, frame_.first_item());
+    const Size first = site.bind_fresh(extent_of(in_.batch) * rows_, frame_.first_item());
     const Index place = delinearize(first, {extent_of(in_.batch), rows_});
     const kir::Value row = site.value(place[1]);
     const kir::Value end_row = row + (frame_.end_item() - frame_.first_item());
@@ -106,8 +104,8 @@ class ProductSchedule {
     kir::Value panel;
     kir::Value first_row;
     kir::Value end_row;
-    kir::Value
-        by_panels;  // whether all blocks meet one panel before the next, or the other way round
+    /// Whether the items take all blocks of one panel before the next, or the other way round.
+    kir::Value by_panels;
   };
 
   /// An address that moves with each step.
@@ -117,8 +115,9 @@ class ProductSchedule {
     int64_t reach = 0;  // the bytes to fetch from it
   };
 
-  /// Threads divide the panels between them, unless this is negative: then the rows are more
-  /// memory. A convolution's rows include its result, which the next layer divides the same way.
+  /// Not negative if the right operand is the larger, so that threads should divide its panels;
+  /// otherwise they divide the rows. A convolution's result counts with its rows, since the next
+  /// layer divides it the same way.
   Size panel_preference() const {
     const auto bytes = [](Value value) { return value.type().bytes(); };
     return bytes(in_.geometry.operands[1]) - bytes(in_.geometry.operands[0]) -
@@ -129,13 +128,14 @@ class ProductSchedule {
   Size depth() const { return extent_of(in_.segment) * extent_of(in_.step); }
   static int64_t bytes_of(Value value) { return estimate(value.type().bytes()); }
 
-  /// A thin tile waits for its part of the right operand.
+  /// The cycles for that many rows of one panel. Fewer than 4 rows still wait for the panel.
   Size cost_of(const Size& rows) const {
     return (max(rows, 4) * floor_div(depth(), 2) + rows * (4 + (epilogue_.operations() / 2))) *
            tile_.vectors;
   }
 
-  /// A pass's part of the panel stays in the second-level cache while all tiles of a block use it.
+  /// Cuts a long depth into passes, so that each pass's part of the panel stays in the second-level
+  /// cache while all tiles of a block use it.
   void choose_passes() {
     const int64_t most = std::max<int64_t>(target_.l2_bytes / 4 / panel_row_bytes(), 1);
     const Size steps = extent_of(in_.step);
@@ -181,13 +181,10 @@ class ProductSchedule {
     builder_.for_each(builder_.index(0), site.value(passes_), [&](kir::Value number) {
       Site inner = Site::inside(site);
       inner.bind(pass, number);
-      builder_.for_loop(block.first_row, block.end_row, tile_.rows, {},
-                        [&](kir::Value row, const kir::Values&) {
-                          emit_rows(inner, pass, row);
-                          builder_.when(equal(number + 1, site.value(passes_)),
-                                        [&] { emit_epilogue(site, row); });
-                          return kir::Values();
-                        });
+      builder_.for_steps(block.first_row, block.end_row, tile_.rows, [&](kir::Value row) {
+        emit_rows(inner, pass, row);
+        builder_.when(equal(number + 1, site.value(passes_)), [&] { emit_epilogue(site, row); });
+      });
     });
   }
 
@@ -225,7 +222,7 @@ class ProductSchedule {
         });
   }
 
-  /// For a row of the tile that starts at `first`.
+  /// The address of the sums of `row`, which is in the tile that starts at row `first`.
   kir::Value sums_of(kir::Value first, kir::Value row) const {
     return offset(sums_, row - (passes_ == 1 ? first : block_.first_row), panel_row_bytes());
   }
@@ -303,7 +300,7 @@ class ProductSchedule {
     return sums;
   }
 
-  /// Nothing unless the panel's rows are whole, and lie evenly.
+  /// The panel's rows as a stream; an empty one unless they are whole, and lie evenly.
   Stream stream_right(const Site& site) {
     const Size position = with(in_.right.position, in_.column, panel_ * tile_.columns());
     const std::optional<Size> stride = stride_along(position, in_.step);
@@ -367,14 +364,13 @@ class ProductSchedule {
 
   void emit_epilogue(const Site& site, kir::Value first) {
     epilogue_.emit_panel(site, tile_, in_.column, panel_ * tile_.columns(), [&](const auto& visit) {
-      builder_.for_loop(
-          first, min(first + tile_.rows, block_.end_row), 1, {},
-          [&](kir::Value row, const kir::Values&) {
+      builder_.for_steps(
+          first, min(first + tile_.rows, block_.end_row), 1,
+          [&](kir::Value row) {
             if (result_is_far_) prefetch_next_results(row);
             Site in_row = Site::inside(site);
             in_row.bind(in_.row, row);
             visit(in_row, sums_of(first, row));
-            return kir::Values();
           },
           true);
     });
@@ -403,7 +399,7 @@ class ProductSchedule {
   Size panel_;
   Epilogue epilogue_;
   bool right_is_packed_ = false;
-  // Whether these are likely to lie beyond the second-level cache.
+  // "Far" is likely to lie beyond the second-level cache, and so worth prefetching.
   bool left_is_far_ = false;
   bool result_is_far_ = false;
 

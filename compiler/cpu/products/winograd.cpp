@@ -11,7 +11,7 @@
 namespace brz {
 namespace {
 
-/// With more, the weights grow too much, and so does the rounding error.
+/// With more points, or more points per tap, the weights and the rounding error grow too much.
 constexpr int64_t kMaxPoints = 64;
 constexpr int64_t kMaxGrowth = 4;
 constexpr int64_t kFewestChannels = 16;
@@ -22,7 +22,7 @@ constexpr double kLargestWeight = 0x1p40;
 constexpr double kWeightByteCost = 0.22;
 constexpr double kTransformCost = 1.6;  // for one vector at one point, along one axis
 constexpr double kTileOverhead = 20;
-/// The direct way is exact for integers, and compiles sooner.
+/// The share of the direct way's cost to stay under: that way rounds less, and compiles sooner.
 constexpr double kWorthwhileShare = 0.85;
 
 using Matrix = std::vector<std::vector<double>>;
@@ -137,7 +137,7 @@ class Chooser {
     best_ = plan_;
   }
 
-  /// These two are for one tap, or one point.
+  /// The cycles of the products of one tap or point. `weight_cost` is for fetching its weights.
   double product_cost(const Size& rows, const Tile& tile) const {
     const auto tiles =
         estimate(ceil_div(rows, tile.rows) * ceil_div(shape_.columns, tile.columns()));

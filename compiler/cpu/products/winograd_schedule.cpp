@@ -5,6 +5,7 @@
 // largest pixel, even one outside its window. A tile where that would show is computed directly.
 #include <algorithm>
 
+#include "compiler/cpu/loops.h"
 #include "compiler/cpu/products/epilogue.h"
 #include "compiler/cpu/products/winograd.h"
 #include "compiler/cpu/schedules.h"
@@ -106,11 +107,7 @@ class WinogradSchedule {
     pixels_ = frame_.scratch(plan_.points() * sizeof(int64_t));
     is_direct_ = frame_.scratch(block_tiles_);
     const Shape counts = {blocks_, extent_of(panel_)};
-    const Size item = frame_.fresh_index(element_count(counts));
-    const Index place = delinearize(item, counts);
-    builder_.for_each(frame_.first_item(), frame_.end_item(), [&](kir::Value position) {
-      Site site(frame_);
-      site.bind(item, position);
+    for_each_item(Site(frame_), counts, [&](Site& site, const Index& place) {
       site.bind(panel_, site.value(place[1]));
       const auto [first, end] = even_part(place[0], blocks_, ceil_div(tile_count(), tile_.rows));
       first_tile_ = site.value(first) * tile_.rows;
@@ -151,9 +148,8 @@ class WinogradSchedule {
 
   /// The image, and the first output on each axis.
   kir::Values origin_of(const Site& outer, kir::Value tile) {
-    const Size number = frame_.fresh_index(tile_count());
     Site site = Site::inside(outer);
-    site.bind(number, tile);
+    const Size number = site.bind_fresh(tile_count(), tile);
     const Index place = delinearize(number, tile_counts_);
     kir::Values origin = {site.value(place[0])};
     for (size_t i = 0; i < plan_.axes.size(); ++i) {
@@ -170,11 +166,7 @@ class WinogradSchedule {
                  const std::function<void(Site&, const Index&)>& visit) {
     extents[axis] = 1;
     const Size line = frame_.fresh_index(element_count(extents));
-    builder_.for_each(builder_.index(0), outer.value(extent_of(line)), [&](kir::Value number) {
-      Site site = Site::inside(outer);
-      site.bind(line, number);
-      visit(site, delinearize(line, extents));
-    });
+    outer.for_each(line, [&](Site& site) { visit(site, delinearize(line, extents)); });
   }
 
   using Transform = kir::Values (*)(const WinogradAxis&, const kir::Values&);
@@ -188,15 +180,14 @@ class WinogradSchedule {
     const int64_t spacing = linearize(next, points_).constant() * planes.stride * kWidth;
     for_lines(outer, extents, axis, [&](Site& site, const Index& start) {
       const kir::Value first = planes.at(site.value(linearize(start, points_)), row);
-      builder_.for_loop(
-          builder_.index(0), length, tile_.lanes, {},
-          [&](kir::Value element, const kir::Values&) {
+      builder_.for_steps(
+          builder_.index(0), length, tile_.lanes,
+          [&](kir::Value element) {
             const kir::Value address = offset(first, element, kWidth);
             kir::Values line;
             for (int64_t i = 0; i < plan_.axes[axis].points(); ++i)
               line.push_back(builder_.load(vector_type(), offset(address, i, spacing)));
             store_line(address, spacing, transform(plan_.axes[axis], line));
-            return kir::Values();
           },
           true);
     });
@@ -216,8 +207,7 @@ class WinogradSchedule {
     for (size_t i = 0; i < point.size(); ++i) {
       const kir::Value position =
           origin[i + 1] + site.value(point[i] * plan_.axes[i].dilation - plan_.axes[i].low);
-      index.push_back(frame_.fresh_index(input.shape()[i + 1]));
-      site.bind(index.back(), position);
+      index.push_back(site.bind_fresh(input.shape()[i + 1], position));
       inside = inside & unsigned_lt(position, site.value(input.shape()[i + 1]));
     }
     index.emplace_back(0);
@@ -353,8 +343,7 @@ class WinogradSchedule {
       taps.emplace_back(axis.taps);
     }
     const auto count_off = [&](Site& site, const Shape& shape, kir::Value number) {
-      const Size variable = frame_.fresh_index(element_count(shape));
-      site.bind(variable, number);
+      const Size variable = site.bind_fresh(element_count(shape), number);
       return delinearize(variable, shape);
     };
     builder_.for_each(builder_.index(0), builder_.index(plan_.points()), [&](kir::Value point) {
@@ -458,8 +447,7 @@ class WinogradSchedule {
           builder_.when(not_equal(builder_.load({Scalar::i8}, offset(is_direct_, row, 1)), 0),
                         [&] { compute_directly(site, row, origin_of(site, first_tile_ + row)); });
         });
-    Index index;
-    for (const Size& size : conv_.type().shape) index.push_back(frame_.fresh_index(size));
+    const Index index = frame_.fresh_indices(conv_.type().shape);
     Epilogue(frame_.fusion(), conv_, index, index)
         .emit_panel(site, tile_, index.back(), panel_ * tile_.columns(), [&](const auto& visit) {
           builder_.for_each(builder_.index(0), min(tiles_, site.value(tile_count()) - first_tile_),

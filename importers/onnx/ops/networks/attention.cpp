@@ -125,7 +125,8 @@ Values linear_attention(const OnnxNode& node) {
   const int64_t key_heads = node.integer("kv_num_heads");
   const int64_t heads = node.flag("v_num_heads") ? node.integer("v_num_heads") : key_heads;
   const Value values = unpack_heads(node, 2, heads);
-  if (key_heads < 1) fail_invalid("it cannot have {} heads", key_heads);
+  if (key_heads < 1 || heads % key_heads != 0)
+    fail_invalid("it cannot have {} heads of keys for {} of values", key_heads, heads);
   const Value keys = repeat(unpack_heads(node, 1, key_heads), 2, heads / key_heads);
   const Value queries =
       repeat(unpack_heads(node, 0, node.integer("q_num_heads")), 2, heads / key_heads);

@@ -98,7 +98,7 @@ Value stitch(const TfNode& node) {
 Values partition(const TfNode& node) {
   const Value rows = rows_for(node.input(1), node.input(0));
   const Value choices = flattened(node.input(1));
-  const int64_t count = node.integer("num_partitions");
+  const int64_t count = node.output_count("num_partitions", 1);
   check(all_of((choices >= 0) & (choices < count)),
         fmt::format("a partition is not between 0 and {}", count - 1));
   Values parts;

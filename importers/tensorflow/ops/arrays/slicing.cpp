@@ -152,17 +152,10 @@ Value slice_block(const TfNode& node) {
   return slice(x, starts, shape, Ints(x.rank(), 1));
 }
 
-int64_t part_count(const TfNode& node, std::string_view name, int64_t least) {
-  constexpr int64_t kMaxParts = 1 << 20;
-  const int64_t count = node.integer(name);
-  if (count < least || count > kMaxParts) fail_invalid("it cannot have {} outputs", count);
-  return count;
-}
-
 Values split_evenly(const TfNode& node) {
   const Value x = node.input(1);
   const int64_t axis = node.axis_input(0, x.rank());
-  const int64_t parts = part_count(node, "num_split", 1);
+  const int64_t parts = node.output_count("num_split", 1);
   return cut_into(x, axis, Shape(parts, floor_div(x.dim(axis), parts)));
 }
 
@@ -183,7 +176,7 @@ Values split_by_sizes(const TfNode& node) {
 Values unpack(const TfNode& node) {
   const Value x = node.input(0);
   const int64_t axis = normalize_axis(node.integer("axis", 0), x.rank());
-  Values parts = cut_into(x, axis, Shape(part_count(node, "num", 0), 1));
+  Values parts = cut_into(x, axis, Shape(node.output_count("num", 0), 1));
   for (Value& part : parts) part = squeeze(part, {axis});
   return parts;
 }
