@@ -314,11 +314,11 @@ braze_status braze_session_run(const braze_session* session, const braze_input* 
     places = given(outputs, output_count, "the list of outputs");
     std::ranges::fill(places, nullptr);
     const braze::RunOptions run = run_options(options);
-    const size_t expected = given(session, "the session")->outputs.size();
-    if (output_count != (run.fetches.empty() ? expected : run.fetches.size())) {
+    const size_t declared = given(session, "the session")->outputs.size();
+    const size_t expected = run.fetches.empty() ? declared : run.fetches.size();
+    if (output_count != expected) {
       fail_invalid("output_count is {}, but the {} has {}", output_count,
-                   run.fetches.empty() ? "session" : "list of fetches",
-                   run.fetches.empty() ? expected : run.fetches.size());
+                   run.fetches.empty() ? "session" : "list of fetches", expected);
     }
     std::vector<braze::Tensor> results = session->value.run(read_inputs(inputs, input_count), run);
     for (size_t i = 0; i < output_count; ++i) places[i] = new braze_tensor{std::move(results[i])};

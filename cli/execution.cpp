@@ -2,12 +2,9 @@
 
 #include <set>
 
-#include <fmt/core.h>
-
-#include "braze/error.h"
+#include "cli/failure.h"
 #include "cli/files/npy.h"
 #include "cli/files/npz.h"
-#include "cli/files/whole_file.h"
 #include "cli/inputs.h"
 #include "cli/output_paths.h"
 #include "cli/values.h"
@@ -25,10 +22,7 @@ std::vector<NamedTensor> archive_members(const std::vector<braze::Port>& outputs
     if (!saved_outputs.insert(outputs[i].name).second) continue;  // a model may list one twice
     for (NamedTensor& member : named_tensors(outputs[i].name, results[i])) {
       if (!member_names.insert(member.name).second) {
-        throw braze::Error(
-            braze::ErrorKind::invalid,
-            fmt::format("two outputs would be saved as '{}'\n  choose one with --fetch",
-                        member.name));
+        fail("two outputs would be saved as '{}'\n  choose one with --fetch", member.name);
       }
       members.push_back(std::move(member));
     }
@@ -38,13 +32,13 @@ std::vector<NamedTensor> archive_members(const std::vector<braze::Port>& outputs
 
 void require_one_result(size_t count, const std::string& path) {
   if (count == 1) return;
-  throw braze::Error(braze::ErrorKind::invalid,
-                     fmt::format("'{}' can hold one array, but there are {} results\n"
-                                 "  name the file .npz, or choose one tensor with --fetch",
-                                 path, count));
+  fail(
+      "'{}' can hold one array, but there are {} results\n"
+      "  name the file .npz, or choose one tensor with --fetch",
+      path, count);
 }
 
-/// So that a long run is not made in vain.
+/// Refuses a .npy file for several outputs at the start, so that a long run is not made in vain.
 void check_result_count(const std::vector<braze::Port>& outputs, const std::string& path) {
   std::set<std::string> tensors;
   for (const braze::Port& port : outputs) {
@@ -88,17 +82,17 @@ std::vector<braze::Value> run_with_watchdog(const braze::Session& session,
 void save_results(const braze::Session& session, const std::vector<braze::Value>& results,
                   const Arguments& arguments) {
   if (!arguments.output_file.empty()) {
-    write_whole_file(
+    braze::tools::write_file(
         arguments.output_file,
         format_results(archive_members(session.outputs(), results), arguments.output_file));
   }
   if (!arguments.variables_file.empty()) {
     std::vector<NamedTensor> members;
     for (const auto& [name, value] : session.get_variables()) members.push_back({name, value});
-    write_whole_file(arguments.variables_file, format_npz(members));
+    braze::tools::write_file(arguments.variables_file, format_npz(members));
   }
   if (!arguments.report_file.empty()) {
-    write_whole_file(arguments.report_file, to_json(session.report()) + "\n");
+    braze::tools::write_file(arguments.report_file, to_json(session.report()) + "\n");
   }
 }
 

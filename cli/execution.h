@@ -8,7 +8,7 @@
 
 namespace brz::cli {
 
-/// With the variables that were given.
+/// Loads the model, and sets its variables from the files of `--variables`.
 braze::Session open_session(const Arguments& arguments);
 
 braze::RunOptions run_options(const Arguments& arguments);
@@ -17,7 +17,7 @@ std::vector<braze::Value> run_with_watchdog(const braze::Session& session,
                                             std::span<const braze::NamedValue> feed,
                                             const Arguments& arguments);
 
-/// Writes the files of `--output` and `--report`.
+/// Writes the files of `--output`, `--save-variables` and `--report`.
 void save_results(const braze::Session& session, const std::vector<braze::Value>& results,
                   const Arguments& arguments);
 

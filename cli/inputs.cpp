@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "braze/error.h"
+#include "cli/failure.h"
 #include "cli/files/npy.h"
 #include "cli/files/whole_file.h"
 #include "cli/values.h"
@@ -18,34 +18,29 @@ namespace {
 constexpr int64_t kDefaultLeadingSize = 1;
 constexpr int64_t kDefaultSize = 64;
 
-[[noreturn]] void fail(const std::string& message) {
-  throw braze::Error(braze::ErrorKind::invalid, message);
-}
-
 braze::Tensor read_tensor(const std::string& path) {
   const std::string contents = read_whole_file(path);
   if (looks_like_npy(contents)) return parse_npy(contents, fmt::format("'{}'", path));
-  if (contents.empty()) fail(fmt::format("'{}' is empty", path));
+  if (contents.empty()) fail("'{}' is empty", path);
   if (looks_like_npz(contents)) {
-    fail(fmt::format("'{}' is an archive, not one tensor\n  give it with --inputs", path));
+    fail("'{}' is an archive, not one tensor\n  give it with --inputs", path);
   }
   try {
     return braze::tools::read_onnx_tensor(path);
   } catch (const braze::Error& error) {
     if (error.kind() != braze::ErrorKind::invalid) throw;
-    fail(fmt::format("'{}' is neither a .npy file nor an ONNX tensor\n  {}", path, error.what()));
+    fail("'{}' is neither a .npy file nor an ONNX tensor\n  {}", path, error.what());
   }
 }
 
 std::vector<NamedTensor> read_archive(const std::string& path) {
   const std::string contents = read_whole_file(path);
   if (looks_like_npz(contents)) return parse_npz(contents, fmt::format("'{}'", path));
-  if (contents.empty()) fail(fmt::format("'{}' is empty", path));
+  if (contents.empty()) fail("'{}' is empty", path);
   if (looks_like_npy(contents)) {
-    fail(
-        fmt::format("'{0}' holds one array without a name\n  give it with --input NAME={0}", path));
+    fail("'{0}' holds one array without a name\n  give it with --input NAME={0}", path);
   }
-  fail(fmt::format("'{}' is not a .npz archive", path));
+  fail("'{}' is not a .npz archive", path);
 }
 
 std::vector<NamedTensor> read_archives(const std::vector<std::string>& paths) {
@@ -98,9 +93,9 @@ void add_random_inputs(const Arguments& arguments, const std::vector<braze::Port
     if (port.has_default || std::ranges::count(inputs, name, &NamedTensor::name) > 0) continue;
     if (!port.dtype || !port.shape) {
       fail(
-          fmt::format("cannot make up input '{0}', whose {1} the model does not declare\n"
-                      "  give it with --input {0}=FILE",
-                      name, port.dtype ? "rank" : "element type"));
+          "cannot make up input '{0}', whose {1} the model does not declare\n"
+          "  give it with --input {0}=FILE",
+          name, port.dtype ? "rank" : "element type");
     }
     std::vector<int64_t> shape;
     for (const braze::Dimension& size : *port.shape) {

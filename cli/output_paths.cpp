@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 #include <strings.h>
 
-#include "braze/error.h"
+#include "cli/failure.h"
 
 namespace brz::cli {
 namespace {
@@ -17,10 +17,6 @@ struct Output {
   std::string flag;
   std::string path;
 };
-
-[[noreturn]] void fail(const std::string& message) {
-  throw braze::Error(braze::ErrorKind::invalid, message);
-}
 
 std::vector<Output> outputs_of(const Arguments& arguments) {
   const std::string& path = arguments.output_file;
@@ -78,10 +74,10 @@ void check_output_paths(const Arguments& arguments) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto& [flag, path] = outputs[i];
     if (is_read(path, arguments, /*counts_variables=*/flag != "--save-variables"))
-      fail(fmt::format("{} would replace '{}', which the command reads", flag, path));
+      fail("{} would replace '{}', which the command reads", flag, path);
     for (size_t earlier = 0; earlier < i; ++earlier) {
       if (is_same_file(path, outputs[earlier].path))
-        fail(fmt::format("{} and {} both name '{}'", outputs[earlier].flag, flag, path));
+        fail("{} and {} both name '{}'", outputs[earlier].flag, flag, path);
     }
   }
 }

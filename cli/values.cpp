@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "braze/error.h"
+#include "cli/failure.h"
 
 namespace brz::cli {
 
@@ -22,10 +22,8 @@ std::vector<braze::NamedValue> as_values(const std::vector<braze::Port>& ports,
     if (port == ports.end()) {
       items.emplace(input.name, &input);
     } else if (port->is_sequence) {
-      throw braze::Error(braze::ErrorKind::invalid,
-                         fmt::format("input '{0}' is a sequence\n  name its tensors '{0}[0]', "
-                                     "'{0}[1]' and so on",
-                                     input.name));
+      fail("input '{0}' is a sequence\n  name its tensors '{0}[0]', '{0}[1]' and so on",
+           input.name);
     } else {
       values.push_back({input.name, input.value});
     }
@@ -39,7 +37,7 @@ std::vector<braze::NamedValue> as_values(const std::vector<braze::Port>& ports,
     }
     if (!sequence.empty()) values.push_back({port.name, std::move(sequence)});
   }
-  // The session says what is wrong with these.
+  // The rest fit no port. They are passed on, for the session to say what is wrong with them.
   for (const auto& [name, input] : items) values.push_back({input->name, input->value});
   return values;
 }

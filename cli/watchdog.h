@@ -3,7 +3,6 @@
 #pragma once
 
 #include <future>
-#include <string>
 #include <thread>
 
 #include "cli/arguments.h"
@@ -16,8 +15,6 @@ class Watchdog {
   enum class Step { loading, running };
 
   Watchdog(const Arguments& arguments, Step step);
-  Watchdog(const Watchdog&) = delete;
-  Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog() { done_.set_value(); }
 
  private:

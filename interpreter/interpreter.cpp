@@ -45,8 +45,6 @@ void RunContext::parallel_for(int64_t count, int64_t /*item_cost*/,
   if (count > 0) body(0, count);
 }
 
-void RunContext::poll() {}
-
 std::optional<std::vector<Tensor>> RunContext::run_compiled(
     const Node& /*node*/, std::span<const Tensor* const> /*operands*/, Bindings& /*sizes*/) {
   return std::nullopt;

@@ -46,7 +46,7 @@ class RunContext {
                             const std::function<void(int64_t, int64_t)>& body);
 
   /// Called between nodes and in long kernels, on any thread of a loop. Throws to end the run.
-  virtual void poll();
+  virtual void poll() {}
 
   /// Offered each `cluster`, `fusion` and `transfer` node before it is interpreted. It returns the
   /// results if it ran the node, and then has set the symbols that the node defines. The operands

@@ -26,14 +26,13 @@ Region copy_of(const Region& region, Graph& owner, ValueMap& copies) {
 }
 
 std::unique_ptr<Node> copy_of(const Node& node, Graph& owner, ValueMap& copies) {
-  auto copy = std::make_unique<Node>(Node{node.op,
-                                          mapped(node.operands, copies),
-                                          node.attributes,
-                                          node.types,
-                                          {},
-                                          node.defines,
-                                          node.origin,
-                                          &owner});
+  auto copy = std::make_unique<Node>(Node{.op = node.op,
+                                          .operands = mapped(node.operands, copies),
+                                          .attributes = node.attributes,
+                                          .types = node.types,
+                                          .defines = node.defines,
+                                          .origin = node.origin,
+                                          .graph = &owner});
   for (const std::string& symbol : node.defines) owner.reserve_symbol(symbol);
   for (const Region& region : node.regions) copy->regions.push_back(copy_of(region, owner, copies));
   for (int i = 0; i < std::ssize(node.types); ++i) copies[node.result(i)] = copy->result(i);

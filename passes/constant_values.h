@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "ir/graph.h"
 #include "support/arena_map.h"

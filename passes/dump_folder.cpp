@@ -15,10 +15,6 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kMostBytesInText = 1024;
 
-bool is_large(const Tensor& constant) {
-  return constant.bytes() > kMostBytesInText && constant.dtype() != DType::string;
-}
-
 /// `mode` is that of fopen. False if the mode asks for a new file, and it exists.
 bool put(const fs::path& path, const char* mode, std::string_view bytes) {
   std::FILE* file = std::fopen(path.c_str(), mode);
@@ -92,7 +88,8 @@ void DumpFolder::write_graph(std::string_view step, const Graph& graph) {
     weights_ = path_ / (name.substr(0, name.find('-')) + "-weights.bin");
   }
   const auto store_large = [&](const Tensor& constant) {
-    return is_large(constant) ? std::optional(store(constant)) : std::nullopt;
+    const bool is_large = constant.bytes() > kMostBytesInText && constant.dtype() != DType::string;
+    return is_large ? std::optional(store(constant)) : std::nullopt;
   };
   put(file, "wb",
       to_text(graph,

@@ -3,7 +3,6 @@
 
 #include <filesystem>
 #include <map>
-#include <string>
 #include <string_view>
 #include <vector>
 

@@ -8,7 +8,7 @@
 
 namespace brz {
 
-/// It may be empty, and mostly is.
+/// Empty unless someone asks for the reasons.
 using Remark = std::function<void(const Node& node, std::string_view reason)>;
 
 }  // namespace brz

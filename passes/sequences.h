@@ -8,10 +8,10 @@
 
 namespace brz {
 
-/// They keep a graph free of any target, and are all that the interpreter needs.
+/// These passes keep a graph free of any target, and are all that the interpreter needs.
 std::vector<Pass> neutral_passes();
 
-/// They follow those, and give a graph the form that the code of all targets is made from.
+/// After the neutral passes, these give a graph the form that the code of all targets is made from.
 std::vector<Pass> restructuring_passes(const HasKernel& has_kernel);
 
 }  // namespace brz

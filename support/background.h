@@ -12,15 +12,13 @@ namespace brz {
 /// Runs jobs one after another. Many threads may use it at once.
 class Background {
  public:
-  /// It must call `poll` often, which throws to stop it, and throw nothing else. A job that was
+  /// A job must call `poll` often, which throws to stop it, and throw nothing else. A job that was
   /// stopped is begun anew by `resume`.
   using Job = std::function<void(const std::function<void()>& poll)>;
   /// What `poll` throws. No handler of errors takes it for one.
   struct Stop {};
 
   Background();
-  Background(const Background&) = delete;
-  Background& operator=(const Background&) = delete;
   /// Stops the running job, and drops the others.
   ~Background();
 
@@ -37,7 +35,7 @@ class Background {
   struct Registry;
   static Registry& registry();
 
-  // These two need the registry's lock.
+  // `start` and `join` need the registry's lock.
   void start();
   void join();
   void work();

@@ -1,4 +1,3 @@
-// The time since a point.
 #pragma once
 
 #include <chrono>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <utility>
 
 #include "braze/graph.h"
 #include "ir/builder.h"
@@ -29,7 +28,7 @@ struct GraphAccess {
 
   static const State& state(const Graph& graph);
   static const State& state(const Expr& expr);
-  /// Of the one that is an `Expr`. Throws if neither is.
+  /// The graph of whichever operand is an `Expr`. Throws if neither is.
   static const State& state(const Operand& a, const Operand& b);
 
   static Size wrap(brz::Size size);

@@ -6,7 +6,6 @@
 
 #include "cli/commands/commands.h"
 #include "cli/execution.h"
-#include "cli/files/whole_file.h"
 #include "cli/inputs.h"
 #include "cli/values.h"
 #include "support/stopwatch.h"
@@ -29,7 +28,7 @@ void print_row(std::string_view label, std::string_view value) {
   fmt::print("{:<24} {}\n", label, value);
 }
 
-/// Sorted.
+/// The seconds of each run, from the fastest to the slowest.
 std::vector<double> measure_latencies(const braze::Session& session,
                                       std::span<const braze::NamedValue> feed,
                                       const Arguments& arguments) {
@@ -62,7 +61,7 @@ void print_latencies(const std::vector<double>& sorted) {
   }
 }
 
-/// Billions in a second, or nothing.
+/// The rate in billions per second, or "-" if it is unknown.
 std::string rate_text(double amount, double seconds) {
   return amount > 0 && seconds > 0 ? fmt::format("{:.1f}", amount / seconds / 1e9) : "-";
 }
@@ -136,7 +135,7 @@ void bench(const Arguments& arguments) {
   const std::vector<NamedTensor> variables = read_variables(arguments);
   const braze::tools::Profile profile = braze::tools::profile(
       {arguments.model, feed, as_feed(variables)}, arguments.session, arguments.bench_seconds);
-  if (!arguments.trace_file.empty()) write_whole_file(arguments.trace_file, profile.trace);
+  if (!arguments.trace_file.empty()) braze::tools::write_file(arguments.trace_file, profile.trace);
   if (arguments.profiles) print_profile(profile, arguments.question.lists_kernels);
 }
 

@@ -3,7 +3,6 @@
 
 #include "braze/error.h"
 #include "cli/commands/commands.h"
-#include "cli/files/whole_file.h"
 #include "cli/inputs.h"
 #include "cli/output_paths.h"
 #include "cli/values.h"
@@ -33,8 +32,8 @@ void verify(const Arguments& arguments) {
   const std::string stem = reproducer_stem(arguments);
   std::vector<NamedTensor> members;
   for (const auto& [name, value] : verdict.inputs) members.push_back({name, value});
-  write_whole_file(stem + ".bir", verdict.reproducer);
-  write_whole_file(stem + ".npz", format_npz(members));
+  braze::tools::write_file(stem + ".bir", verdict.reproducer);
+  braze::tools::write_file(stem + ".npz", format_npz(members));
   throw braze::Error(
       braze::ErrorKind::internal,
       fmt::format("{0}\n  to see it in a small graph, run this with the same options:\n"

@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "braze/error.h"
 #include "cli/commands/commands.h"
+#include "cli/failure.h"
 #include "cli/files/whole_file.h"
 #include "cli/inputs.h"
 
@@ -17,8 +17,7 @@ namespace fs = std::filesystem;
 /// The user names only the object, and may not think of a file that has the header's name.
 void check_paths(const fs::path& object, const fs::path& header, std::string_view banner) {
   const auto refuse = [&](const std::string& reason) {
-    throw braze::Error(braze::ErrorKind::invalid,
-                       fmt::format("cannot write '{}': {}", object.string(), reason));
+    fail("cannot write '{}': {}", object.string(), reason);
   };
   if (object == header) refuse("that is the name of its header");
   if (!fs::is_directory(fs::absolute(object).parent_path())) refuse("there is no such folder");
@@ -36,8 +35,8 @@ void write_both(const fs::path& object, const fs::path& header,
                 const braze::tools::ObjectFiles& files) {
   const fs::path staged = header.parent_path() / fmt::format(".braze-{}.h", getpid());
   try {
-    write_whole_file(staged, files.header);
-    write_whole_file(object, files.object);
+    braze::tools::write_file(staged, files.header);
+    braze::tools::write_file(object, files.object);
     fs::rename(staged, header);
   } catch (const std::exception&) {
     std::error_code ignored;

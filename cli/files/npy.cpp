@@ -48,7 +48,7 @@ struct Header {
   bool big_endian;
   bool fortran_order;
   std::vector<int64_t> shape;
-  /// Of an array of texts, which is read as one of their letters.
+  /// For an array of texts, the length of each. It is first read as an array of letters.
   std::optional<int64_t> letters;
 };
 

@@ -16,24 +16,17 @@ constexpr std::string_view kSuffix = ".npy";
 constexpr std::string_view kEndRecord = "PK\x05\x06";
 constexpr size_t kEndRecordBytes = 22;
 
-template <auto release>
-struct Release {
-  template <class T>
-  void operator()(T* pointer) const {
-    release(pointer);
-  }
-};
-
-using Archive = std::unique_ptr<zip_t, Release<zip_discard>>;
-using Entry = std::unique_ptr<zip_file_t, Release<zip_fclose>>;
-using Source = std::unique_ptr<zip_source_t, Release<zip_source_free>>;
+using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
+using Entry = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
+using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
 
 [[noreturn]] void fail(std::string_view what, std::string_view cause) {
   throw braze::Error(braze::ErrorKind::invalid, fmt::format("{}: {}", what, cause));
 }
 
 Source memory_source(std::string_view contents) {
-  Source source(zip_source_buffer_create(contents.data(), contents.size(), 0, nullptr));
+  Source source(zip_source_buffer_create(contents.data(), contents.size(), 0, nullptr),
+                zip_source_free);
   if (!source) throw std::bad_alloc();
   return source;
 }
@@ -41,7 +34,7 @@ Source memory_source(std::string_view contents) {
 Archive open_archive(const Source& source, int flags, std::string_view failure) {
   zip_error_t error;
   zip_error_init(&error);
-  Archive archive(zip_open_from_source(source.get(), flags, &error));
+  Archive archive(zip_open_from_source(source.get(), flags, &error), zip_discard);
   const std::string cause = zip_error_strerror(&error);
   zip_error_fini(&error);
   if (!archive) fail(failure, cause);
@@ -90,7 +83,7 @@ std::vector<NamedTensor> parse_npz(std::string_view contents, std::string_view s
   std::vector<NamedTensor> tensors;
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     const char* file_name = zip_get_name(archive.get(), index, ZIP_FL_ENC_GUESS);
-    const Entry entry(zip_fopen_index(archive.get(), index, 0));
+    const Entry entry(zip_fopen_index(archive.get(), index, 0), zip_fclose);
     if (file_name == nullptr || !entry) fail(failure, zip_strerror(archive.get()));
     std::string array;
     if (!read_all(entry.get(), zip_fread, array)) fail(failure, zip_file_strerror(entry.get()));

@@ -6,39 +6,21 @@
 #include <cstring>
 #include <memory>
 
-#include <fmt/core.h>
-
-#include "braze/error.h"
-#include "toolchain/tools.h"
+#include "cli/failure.h"
 
 namespace brz {
-namespace {
-
-struct CloseFile {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-
-[[noreturn]] void fail(std::string_view action, const std::string& path, int cause) {
-  throw braze::Error(braze::ErrorKind::invalid,
-                     fmt::format("cannot {} '{}': {}", action, path, std::strerror(cause)));
-}
-
-}  // namespace
 
 std::string read_whole_file(const std::string& path) {
-  const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "rb"));
-  if (!file) fail("read", path, errno);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
+                                                             &std::fclose);
+  if (!file) cli::fail("cannot read '{}': {}", path, std::strerror(errno));
   std::string contents;
   std::array<char, 1U << 16U> chunk;
   while (const size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
     contents.append(chunk.data(), count);
   }
-  if (std::ferror(file.get()) != 0) fail("read", path, errno);
+  if (std::ferror(file.get()) != 0) cli::fail("cannot read '{}': {}", path, std::strerror(errno));
   return contents;
-}
-
-void write_whole_file(const std::string& path, std::string_view contents) {
-  braze::tools::write_file(path, contents);
 }
 
 }  // namespace brz

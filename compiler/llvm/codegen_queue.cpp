@@ -21,14 +21,6 @@ void on_fatal_error(void* /*data*/, const char* reason, bool /*wants_crash_repor
   while (true) pause();
 }
 
-void install_handlers() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    llvm::install_fatal_error_handler(on_fatal_error);
-    llvm::install_bad_alloc_error_handler(on_fatal_error);
-  });
-}
-
 }  // namespace
 
 class CodegenQueue::Shared {
@@ -139,7 +131,11 @@ class CodegenQueue::Shared {
 
 CodegenQueue::CodegenQueue(const HostTarget& target, int threads)
     : shared_(std::make_unique<Shared>(target, threads)) {
-  install_handlers();
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::install_fatal_error_handler(on_fatal_error);
+    llvm::install_bad_alloc_error_handler(on_fatal_error);
+  });
 }
 
 CodegenQueue::~CodegenQueue() { shared_->close(true); }

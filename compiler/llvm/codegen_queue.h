@@ -16,8 +16,6 @@ namespace brz {
 class CodegenQueue {
  public:
   CodegenQueue(const HostTarget& target, int threads);
-  CodegenQueue(const CodegenQueue&) = delete;
-  CodegenQueue& operator=(const CodegenQueue&) = delete;
   ~CodegenQueue();
 
   /// Starts the job in the background. Returns the position of its result.

@@ -85,16 +85,7 @@ class Emitter {
   LlvmValues emit_block(const kir::Block& block, llvm::ArrayRef<llvm::Value*> arguments) {
     bind(block.arguments, arguments);
     for (const kir::Instruction& instruction : block.instructions) {
-      const LlvmValues operands = values_of(instruction.operands);
-      if (instruction.opcode >= Opcode::for_loop) {
-        bind(instruction.results, emit_control_flow(instruction, operands));
-      } else if (instruction.opcode == Opcode::intrinsic) {
-        bind(instruction.results, emit_intrinsic(instruction, operands));
-      } else if (instruction.opcode == Opcode::ptx) {
-        bind(instruction.results, emit_ptx(instruction, operands));
-      } else {
-        bind(instruction.results, emit_instruction(instruction, operands));
-      }
+      bind(instruction.results, emit_instruction(instruction, values_of(instruction.operands)));
     }
     return values_of(block.yields);
   }
@@ -187,7 +178,7 @@ class Emitter {
     ir_.SetInsertPoint(after);
   }
 
-  LlvmValues emit_control_flow(const kir::Instruction& instruction, const LlvmValues& operands) {
+  LlvmValues emit_instruction(const kir::Instruction& instruction, const LlvmValues& operands) {
     switch (instruction.opcode) {
       case Opcode::for_loop: return emit_for(instruction, operands);
       case Opcode::branch: return emit_branch(instruction, operands[0]);
@@ -195,7 +186,10 @@ class Emitter {
         return emit_loop(
             operands[0], LlvmValues(operands.begin() + 1, operands.end()),
             [&](const LlvmValues& state) { return emit_block(instruction.blocks[0], state); });
-      default: emit_return_if(operands[0], operands[1]); return {};
+      case Opcode::return_if: emit_return_if(operands[0], operands[1]); return {};
+      case Opcode::intrinsic: return emit_intrinsic(instruction, operands);
+      case Opcode::ptx: return emit_ptx(instruction, operands);
+      default: return {emit_value(instruction, operands)};
     }
   }
 
@@ -428,7 +422,8 @@ class Emitter {
     }
   }
 
-  llvm::Value* emit_instruction(const kir::Instruction& instruction, const LlvmValues& operands) {
+  /// An instruction without blocks that has at most one result.
+  llvm::Value* emit_value(const kir::Instruction& instruction, const LlvmValues& operands) {
     llvm::Type* type =
         instruction.results.empty() ? ir_.getVoidTy() : type_of(instruction.results[0]);
     const auto intrinsic = [&](llvm::Intrinsic::ID id) {

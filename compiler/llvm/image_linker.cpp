@@ -29,8 +29,7 @@ class ImageMemory final : public jitlink::JITLinkMemoryManager {
     for (auto& [group, segment] : layout.segments()) {
       if ((llvm::to_underlying(group.getMemProt()) &
            llvm::to_underlying(llvm::orc::MemProt::Write)) != 0) {
-        done(link_error("the code has writable data"));
-        return;
+        return done(link_error("the code has writable data"));
       }
       size = llvm::alignTo(size, segment.Alignment);
       segment.Addr = ExecutorAddr(kLinkAddress + size);
@@ -41,10 +40,7 @@ class ImageMemory final : public jitlink::JITLinkMemoryManager {
       segment.WorkingMem =
           reinterpret_cast<char*>(bytes_.data()) + (segment.Addr.getValue() - kLinkAddress);
     }
-    if (llvm::Error error = layout.apply()) {
-      done(std::move(error));
-      return;
-    }
+    if (llvm::Error error = layout.apply()) return done(std::move(error));
     done(std::make_unique<Allocation>());
   }
 

@@ -1,6 +1,5 @@
 #include "compiler/object/c_header.h"
 
-#include <algorithm>
 #include <map>
 #include <set>
 

@@ -27,12 +27,9 @@ constexpr auto kCpuid = std::to_array<uint8_t>({
 
 /// uint32_t (): the registers that the system saves.
 constexpr auto kXgetbv = std::to_array<uint8_t>({
-    0x31,
-    0xc9,  // xor ecx, ecx
-    0x0f,
-    0x01,
-    0xd0,  // xgetbv
-    0xc3,  // ret
+    0x31, 0xc9,        // xor ecx, ecx
+    0x0f, 0x01, 0xd0,  // xgetbv
+    0xc3               // ret
 });
 
 enum Register : uint8_t { eax, ebx, ecx };
@@ -46,6 +43,7 @@ struct Features {
 
 constexpr uint32_t kExtendedLeaves = 0x8000'0000;
 
+/// The N of x86-64-vN.
 int level_of(const HostTarget& target) {
   return std::countr_zero(static_cast<unsigned>(target.vector_bytes)) - 2;
 }

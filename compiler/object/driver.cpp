@@ -33,13 +33,13 @@ class DriverWriter {
     kir::Value total = builder_.index(kCacheLine);
     for (const Shape& sizes : plan_.buffers) {
       total = total + whole_lines(largest_known(sizes));
-      fail_if(total > kMaxBytes, ObjectStatus::invalid_input);
+      invalid_if(total > kMaxBytes);
     }
     total = total + (whole_lines(largest_known(plan_.thread_scratch)) * thread_count(call_));
     kir::Values bytes;
     for (const Value result : body_.results) {
       for (const Size& size : result.shape()) {
-        if (layout_.is_known(size)) fail_if(sizes_.value(size) < 0, ObjectStatus::invalid_input);
+        if (layout_.is_known(size)) invalid_if(sizes_.value(size) < 0);
       }
       bytes.push_back(largest_known({result.type().bytes()}));
     }
@@ -55,7 +55,7 @@ class DriverWriter {
     read_symbols();
     for (const auto& [condition, outcome] : options.guards) {
       const kir::Value holds = not_equal(sizes_.value(condition), 0);
-      fail_if(outcome ? ~holds : holds, ObjectStatus::invalid_input);
+      invalid_if(outcome ? ~holds : holds);
     }
     read_inputs();
     for (size_t i = 0; i < body_.parameters.size(); ++i) {
@@ -81,6 +81,7 @@ class DriverWriter {
   void fail_if(kir::Value condition, ObjectStatus status) {
     builder_.return_if(condition, static_cast<int32_t>(status));
   }
+  void invalid_if(kir::Value condition) { fail_if(condition, ObjectStatus::invalid_input); }
 
   void check_cpu(const HostTarget& target) {
     const kir::Value checked = address_in(ObjectSlot::cpu_is_checked);
@@ -96,14 +97,14 @@ class DriverWriter {
     int64_t word = CallLayout::kFirstSymbol;
     for (const std::string& symbol : layout_.symbols) {
       symbols_[symbol] = read(word++);
-      fail_if(unsigned_lt(kMaxSymbolValue, symbols_[symbol]), ObjectStatus::invalid_input);
+      invalid_if(unsigned_lt(kMaxSymbolValue, symbols_[symbol]));
     }
   }
 
   kir::Value checked_bytes(const Size& bytes) {
     const std::string key = to_string(bytes);
     if (!bytes_.contains(key)) {
-      fail_if(sizes_.magnitude(bytes) > kMaxBytes, ObjectStatus::invalid_input);
+      invalid_if(sizes_.magnitude(bytes) > kMaxBytes);
       bytes_[key] = max(sizes_.value(bytes), 0);
     }
     return bytes_[key];
@@ -122,7 +123,7 @@ class DriverWriter {
     for (const auto& parameter : body_.parameters) {
       const kir::Value given = read(word++);
       const kir::Value is_empty = equal(checked_bytes(parameter->type().bytes()), 0);
-      fail_if(equal(given, 0) & ~is_empty, ObjectStatus::invalid_input);
+      invalid_if(equal(given, 0) & ~is_empty);
       // A kernel reads the start of an empty tensor in place of an index that is out of range.
       addresses_[parameter->result()] =
           select(is_empty, address_in(ObjectSlot::weights), bitcast(given, Scalar::ptr));
@@ -131,15 +132,13 @@ class DriverWriter {
 
   void require_value(Value input, const Tensor& value) {
     for (int64_t axis = 0; axis < value.rank(); ++axis)
-      fail_if(not_equal(sizes_.value(input.dim(axis)), value.dims()[axis]),
-              ObjectStatus::invalid_input);
+      invalid_if(not_equal(sizes_.value(input.dim(axis)), value.dims()[axis]));
     Ints words((value.bytes() / kWord) + 1);
     std::memcpy(words.data(), value.data(), value.bytes());
     const kir::Value expected = builder_.table(words);
     builder_.for_each(builder_.index(0), builder_.index(value.bytes()), [&](kir::Value at) {
       const kir::Value byte = builder_.load({Scalar::i8}, offset(addresses_.at(input), at, 1));
-      fail_if(not_equal(byte, builder_.load({Scalar::i8}, offset(expected, at, 1))),
-              ObjectStatus::invalid_input);
+      invalid_if(not_equal(byte, builder_.load({Scalar::i8}, offset(expected, at, 1))));
     });
   }
 
@@ -206,7 +205,7 @@ class DriverWriter {
         builder_.call(Scalar::i32, address_in(ObjectSlot::entry), {run, operands, numbers});
     fail_if(not_equal(load_word(run, offsetof(ObjectRun, ran_short)), 0),
             ObjectStatus::scratch_too_small);
-    fail_if(not_equal(status, 0), ObjectStatus::invalid_input);
+    invalid_if(not_equal(status, 0));
     for (size_t i = given; i < names.size(); ++i)
       symbols_[names[i]] = load_word(numbers, i * kWord);
     for (const Value result : cluster.results()) {

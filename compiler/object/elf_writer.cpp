@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include <elf.h>
-
 namespace brz {
 namespace {
 
@@ -52,8 +50,9 @@ void ElfWriter::name_function(const std::string& name, Place place, uint64_t byt
 }
 
 void ElfWriter::relocate(Place place, uint32_t type, Place target, int64_t addend) {
-  target.offset += addend;
-  sections_[static_cast<size_t>(place.section)].relocations.push_back({place.offset, type, target});
+  sections_[static_cast<size_t>(place.section)].relocations.push_back(
+      {place.offset, ELF64_R_INFO(number_of(target.section), type),
+       static_cast<int64_t>(target.offset) + addend});
 }
 
 std::string ElfWriter::finish() const {
@@ -118,12 +117,7 @@ std::string ElfWriter::finish() const {
   // Without this section, linkers make the whole program's stack executable.
   add_section(".note.GNU-stack", {.sh_type = SHT_PROGBITS, .sh_addralign = 1}, {});
   for (size_t i = 0; i < kKinds.size(); ++i) {
-    std::vector<Elf64_Rela> records;
-    for (const auto& [offset, type, target] : sections_[i].relocations) {
-      records.push_back({offset, ELF64_R_INFO(number_of(target.section), type),
-                         static_cast<int64_t>(target.offset)});
-    }
-    if (records.empty()) continue;
+    if (sections_[i].relocations.empty()) continue;
     add_section(std::string(".rela") + kKinds[i].name,
                 {.sh_type = SHT_RELA,
                  .sh_flags = SHF_INFO_LINK,
@@ -131,7 +125,7 @@ std::string ElfWriter::finish() const {
                  .sh_info = static_cast<uint32_t>(i + 1),
                  .sh_addralign = alignof(Elf64_Rela),
                  .sh_entsize = sizeof(Elf64_Rela)},
-                bytes_of(records));
+                bytes_of(sections_[i].relocations));
   }
   put(headers[kNameSection], names);
 

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include <elf.h>
+
 namespace brz {
 
 class ElfWriter {
@@ -35,16 +37,10 @@ class ElfWriter {
   std::string finish() const;
 
  private:
-  struct Relocation {
-    uint64_t offset;
-    uint32_t type;
-    Place target;
-  };
-
   struct Contents {
     std::string bytes;
     uint64_t alignment = 1;
-    std::vector<Relocation> relocations;
+    std::vector<Elf64_Rela> relocations;
   };
 
   struct Function {

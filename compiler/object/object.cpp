@@ -185,18 +185,8 @@ class ObjectWriter {
   /// A stub that gives `function` the table as its second argument.
   void export_function(const std::string& name, Place function, Place table) {
     static constexpr auto kX86 = std::to_array<uint8_t>({
-        0x48,
-        0x8d,
-        0x35,
-        0,
-        0,
-        0,
-        0,  // lea rsi, [rip + table]
-        0xe9,
-        0,
-        0,
-        0,
-        0,  // jmp function
+        0x48, 0x8d, 0x35, 0, 0, 0, 0,  // lea rsi, [rip + table]
+        0xe9, 0, 0, 0, 0               // jmp function
     });
     static constexpr auto kAArch64 = std::to_array<uint32_t>({
         0x9000'0001,  // adrp x1, table

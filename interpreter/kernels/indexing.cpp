@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
 #include "interpreter/kernels/dispatch.h"
 #include "interpreter/kernels/kernels.h"

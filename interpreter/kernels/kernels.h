@@ -60,6 +60,8 @@ Tensor reduce(const Call& call);
 Tensor arg_reduce(const Call& call);
 Tensor scan(const Call& call);
 Tensor reduce_window(const Call& call);
+/// The node's result, filled with the identity that `combine` has in `dtype`.
+Tensor result_of_no_terms(const Call& call, Op combine, DType dtype);
 
 // products.cpp
 Tensor dot(const Call& call);

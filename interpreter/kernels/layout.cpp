@@ -120,14 +120,8 @@ void copy_strided(DType dtype, const Ints& dims, const Strided& from, const Stri
 
 Tensor materialize(DType dtype, Ints dims, const Strided& from, RunContext& context) {
   Tensor result = Tensor::allocate(dtype, std::move(dims));
-  copy_strided(dtype, result.dims(), from, {result.data(), strides_of(result.dims())}, context);
+  copy_strided(dtype, result.dims(), from, row_major(result), context);
   return result;
-}
-
-void fill(std::byte* target, int64_t count, const Tensor& scalar) {
-  with_bits(scalar.dtype(), [&]<class T>(T) {
-    copy_tile(scalar.elements<T>(), reinterpret_cast<T*>(target), Axis{}, {count, 0, 1});
-  });
 }
 
 Tensor filled(Ints dims, const Tensor& scalar, RunContext& context) {
@@ -140,12 +134,12 @@ Tensor padded(const Tensor& x, const Tensor& scalar, Ints dims, const Ints& low,
   if (dims == x.dims()) return x;
   Tensor result = filled(std::move(dims), scalar, context);
   if (x.count() == 0) return result;
-  Strided inside{result.data(), strides_of(result.dims())};
+  Strided inside = row_major(result);
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     inside.data += low[axis] * inside.strides[axis] * byte_width(x.dtype());
     if (!interior.empty() && x.dims()[axis] > 1) inside.strides[axis] *= interior[axis] + 1;
   }
-  copy_strided(x.dtype(), x.dims(), {x.data(), strides_of(x.dims())}, inside, context);
+  copy_strided(x.dtype(), x.dims(), row_major(x), inside, context);
   return result;
 }
 

@@ -26,6 +26,8 @@ struct Strided {
   Ints strides;
 };
 
+inline Strided row_major(const Tensor& x) { return {x.data(), strides_of(x.dims())}; }
+
 /// Copies one element for each index below `dims`.
 void copy_strided(DType dtype, const Ints& dims, const Strided& from, const Strided& to,
                   RunContext& context);
@@ -33,8 +35,7 @@ void copy_strided(DType dtype, const Ints& dims, const Strided& from, const Stri
 /// A new tensor of the elements of `from`.
 Tensor materialize(DType dtype, Ints dims, const Strided& from, RunContext& context);
 
-/// Sets `count` elements to the one of `scalar`.
-void fill(std::byte* target, int64_t count, const Tensor& scalar);
+/// A new tensor in which every element is `scalar`.
 Tensor filled(Ints dims, const Tensor& scalar, RunContext& context);
 
 /// Op::pad to a result of `dims`. An empty `interior` means none.

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "interpreter/interpreter.h"
+#include "interpreter/kernels/dispatch.h"
 
 namespace brz::kernels {
 
@@ -48,5 +48,14 @@ class Poller {
   RunContext& context_;
   int64_t steps_left_ = kStepsPerPoll;
 };
+
+/// Calls `body(item, poller)` for each item below `count`, with the poller of the thread it is on.
+template <class Body>
+void parallel_items(RunContext& context, int64_t count, int64_t item_cost, const Body& body) {
+  parallel_for(context, count, item_cost, [&](int64_t begin, int64_t end) {
+    Poller poller(context);
+    for (int64_t item = begin; item < end; ++item) body(item, poller);
+  });
+}
 
 }  // namespace brz::kernels

@@ -23,10 +23,9 @@ using Product = void (*)(const Call& call, const Tensor& a, const Tensor& b, con
 /// `product` sees only the types of `product_dtype`, and neither `b` nor its result is empty.
 Tensor run_product(const Call& call, Product product) {
   const DType dtype = product_dtype(call.result_dtype());
+  if (call.operand(1).count() == 0) return result_of_no_terms(call, Op::add, dtype);
   const Tensor result = Tensor::allocate(dtype, call.result_dims());
-  if (call.operand(1).count() == 0) {
-    fill(result.data(), result.count(), identity_of(Op::add, dtype));
-  } else if (result.count() > 0) {
+  if (result.count() > 0) {
     product(call, convert(call.operand(0), dtype, call.context),
             convert(call.operand(1), dtype, call.context), result);
   }

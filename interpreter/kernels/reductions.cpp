@@ -29,12 +29,9 @@ void for_each_strip(const AxisSplit& split, int64_t max_columns, RunContext& con
                     const Body& body) {
   const int64_t strips = block_count(split.inner, max_columns);
   const int64_t cost = split.middle * std::min(split.inner, max_columns) + 20;
-  parallel_for(context, split.outer * strips, cost, [&](int64_t begin, int64_t end) {
-    Poller poller(context);
-    for (int64_t task = begin; task < end; ++task) {
-      const int64_t column = task % strips * max_columns;
-      body(Strip{task / strips, column, std::min(max_columns, split.inner - column)}, poller);
-    }
+  parallel_items(context, split.outer * strips, cost, [&](int64_t task, Poller& poller) {
+    const int64_t column = task % strips * max_columns;
+    body(Strip{task / strips, column, std::min(max_columns, split.inner - column)}, poller);
   });
 }
 
@@ -116,13 +113,15 @@ int64_t best_position(const T* line, int64_t count, int64_t stride, bool largest
 
 }  // namespace
 
+Tensor result_of_no_terms(const Call& call, Op combine, DType dtype) {
+  const Tensor identities = filled(call.result_dims(), identity_of(combine, dtype), call.context);
+  return convert(identities, call.result_dtype(), call.context);
+}
+
 Tensor reduce(const Call& call) {
   const Op combine = call.node.combiner().value_or(Op::add);
   Tensor x = widen(call.operand(0), call.context);
-  if (x.count() == 0) {
-    x = filled(call.result_dims(), identity_of(combine, x.dtype()), call.context);
-    return convert(x, call.result_dtype(), call.context);
-  }
+  if (x.count() == 0) return result_of_no_terms(call, combine, x.dtype());
   const BinaryLoop loop = binary_loop(combine, x.dtype());
   const Ints& axes = call.node.integers("axes");
   for (int64_t end = std::ssize(axes); end > 0;) {
@@ -136,21 +135,16 @@ Tensor reduce(const Call& call) {
 
 Tensor arg_reduce(const Call& call) {
   const Tensor x = widen(call.operand(0), call.context);
-  if (x.count() == 0) {
-    return filled(call.result_dims(), identity_of(Op::add, DType::i64), call.context);
-  }
+  if (x.count() == 0) return result_of_no_terms(call, Op::add, DType::i64);
   Tensor result = call.allocate_result();
   const AxisSplit split(x.dims(), call.node.integer("axis"));
   const bool largest = call.node.combiner() == Op::max;
   const bool last = call.node.integer("last") != 0;
   with_type(x.dtype(), [&]<class T>(T) {
-    parallel_for(call.context, result.count(), 2 * split.middle, [&](int64_t begin, int64_t end) {
-      Poller poller(call.context);
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t first = i / split.inner * split.middle * split.inner + i % split.inner;
-        result.elements<int64_t>()[i] = best_position(x.elements<T>() + first, split.middle,
-                                                      split.inner, largest, last, poller);
-      }
+    parallel_items(call.context, result.count(), 2 * split.middle, [&](int64_t i, Poller& poller) {
+      const int64_t first = i / split.inner * split.middle * split.inner + i % split.inner;
+      result.elements<int64_t>()[i] =
+          best_position(x.elements<T>() + first, split.middle, split.inner, largest, last, poller);
     });
   });
   return result;

@@ -55,7 +55,7 @@ Tensor broadcast(const Call& call) {
   const Tensor& x = call.operand(0);
   Ints dims = call.result_dims();
   if (dims == x.dims()) return x;
-  Strided from{x.data(), strides_of(x.dims())};
+  Strided from = row_major(x);
   from.strides.insert(from.strides.begin(), dims.size() - x.dims().size(), 0);
   return materialize(x.dtype(), std::move(dims), from, call.context);
 }
@@ -66,13 +66,12 @@ Tensor slice(const Call& call) {
   if (result.count() == 0) return result;
   const Ints starts = call.sizes.evaluate(call.node.sizes("starts"));
   const Ints& steps = call.node.integers("steps");
-  Strided from{x.data(), strides_of(x.dims())};
+  Strided from = row_major(x);
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     from.data += starts[axis] * from.strides[axis] * byte_width(x.dtype());
     if (result.dims()[axis] > 1) from.strides[axis] *= steps[axis];
   }
-  copy_strided(x.dtype(), result.dims(), from, {result.data(), strides_of(result.dims())},
-               call.context);
+  copy_strided(x.dtype(), result.dims(), from, row_major(result), call.context);
   return result;
 }
 
@@ -83,13 +82,12 @@ Tensor pad(const Call& call) {
 }
 
 Tensor concat(const Call& call) {
-  if (call.node.integer("axis") == 0 && call.spare == &call.operand(0)) return append(call);
-  Tensor result = call.allocate_result();
   const int64_t axis = call.node.integer("axis");
-  Strided to{result.data(), strides_of(result.dims())};
+  if (axis == 0 && call.spare == &call.operand(0)) return append(call);
+  Tensor result = call.allocate_result();
+  Strided to = row_major(result);
   for (const Tensor* part : call.operands) {
-    copy_strided(result.dtype(), part->dims(), {part->data(), strides_of(part->dims())}, to,
-                 call.context);
+    copy_strided(result.dtype(), part->dims(), row_major(*part), to, call.context);
     to.data += part->dims()[axis] * to.strides[axis] * byte_width(result.dtype());
   }
   return result;

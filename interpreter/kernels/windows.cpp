@@ -63,7 +63,10 @@ Tensor slide_along(const Tensor& x, int64_t axis, Slide slide, Op combine, RunCo
   const int64_t block = std::clamp<int64_t>(kBlockElements / split.inner, 1, slide.positions);
   const int64_t blocks = block_count(slide.positions, block);
 
-  const auto run_block = [&](int64_t outer, int64_t first, int64_t last, Poller& poller) {
+  const auto run_block = [&](int64_t task, Poller& poller) {
+    const int64_t outer = task / blocks;
+    const int64_t first = task % blocks * block;
+    const int64_t last = std::min(first + block, slide.positions);
     const T* rows = x.elements<T>() + outer * split.middle * split.inner;
     T* out = result.elements<T>() + outer * slide.positions * split.inner;
     std::fill(out + first * split.inner, out + last * split.inner, *identity.elements<T>());
@@ -77,15 +80,7 @@ Tensor slide_along(const Tensor& x, int64_t axis, Slide slide, Op combine, RunCo
                    out + begin * split.inner);
     }
   };
-  parallel_for(context, split.outer * blocks, block * split.inner * slide.window,
-               [&](int64_t begin, int64_t end) {
-                 Poller poller(context);
-                 for (int64_t task = begin; task < end; ++task) {
-                   const int64_t first = task % blocks * block;
-                   run_block(task / blocks, first, std::min(first + block, slide.positions),
-                             poller);
-                 }
-               });
+  parallel_items(context, split.outer * blocks, block * split.inner * slide.window, run_block);
   return result;
 }
 
@@ -97,8 +92,7 @@ Tensor reduce_window(const Call& call) {
   const Ints dims = call.result_dims();
   Tensor x = widen(call.operand(0), call.context);
   if (x.count() == 0 || std::ranges::count(dims, 0) > 0) {
-    x = filled(dims, identity_of(combine, x.dtype()), call.context);
-    return convert(x, call.result_dtype(), call.context);
+    return result_of_no_terms(call, combine, x.dtype());
   }
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     const Slide slide{node.integers("window")[axis], node.integers("strides")[axis],

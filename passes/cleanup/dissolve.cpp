@@ -9,7 +9,7 @@ bool dissolve_lowering(Graph& graph) {
   return rewrite(graph, [&](Node& node) -> Replacement {
     if (node.op != Op::cluster && node.op != Op::fusion && node.op != Op::transfer)
       return std::nullopt;
-    // It only repeats the names of other nodes.
+    // The sources of such a node only repeat those of other nodes.
     node.origin.sources.clear();
     graph.origin.sources.clear();
     if (node.op == Op::transfer) return node.operands;

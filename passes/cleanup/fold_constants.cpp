@@ -16,8 +16,7 @@ constexpr int kMaxUnfoldedNodes = 32;         // that it computes on the way to 
 int64_t count_of(const Shape& shape) { return element_count(shape).constant(); }
 
 bool within_budget(const Node& node) {
-  const int64_t bytes = node.type().bytes().constant();
-  if (bytes > kMaxBytes) return false;
+  if (node.type().bytes().constant() > kMaxBytes) return false;
   return terms_per_element(node).constant() <=
          kMaxOperations / std::max<int64_t>(count_of(node.type().shape), 1);
 }

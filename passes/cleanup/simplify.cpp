@@ -15,11 +15,6 @@ namespace {
 /// A sweep does not revisit what it built, so a few are needed.
 constexpr int kMaxSweeps = 8;
 
-std::optional<bool> known_condition(Value condition) {
-  const std::optional<Tensor> value = splat_value(condition);
-  return value ? std::optional(value->int_at(0) != 0) : std::nullopt;
-}
-
 /// `values` as the results of `node`, whose symbols are defined anew from their sizes.
 Values as_results(const Node& node, Values values) {
   Graph& graph = *node.graph;
@@ -38,15 +33,16 @@ Values as_results(const Node& node, Values values) {
 }
 
 Replacement simplify_control_flow(const Node& node) {
-  const std::optional<bool> condition = known_condition(node.operands.front());
-  if (!condition) return std::nullopt;
+  const std::optional<Tensor> known = splat_value(node.operands.front());
+  if (!known) return std::nullopt;
+  const bool condition = known->int_at(0) != 0;
   if (node.op == Op::branch) {
-    return as_results(node, inline_region(*node.graph, node.regions[*condition ? 0 : 1], {}));
+    return as_results(node, inline_region(*node.graph, node.regions[condition ? 0 : 1], {}));
   }
-  if (node.op == Op::loop && !*condition) {
+  if (node.op == Op::loop && !condition) {
     return as_results(node, Values(node.operands.begin() + 1, node.operands.end()));
   }
-  if (node.op == Op::check && *condition && node.operands.size() == 1) return node.operands;
+  if (node.op == Op::check && condition && node.operands.size() == 1) return node.operands;
   return std::nullopt;
 }
 

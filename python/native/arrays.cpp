@@ -31,6 +31,29 @@ PyArray_Descr* new_descriptor(DType dtype) {
   return reinterpret_cast<PyArray_Descr*>(numpy_dtype(dtype).release().ptr());
 }
 
+struct BuiltinType {
+  DType dtype;
+  int number;
+};
+
+/// Arrays are made with the first of the numbers that a type has here.
+constexpr auto kBuiltinTypes = std::to_array<BuiltinType>({
+    {DType::boolean, NPY_BOOL},
+    {DType::i8, NPY_INT8},
+    {DType::i16, NPY_INT16},
+    {DType::i32, NPY_INT32},
+    {DType::i64, NPY_INT64},
+    {DType::i64, NPY_LONGLONG},
+    {DType::u8, NPY_UINT8},
+    {DType::u16, NPY_UINT16},
+    {DType::u32, NPY_UINT32},
+    {DType::u64, NPY_UINT64},
+    {DType::u64, NPY_ULONGLONG},
+    {DType::f16, NPY_FLOAT16},
+    {DType::f32, NPY_FLOAT32},
+    {DType::f64, NPY_FLOAT64},
+});
+
 /// The types that ml_dtypes adds to NumPy.
 struct AddedType {
   DType dtype;
@@ -65,23 +88,8 @@ nb::object added_dtype(DType dtype) {
 }
 
 std::optional<DType> element_type(PyArrayObject* array) {
-  switch (PyArray_TYPE(array)) {
-    case NPY_BOOL: return DType::boolean;
-    case NPY_BYTE: return DType::i8;
-    case NPY_SHORT: return DType::i16;
-    case NPY_INT: return DType::i32;
-    case NPY_LONG: return braze::dtype_of<long>();
-    case NPY_LONGLONG: return DType::i64;
-    case NPY_UBYTE: return DType::u8;
-    case NPY_USHORT: return DType::u16;
-    case NPY_UINT: return DType::u32;
-    case NPY_ULONG: return braze::dtype_of<unsigned long>();
-    case NPY_ULONGLONG: return DType::u64;
-    case NPY_HALF: return DType::f16;
-    case NPY_FLOAT: return DType::f32;
-    case NPY_DOUBLE: return DType::f64;
-    default: break;
-  }
+  const auto* builtin = std::ranges::find(kBuiltinTypes, PyArray_TYPE(array), &BuiltinType::number);
+  if (builtin != kBuiltinTypes.end()) return builtin->dtype;
   const std::string_view type_name = PyArray_DESCR(array)->typeobj->tp_name;
   for (const auto& [dtype, name] : kAddedTypes) {
     if (type_name.substr(type_name.rfind('.') + 1) == name) return dtype;
@@ -98,23 +106,10 @@ void import_numpy() {
 bool is_array(nb::handle value) { return PyArray_Check(value.ptr()); }
 
 nb::object numpy_dtype(DType dtype) {
-  const auto builtin = [](int number) { return checked(PyArray_DescrFromType(number)); };
-  switch (dtype) {
-    case DType::boolean: return builtin(NPY_BOOL);
-    case DType::i8: return builtin(NPY_INT8);
-    case DType::i16: return builtin(NPY_INT16);
-    case DType::i32: return builtin(NPY_INT32);
-    case DType::i64: return builtin(NPY_INT64);
-    case DType::u8: return builtin(NPY_UINT8);
-    case DType::u16: return builtin(NPY_UINT16);
-    case DType::u32: return builtin(NPY_UINT32);
-    case DType::u64: return builtin(NPY_UINT64);
-    case DType::f16: return builtin(NPY_FLOAT16);
-    case DType::f32: return builtin(NPY_FLOAT32);
-    case DType::f64: return builtin(NPY_FLOAT64);
-    case DType::string: return builtin(NPY_OBJECT);
-    default: return added_dtype(dtype);
-  }
+  if (dtype == DType::string) return checked(PyArray_DescrFromType(NPY_OBJECT));
+  const auto* builtin = std::ranges::find(kBuiltinTypes, dtype, &BuiltinType::dtype);
+  if (builtin == kBuiltinTypes.end()) return added_dtype(dtype);
+  return checked(PyArray_DescrFromType(builtin->number));
 }
 
 braze::Tensor borrow_array(nb::object& array, std::string_view name) {

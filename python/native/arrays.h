@@ -14,7 +14,7 @@ void import_numpy();
 
 bool is_array(nanobind::handle value);
 
-/// Those of bf16 and of the narrow numbers need ml_dtypes.
+/// The NumPy types of bf16 and of the narrow numbers need ml_dtypes.
 nanobind::object numpy_dtype(braze::DType dtype);
 
 /// A tensor that borrows the elements of `array`, which is first replaced by a copy unless it is

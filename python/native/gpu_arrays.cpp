@@ -10,7 +10,6 @@
 #include <nanobind/stl/vector.h>
 
 #include "api/gpu_tensors.h"
-#include "braze/error.h"
 #include "python/native/arrays.h"
 #include "python/native/gil.h"
 

@@ -1,4 +1,3 @@
-// The contents of files.
 #pragma once
 
 #include <functional>

@@ -98,18 +98,13 @@ std::string describe_text(std::string_view sample) {
                 kPassModel);
 }
 
-/// Drops `tag` and the varint that follows it from the front of `bytes`, if they are there.
-bool skip_header(std::string_view& bytes, char tag) {
-  if (!bytes.starts_with(tag)) return false;
-  size_t last = 1;
-  while (last < bytes.size() && (bytes[last] & 0x80) != 0) ++last;
-  bytes.remove_prefix(std::min(last + 1, bytes.size()));
-  return true;
-}
-
-// Sizes, then an element type.
+// Sizes, each a tag and a varint, and then an element type.
 bool is_onnx_tensor(std::string_view bytes) {
-  while (bytes.starts_with('\x08')) skip_header(bytes, '\x08');
+  while (bytes.starts_with('\x08')) {
+    size_t last = 1;
+    while (last < bytes.size() && (bytes[last] & 0x80) != 0) ++last;
+    bytes.remove_prefix(std::min(last + 1, bytes.size()));
+  }
   return bytes.size() > 2 && bytes[0] == '\x10' && bytes[1] > 0 && bytes[1] < 32;
 }
 

@@ -70,7 +70,7 @@ class Transform {
     if (size != length) prepare_chirp(poller);
   }
 
-  /// Of the signals that it works in.
+  /// The length of the signals that it works in, which a chirp makes longer than the data.
   int64_t size() const { return std::ssize(roots_); }
 
   /// Transforms the first `length` elements of `x`.

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "interpreter/kernels/dispatch.h"
 #include "interpreter/kernels/kernels.h"
 #include "interpreter/kernels/poller.h"
 #include "interpreter/kernels/scalar/cast.h"
@@ -78,13 +77,9 @@ Tensor non_max_suppression(const Call& call) {
   const int64_t classes = scores.dims()[1];
   const auto keep = boxes.dtype() == DType::f32 ? keep_boxes<float> : keep_boxes<double>;
   std::vector<Ints> kept(scores.count() == 0 ? 0 : scores.dims()[0] * classes);
-  parallel_for(call.context, std::ssize(kept), 16 * scores.dims()[2],
-               [&](int64_t begin, int64_t end) {
-                 Poller poller(call.context);
-                 for (int64_t row = begin; row < end; ++row) {
-                   kept[row] = keep(call, boxes, scores, row, poller);
-                 }
-               });
+  parallel_items(
+      call.context, std::ssize(kept), 16 * scores.dims()[2],
+      [&](int64_t row, Poller& poller) { kept[row] = keep(call, boxes, scores, row, poller); });
 
   int64_t count = 0;
   for (const Ints& of_class : kept) count += std::ssize(of_class);

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <concepts>
 #include <limits>
 #include <type_traits>
 
@@ -71,8 +72,8 @@ BinaryLoop comparison_loop(Op op) {
   }
 }
 
-template <class T>
-BinaryLoop float_loop(Op op) {
+template <std::floating_point T>
+BinaryLoop loop_for(Op op) {
   switch (op) {
     case Op::add: return loop<T>([](T a, T b) { return a + b; });
     case Op::sub: return loop<T>([](T a, T b) { return a - b; });
@@ -103,8 +104,8 @@ BinaryLoop bits_loop(Op op) {
   }
 }
 
-template <class T>
-BinaryLoop integer_loop(Op op) {
+template <std::integral T>
+BinaryLoop loop_for(Op op) {
   if (const BinaryLoop found = bits_loop<std::make_unsigned_t<T>>(op)) return found;
   switch (op) {
     case Op::div: return loop<T>([](T a, T b) { return divide(a, b); });
@@ -133,13 +134,8 @@ T identity_number(Op combine) {
 
 BinaryLoop binary_loop(Op op, DType dtype) {
   // Equal texts have equal bits.
-  const BinaryLoop found = with_type(dtype == DType::string ? DType::u64 : dtype, [&]<class T>(T) {
-    if constexpr (std::is_floating_point_v<T>) {
-      return float_loop<T>(op);
-    } else {
-      return integer_loop<T>(op);
-    }
-  });
+  const BinaryLoop found = with_type(dtype == DType::string ? DType::u64 : dtype,
+                                     [&]<class T>(T) { return loop_for<T>(op); });
   if (found == nullptr) fail_internal("no loop computes {} of {}", op, dtype);
   return found;
 }

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <concepts>
 #include <type_traits>
 
 #include "interpreter/kernels/dispatch.h"
@@ -24,8 +25,8 @@ T logistic(T x) {
   return (x < 0 ? small : 1) / (1 + small);
 }
 
-template <class T>
-UnaryLoop float_loop(Op op) {
+template <std::floating_point T>
+UnaryLoop loop_for(Op op) {
   switch (op) {
     case Op::neg: return loop<T>([](T x) { return -x; });
     case Op::abs: return loop<T>([](T x) { return std::abs(x); });
@@ -47,8 +48,8 @@ UnaryLoop float_loop(Op op) {
   }
 }
 
-template <class T>
-UnaryLoop integer_loop(Op op) {
+template <std::integral T>
+UnaryLoop loop_for(Op op) {
   using Bits = std::make_unsigned_t<T>;
   switch (op) {
     case Op::neg: return loop<T>([](T x) { return 0U - static_cast<Bits>(x); });
@@ -66,13 +67,7 @@ UnaryLoop unary_loop(Op op, DType dtype) {
   if (dtype == DType::boolean && op == Op::bit_not) {
     return loop<uint8_t>([](uint8_t x) { return x == 0; });
   }
-  const UnaryLoop found = with_type(dtype, [&]<class T>(T) {
-    if constexpr (std::is_floating_point_v<T>) {
-      return float_loop<T>(op);
-    } else {
-      return integer_loop<T>(op);
-    }
-  });
+  const UnaryLoop found = with_type(dtype, [&]<class T>(T) { return loop_for<T>(op); });
   if (found == nullptr) fail_internal("no loop computes {} of {}", op, dtype);
   return found;
 }
