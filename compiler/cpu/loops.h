@@ -17,6 +17,8 @@ void choose_lanes(LoopNest& nest, const LoopRequest& request, const Survey& surv
 /// Runs the trips of `loop` from `begin` to `end`.
 kir::Values emit_trips(Site& site, const Loop& loop, kir::Value begin, kir::Value end,
                        const kir::Values& initial, const LoopBody& body);
+/// Runs `loops` inside each other, in order, and gives the carried values. With none, `body` runs
+/// once.
 kir::Values emit_loops(Site& site, std::span<const Loop> loops, const kir::Values& initial,
                        const LoopBody& body);
 
@@ -25,7 +27,7 @@ void for_each_item(const Site& site, const Shape& counts,
                    const std::function<void(Site&, const Index&)>& body);
 
 /// Runs the kernel's range of work items, which are pieces of `loops`, and finishes the kernel.
-/// `body_cost` is that of one call of `body`.
+/// `body_cost` is the cycles of one call of `body`, roughly.
 Kernel emit_work_items(Site& site, std::span<const Loop> loops, const Size& body_cost,
                        const std::function<void(Site&)>& body);
 

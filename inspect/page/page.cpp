@@ -48,7 +48,6 @@ Json json_of(const TextLine::Mention& value) {
   return Json::array({value.name, value.type, printable(value.port), value.device});
 }
 
-Json json_of(const TextLine& line);
 Json json_of(const std::string& name) { return printable(name); }
 
 template <class Item>
@@ -58,12 +57,19 @@ Json json_of(const std::vector<Item>& items) {
   return list;
 }
 
-/// `readLines` in web/bir.js gives these their names.
-Json json_of(const TextLine& line) {
-  return Json::array({line.op, json_of(line.results), json_of(line.operands),
-                      json_of(line.parameters), line.opens_region, line.attributes, line.device,
-                      printable(line.notes), json_of(line.sources), printable(line.because),
-                      line.runs_once});
+/// Each line of a graph's text beside what it says, so that compression finds the repeats.
+/// `readLines` in web/bir.js gives the fields their names.
+std::string described_lines(std::string_view text, const std::vector<TextLine>& lines) {
+  Json list = Json::array();
+  for (const TextLine& line : lines) {
+    const std::string_view printed = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(printed.size() + 1, text.size()));
+    list.push_back({printed, line.op, json_of(line.results), json_of(line.operands),
+                    json_of(line.parameters), line.opens_region, line.attributes, line.device,
+                    printable(line.notes), json_of(line.sources), printable(line.because),
+                    line.runs_once});
+  }
+  return list.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 /// For each cluster and fusion, in the order of the text: its function, or null.
@@ -96,10 +102,9 @@ std::string make_page(const DumpFolder& dumps, const Executable& executable,
   // Each text is compressed alone, so that the page unpacks only what it shows.
   Json texts = Json::array();
   for (const std::filesystem::path& file : dumps.files()) {
-    texts.push_back(
-        {{"name", file.filename().string()}, {"packed", base64(deflated(map_file(file).bytes))}});
-    if (dumps.lines().contains(file))
-      texts.back()["packedLines"] = base64(deflated(json_of(dumps.lines().at(file)).dump()));
+    std::string text(map_file(file).bytes);
+    if (dumps.lines().contains(file)) text = described_lines(text, dumps.lines().at(file));
+    texts.push_back({{"name", file.filename().string()}, {"packed", base64(deflated(text))}});
   }
   const Json dump = {{"files", std::move(texts)},
                      {"functions", executable.compiled ? functions_of(executable) : Json()},

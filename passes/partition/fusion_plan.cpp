@@ -323,9 +323,12 @@ class Planner {
   void add_operand_reads(const Node& node, const Read& read) {
     if (read.reach == Reach::repeatedly || appends_.contains(&node)) {
       add_reads_repeatedly(node, *read.group);
-    } else if (has_trait(node.op, Trait::elementwise) || node.op == Op::copy ||
-               node.op == Op::scan) {
+    } else if (has_trait(node.op, Trait::elementwise) || node.op == Op::copy) {
       for (const Value operand : node.operands) add_read(operand, read);
+    } else if (has_trait(node.op, Trait::ordered) && node.op != Op::scatter) {
+      add_read(node.operands.front(), read);
+      for (const Value other : std::span(node.operands).subspan(1))
+        add_read(other, {read.group, {}, Reach::repeatedly});
     } else if (has_trait(node.op, Trait::view)) {
       add_read(node.operands.front(), read_through_view(node, read));
     } else if (node.op == Op::reduce) {

@@ -63,6 +63,13 @@ def odd_model():
     return data
 
 
+def unpacked(file):
+    content = zlib.decompress(base64.b64decode(file["packed"] + "=="))
+    if not file["name"].endswith(".bir"):
+        return content
+    return "".join(line[0] + "\n" for line in json.loads(content)).encode()
+
+
 class Page(HTMLParser):
     """The tags of a dump's page, and what is stored in it."""
 
@@ -70,10 +77,7 @@ class Page(HTMLParser):
         super().__init__()
         self.tags = []
         self.feed(path.read_text())
-        self.files = {
-            file["name"]: zlib.decompress(base64.b64decode(file["packed"] + "=="))
-            for file in self.dump["files"]
-        }
+        self.files = {file["name"]: unpacked(file) for file in self.dump["files"]}
 
     def handle_starttag(self, tag, attrs):
         self.tags.append((tag, dict(attrs)))

@@ -1,14 +1,13 @@
 // Makes a graph from the lines of its text, each of which page.cpp has described in JSON.
 
 /** See `TextLine` in ir/text/text.h. */
-function readLines(text, descriptions) {
+function readLines(descriptions) {
   const mention = ([name, type, port, device]) =>
     ({ name, type, port, device: device || undefined });
-  const texts = text.trimEnd().split("\n");
-  return descriptions.map(([op, results, operands, parameters, ...rest], index) => {
+  return descriptions.map(([text, op, results, operands, parameters, ...rest]) => {
     const [opensRegion, attributes, device, notes, sources, because, runsOnce] = rest;
     return {
-      text: texts[index],
+      text,
       op,
       opensRegion,
       attributes,

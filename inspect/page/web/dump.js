@@ -13,10 +13,12 @@ function unpack(packed) {
   return new Response(stream).text();
 }
 
-const files = dump.files.map(({ name, packed, packedLines }) => {
+const files = dump.files.map(({ name, packed }) => {
   const [, stem, kind] = /^\d+-(.*)\.(\w+)$/.exec(name);
-  const text = once(() => unpack(packed));
-  const lines = async () => readLines(await text(), JSON.parse(await unpack(packedLines)));
+  const unpacked = once(() => unpack(packed));
+  const lines = async () => readLines(JSON.parse(await unpacked()));
+  const graphText = async () => (await lines()).map((line) => `${line.text}\n`).join("");
+  const text = kind === "bir" ? once(graphText) : unpacked;
   return { name, stem, kind, text, lines };
 });
 
