@@ -90,9 +90,15 @@ class CodeGenerator {
   }
 
   KernelCall schedule_on_host(const Node& fusion) {
-    Kernel kernel = schedule_kernel(fusion, host_);
-    kernel.call.kernel = add_kernel({next_name(fusion), std::move(kernel.function)});
-    return std::move(kernel.call);
+    std::vector<KernelCall> calls;
+    for (Kernel& kernel : schedule_kernels(fusion, host_)) {
+      kernel.call.kernel = add_kernel({next_name(fusion), std::move(kernel.function)});
+      calls.push_back(std::move(kernel.call));
+    }
+    KernelCall general = std::move(calls.back());
+    calls.pop_back();
+    general.special_cases = std::move(calls);
+    return general;
   }
 
   KernelCall schedule_on_gpu(const Node& fusion) {

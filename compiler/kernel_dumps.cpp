@@ -24,6 +24,8 @@ void KernelDumps::write_loop_ir(const Executable& executable) {
     std::set<std::string> names = {is_entry ? entry->second.image.name
                                             : kernel_name(executable, node)};
     if (!is_entry) {
+      for (const KernelCall& special : executable.calls.at(&node).special_cases)
+        names.insert(executable.kernels[special.kernel].name);
       for (const DeviceVariant& variant : executable.calls.at(&node).variants) {
         for (const DeviceLaunch& launch : variant.launches)
           names.insert(executable.device_kernels[launch.kernel].name);

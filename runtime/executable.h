@@ -1,6 +1,7 @@
 // What the compiler makes and the executor runs.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -101,6 +102,29 @@ struct KernelCall {
   std::vector<DeviceVariant> variants;
   /// The operand whose memory the result may take over, if it is large enough; or -1.
   int updated_operand = -1;
+
+  // On a CPU, again.
+  std::string schedule;  // in a few words, such as "product, tiles of 6x16"
+  /// Kernels for sizes that this one suits less well. The first of them whose `conditions` are all
+  /// at least 0 runs in its place.
+  std::vector<KernelCall> special_cases;
+  Shape conditions;
+
+  /// This call and its special cases, in the order in which they are tried.
+  std::vector<const KernelCall*> candidates() const {
+    std::vector<const KernelCall*> all;
+    for (const KernelCall& special : special_cases) all.push_back(&special);
+    all.push_back(this);
+    return all;
+  }
+
+  const KernelCall& chosen_for(const Bindings& sizes) const {
+    const auto holds = [&](const Size& condition) { return sizes.evaluate(condition) >= 0; };
+    for (const KernelCall& special : special_cases) {
+      if (std::ranges::all_of(special.conditions, holds)) return special;
+    }
+    return *this;
+  }
 };
 
 /// How a `cluster` node calls its entry function.

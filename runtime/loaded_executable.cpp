@@ -40,15 +40,22 @@ void LoadedExecutable::load_kernels(const InjectedFault& fault) {
     failures_.push_back(std::move(failure));
   }
   for (const auto& [node, call] : executable_.calls) {
-    if (is_gpu_fusion(*node) || kernels_[call.kernel] == nullptr) continue;
+    if (is_gpu_fusion(*node) || kernels_[worst_kernel(call)] == nullptr) continue;
     fusions_[node] = {&call, inner_requirements(*node)};
   }
+}
+
+int LoadedExecutable::worst_kernel(const KernelCall& call) const {
+  for (const KernelCall& special : call.special_cases) {
+    if (kernels_[special.kernel] == nullptr) return special.kernel;
+  }
+  return call.kernel;
 }
 
 void LoadedExecutable::summarize_kernel_failures() {
   for_each_node(graph().body, [&](const Node& node) {
     if (!summary_.empty() || !executable_.calls.contains(&node) || is_gpu_fusion(node)) return;
-    const int kernel = executable_.calls.at(&node).kernel;
+    const int kernel = worst_kernel(executable_.calls.at(&node));
     if (failures_[kernel].empty()) return;
     summary_ = summarize_failure(executable_.kernels[kernel].name, node, failures_[kernel],
                                  std::ranges::count(kernels_, nullptr), std::ssize(kernels_));
@@ -84,7 +91,7 @@ const LoadedExecutable::Cluster* LoadedExecutable::find_cluster(const Node& node
 const std::string& LoadedExecutable::failure_of(const Node& fusion) const {
   static const std::string never_compiled = "not compiled";
   const auto call = executable_.calls.find(&fusion);
-  return call != executable_.calls.end() ? failures_[call->second.kernel] : never_compiled;
+  return call != executable_.calls.end() ? failures_[worst_kernel(call->second)] : never_compiled;
 }
 
 }  // namespace brz

@@ -47,6 +47,8 @@ class LoadedExecutable {
  private:
   void load_kernels(const InjectedFault& fault);
   void load_clusters(const std::vector<const Node*>& clusters);
+  /// A kernel of the call or its special cases that has failed, if any has.
+  int worst_kernel(const KernelCall& call) const;
   void summarize_kernel_failures();
 
   Executable executable_;

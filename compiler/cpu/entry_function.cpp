@@ -55,8 +55,10 @@ class EntryWriter {
       operand_positions_[region.parameters[i]->result()] = i;
     size_t most_arguments = 1;
     for_each_kernel(region, [&](const Node& node) {
-      most_arguments = std::max(most_arguments, node.operands.size() + node.types.size() +
-                                                    calls_.at(&node).numbers.size());
+      for (const KernelCall* call : calls_.at(&node).candidates()) {
+        most_arguments = std::max(most_arguments,
+                                  node.operands.size() + node.types.size() + call->numbers.size());
+      }
     });
     arguments_ = builder_.stack(static_cast<int64_t>(most_arguments) * kWord);
     trips_ = builder_.stack(kWord);
@@ -239,14 +241,35 @@ class EntryWriter {
 
   void write_call(const Node& fusion, const Layout& layout) {
     for_each_node(fusion.regions.front(), [&](const Node& node) { check_requirements(node); });
-    const KernelCall& call = calls_.at(&fusion);
     int64_t count = 0;
     const auto pass = [&](kir::Value argument) {
       builder_.store(offset(arguments_, count++, kWord), argument);
     };
     for (const Value operand : fusion.operands) pass(address_of(operand));
     for (const Value result : fusion.results()) pass(allocate(layout, result));
-    for (const Size& number : call.numbers) pass(sizes_.value(number));
+    write_choice(calls_.at(&fusion).candidates(), count);
+  }
+
+  /// Launches the first of the candidates that suits the sizes.
+  void write_choice(std::span<const KernelCall* const> candidates, int64_t tensor_count) {
+    if (candidates.size() == 1) {
+      write_launch(*candidates.front(), tensor_count);
+      return;
+    }
+    kir::Value suits = builder_.integer(Scalar::i1, 1);
+    for (const Size& condition : candidates.front()->conditions)
+      suits = suits & (sizes_.value(condition) >= 0);
+    const size_t checked_outside = checked_.size();
+    builder_.when(suits, [&] { write_launch(*candidates.front(), tensor_count); });
+    checked_.resize(checked_outside);
+    builder_.when(~suits, [&] { write_choice(candidates.subspan(1), tensor_count); });
+    checked_.resize(checked_outside);
+  }
+
+  /// The addresses of the kernel's tensors are among the arguments already.
+  void write_launch(const KernelCall& call, int64_t tensor_count) {
+    for (int64_t i = 0; i < std::ssize(call.numbers); ++i)
+      builder_.store(offset(arguments_, tensor_count + i, kWord), sizes_.value(call.numbers[i]));
 
     const kir::Value items = sizes_.value(call.work_items);
     const bool is_small = call.scratch_bytes == 0 && provably_le(1, call.work_items) &&

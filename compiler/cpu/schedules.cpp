@@ -30,14 +30,7 @@ const CompositeKernel* kernel_of(const Node& composite) {
   return found != kCompositeKernels.end() ? found : nullptr;
 }
 
-}  // namespace
-
-bool has_cpu_kernel(const Node& composite, const HostTarget& target) {
-  const CompositeKernel* kernel = kernel_of(composite);
-  return kernel != nullptr && kernel->suits != nullptr && kernel->suits(composite, target);
-}
-
-Kernel schedule_kernel(const Node& fusion, const HostTarget& target) {
+Kernel schedule_general_kernel(const Node& fusion, const HostTarget& target) {
   if (fusion.integer("block") != 0) return schedule_chain(fusion, target);
   if (fusion.integer("appends") != 0) return schedule_update(fusion, target);
   for (const auto& node : fusion.regions.front().nodes) {
@@ -50,6 +43,17 @@ Kernel schedule_kernel(const Node& fusion, const HostTarget& target) {
   const Node* product = tiled_product(fusion);
   return product != nullptr ? schedule_product(fusion, *product, target)
                             : schedule_rows(fusion, target);
+}
+
+}  // namespace
+
+bool has_cpu_kernel(const Node& composite, const HostTarget& target) {
+  const CompositeKernel* kernel = kernel_of(composite);
+  return kernel != nullptr && kernel->suits != nullptr && kernel->suits(composite, target);
+}
+
+Kernels schedule_kernels(const Node& fusion, const HostTarget& target) {
+  return {schedule_general_kernel(fusion, target)};
 }
 
 }  // namespace brz

@@ -21,8 +21,8 @@ struct RowRanges {
 /// Whether a composite of the model stays whole, to be compiled by a schedule of its own.
 bool has_cpu_kernel(const Node& composite, const HostTarget& target);
 
-/// Picks the schedule that suits the fusion.
-Kernel schedule_kernel(const Node& fusion, const HostTarget& target);
+/// Picks the schedule that suits the fusion, or a few among which the real sizes choose.
+Kernels schedule_kernels(const Node& fusion, const HostTarget& target);
 
 /// A map, or passes over rows: see RowPasses.
 Kernel schedule_rows(const Node& fusion, const HostTarget& target,

@@ -18,6 +18,9 @@ struct Kernel {
   KernelCall call;
 };
 
+/// A fusion's special cases, each with the conditions in its call, and last its general kernel.
+using Kernels = std::vector<Kernel>;
+
 enum class Processor : uint8_t { cpu, gpu };
 
 /// The function being written for one `fusion` node. Its signature is KernelFunction on a CPU, and

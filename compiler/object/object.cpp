@@ -136,13 +136,14 @@ class ObjectWriter {
   void add_cluster(const Node& cluster) {
     std::vector<bool> is_added(executable_.kernels.size());
     for_each_kernel(cluster.regions.front(), [&](const Node& fusion) {
-      const KernelCall& call = executable_.calls.at(&fusion);
-      const HostImage& image = executable_.kernels[call.kernel];
-      if (!image.failure.empty())
-        refuse_object(fmt::format("{} failed to compile: {}", describe(fusion), image.failure));
-      plan_.thread_scratch.push_back(call.scratch_bytes);
-      if (!is_added[call.kernel]) fill(ObjectSlot::kernels, add_image(image), call.kernel);
-      is_added[call.kernel] = true;
+      for (const KernelCall* call : executable_.calls.at(&fusion).candidates()) {
+        const HostImage& image = executable_.kernels[call->kernel];
+        if (!image.failure.empty())
+          refuse_object(fmt::format("{} failed to compile: {}", describe(fusion), image.failure));
+        plan_.thread_scratch.push_back(call->scratch_bytes);
+        if (!is_added[call->kernel]) fill(ObjectSlot::kernels, add_image(image), call->kernel);
+        is_added[call->kernel] = true;
+      }
     });
     plan_.entry = &executable_.entries.at(&cluster);
     fill(ObjectSlot::entry, add_image(plan_.entry->image));

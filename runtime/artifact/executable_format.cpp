@@ -46,7 +46,7 @@ class Writer {
     });
     for_each_node(executable.graph->body, [&](const Node& node) {
       out_.flag(executable.calls.contains(&node));
-      if (executable.calls.contains(&node)) call(executable.calls.at(&node));
+      if (executable.calls.contains(&node)) call_with_cases(executable.calls.at(&node));
       out_.flag(executable.entries.contains(&node));
       if (executable.entries.contains(&node)) entry(executable.entries.at(&node));
     });
@@ -156,6 +156,13 @@ class Writer {
     for (const Size* each : {&call.work_items, &call.item_cost, &call.scratch_bytes}) size(*each);
     out_.list(call.variants, [&](const DeviceVariant& each) { variant(each); });
     out_.integer(call.updated_operand);
+    out_.text(call.schedule);
+    shape(call.conditions);
+  }
+
+  void call_with_cases(const KernelCall& general) {
+    call(general);
+    out_.list(general.special_cases, [&](const KernelCall& special) { call(special); });
   }
 
   void variant(const DeviceVariant& variant) {
@@ -196,7 +203,8 @@ bool has_its_kernels(const Executable& executable, const Node& node, const Kerne
   const auto is_whole = [&](const DeviceVariant& variant) {
     return std::ranges::all_of(variant.launches, exists, &DeviceLaunch::kernel);
   };
-  if (node.op != Op::fusion || !exists(call.kernel)) return false;
+  if (node.op != Op::fusion || !std::ranges::all_of(call.candidates(), exists, &KernelCall::kernel))
+    return false;
   return !on_gpu || (!call.variants.empty() && call.variants.back().conditions.empty() &&
                      std::ranges::all_of(call.variants, is_whole) &&
                      call.updated_operand < std::ssize(node.operands));
@@ -227,7 +235,7 @@ class Reader {
                                                int32()};
                           })};
     for_each_node(executable.graph->body, [&](const Node& node) {
-      if (in_.flag()) executable.calls[&node] = call();
+      if (in_.flag()) executable.calls[&node] = call_with_cases();
       if (in_.flag()) executable.entries[&node] = {image(), names(), int32()};
       verify_code(executable, node);
     });
@@ -359,7 +367,17 @@ class Reader {
   }
 
   KernelCall call() {
-    return {int32(), shape(), size(), size(), size(), in_.list([&] { return variant(); }), int32()};
+    return {int32(), shape(),
+            size(),  size(),
+            size(),  in_.list([&] { return variant(); }),
+            int32(), std::string(in_.text()),
+            {},      shape()};
+  }
+
+  KernelCall call_with_cases() {
+    KernelCall general = call();
+    general.special_cases = in_.list([&] { return call(); });
+    return general;
   }
 
   DeviceVariant variant() {

@@ -247,7 +247,7 @@ HostRun::Results HostRun::run_fusion(const Node& node, std::span<const Tensor* c
     arguments.push_back(reinterpret_cast<intptr_t>(operand_memory(*operand)));
   for (const Tensor& result : results)
     arguments.push_back(reinterpret_cast<intptr_t>(result_memory(result.data(), result.bytes())));
-  const KernelCall& call = *fusion->call;
+  const KernelCall& call = fusion->call->chosen_for(sizes);
   for (const Size& number : call.numbers) arguments.push_back(sizes.evaluate(number));
   const int32_t status = launch(call.kernel, arguments.data(), sizes.evaluate(call.work_items),
                                 sizes.evaluate(call.item_cost), sizes.evaluate(call.scratch_bytes));

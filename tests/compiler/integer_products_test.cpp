@@ -97,7 +97,7 @@ TEST_CASE("a processor with VNNI multiplies bytes in one instruction") {
     CodegenQueue queue(target, 1);
     for_each_kernel(executable.graph->body, [&](const Node& fusion) {
       queue.submit({.name = "kernel",
-                    .function = schedule_kernel(fusion, target).function,
+                    .function = schedule_kernels(fusion, target).back().function,
                     .keep_listings = true});
     });
     std::string assembly;
