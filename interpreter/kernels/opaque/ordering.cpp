@@ -1,72 +1,92 @@
 // The ops that sort: top_k and unique.
 #include <algorithm>
-#include <bit>
-#include <cmath>
-#include <limits>
-#include <type_traits>
 
 #include "interpreter/kernels/dispatch.h"
 #include "interpreter/kernels/kernels.h"
 #include "interpreter/kernels/layout.h"
+#include "interpreter/kernels/opaque/ranking.h"
 #include "interpreter/kernels/opaque/strings.h"
+#include "interpreter/kernels/opaque/wide_vectors.h"
 #include "interpreter/kernels/poller.h"
 #include "interpreter/kernels/scalar/cast.h"
 
 namespace brz::kernels {
 namespace {
 
-/// Keys are in the order of their elements, so that one sort serves every element type. Both zeros
-/// have one key, and every NaN has the largest.
-template <class T>
-uint64_t key_of(T element) {
-  constexpr uint64_t kSign = uint64_t{1} << 63U;
-  if constexpr (std::is_floating_point_v<T>) {
-    if (std::isnan(element)) return std::numeric_limits<uint64_t>::max();
-    const auto bits = std::bit_cast<uint64_t>(element == 0 ? 0.0 : double{element});
-    return (bits & kSign) != 0 ? ~bits : bits | kSign;
-  } else if constexpr (std::is_signed_v<T>) {
-    return static_cast<uint64_t>(int64_t{element}) ^ kSign;
+/// The keys of a widened tensor's elements.
+std::vector<int64_t> read_keys(const Tensor& x, Poller& poller) {
+  std::vector<int64_t> keys;
+  keys.reserve(x.count());
+  with_type(x.dtype(), [&]<class T>(T) {
+    const T* elements = x.elements<T>();
+    poller.for_each(0, x.count(), [&](int64_t i) { keys.push_back(key_of(elements[i])); });
+  });
+  return keys;
+}
+
+/// The keys of `count` elements that lie `step` apart, each xor-ed with `flip`.
+template <class T, class Key>
+[[gnu::always_inline]] inline void read_row_keys(const T* elements, int64_t step, int64_t count,
+                                                 Key flip, Key* keys) {
+  if (step == 1) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) keys[i] = key_of(elements[i]) ^ flip;
   } else {
-    return element;
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) keys[i] = key_of(elements[i * step]) ^ flip;
   }
 }
 
-/// Sets `keys` to those of `count` elements of a widened tensor, `step` apart.
-void read_keys(const Tensor& x, int64_t first, int64_t step, int64_t count,
-               std::vector<uint64_t>& keys, Poller& poller) {
-  keys.clear();
-  keys.reserve(count);
-  with_type(x.dtype(), [&]<class T>(T) {
-    const T* elements = x.elements<T>() + first;
-    poller.for_each(0, count, [&](int64_t i) { keys.push_back(key_of(elements[i * step])); });
+/// Where one row of `top_k` lies in the operand and in the results.
+struct RowPlace {
+  int64_t source;
+  int64_t target;
+  int64_t step;
+};
+
+template <class Key>
+void write_best(std::span<const Ranked<Key>> best, const Tensor& x, RowPlace place,
+                const Results& results, RowPasses& passes) {
+  with_bits(x.dtype(), [&]<class Bits>(Bits) {
+    passes.in_any_order(std::ssize(best), [&](int64_t begin, int64_t end) {
+      const Bits* source = x.elements<Bits>() + place.source;
+      Bits* values = results.first.elements<Bits>() + place.target;
+      int64_t* positions = results.others.front().elements<int64_t>() + place.target;
+      const int64_t step = place.step;
+      for (int64_t i = begin; i < end; ++i) {
+        const auto position = static_cast<int64_t>(best[i].position);
+        positions[i * step] = position;
+        values[i * step] = source[position * step];
+      }
+    });
   });
 }
 
-using Ranked = std::pair<uint64_t, int64_t>;  // a key and its position
-
-/// Leaves the `count` smallest keys in `best`, in order. Each is first xor-ed with `flip`.
-void find_smallest(std::span<const uint64_t> keys, uint64_t flip, int64_t count,
-                   std::vector<Ranked>& best, Poller& poller) {
-  const auto trim = [&] {
-    std::ranges::nth_element(best, best.begin() + (count - 1), poller.counting());
-    best.resize(count);
+/// `wide` is the operand, widened to T.
+template <class T, class Key>
+void select_best(const Call& call, const Tensor& wide, const Results& results) {
+  const int64_t axis = call.node.integer("axis");
+  const AxisSplit split(wide.dims(), axis);
+  const int64_t count = results.first.dims()[axis];
+  const Key flip = call.node.integer("smallest") != 0 ? 0 : -1;
+  const auto select_row = [&](int64_t row, Ranking<Key>& ranking) {
+    const int64_t outer = row / split.inner;
+    const int64_t inner = row % split.inner;
+    const RowPlace place = {.source = (outer * split.middle * split.inner) + inner,
+                            .target = (outer * count * split.inner) + inner,
+                            .step = split.inner};
+    const auto read = [&](int64_t begin, int64_t end, Key* keys) {
+      with_wide_vectors<read_row_keys<T, Key>>(
+          wide.elements<T>() + place.source + (begin * place.step), place.step, end - begin, flip,
+          keys);
+    };
+    write_best(ranking.smallest(split.middle, count, std::cref(read)), call.operand(0), place,
+               results, ranking.passes());
   };
-  // Trimming only after as many candidates again keeps the work linear in the number of keys.
-  const int64_t capacity = 2 * count + 32;
-  std::optional<uint64_t> bar;
-  best.clear();
-  best.reserve(std::min(capacity, std::ssize(keys)));
-  poller.for_each(0, std::ssize(keys), [&](int64_t i) {
-    const uint64_t key = keys[i] ^ flip;
-    if (bar && key >= *bar) return;
-    best.emplace_back(key, i);
-    if (std::ssize(best) == capacity) {
-      trim();
-      bar = best.back().first;
-    }
-  });
-  trim();
-  std::ranges::sort(best, poller.counting());
+  const int64_t row_cost = 200 + split.middle + (40 * count);
+  const int64_t rows = split.outer * split.inner;
+  const bool shares_row = rows < block_count(split.middle, RowPasses::kPiece);
+  rank_rows<Key>(call.context, rows, row_cost, shares_row, select_row);
 }
 
 /// Slices that are equal, as a range of the sorted order.
@@ -91,34 +111,14 @@ Tensor allocate_indices(int64_t count) { return Tensor::allocate(DType::i64, {co
 Results top_k(const Call& call) {
   const Tensor values = call.allocate_result();
   const Tensor positions = Tensor::allocate(DType::i64, values.dims());
-  if (values.count() == 0) return {values, {positions}};
-  const Tensor& x = call.operand(0);
-  const Tensor wide = widen(x, call.context);
-  const int64_t axis = call.node.integer("axis");
-  const AxisSplit split(x.dims(), axis);
-  const int64_t count = values.dims()[axis];
-  const uint64_t flip = call.node.integer("smallest") != 0 ? 0 : ~uint64_t{0};
-  const auto select_rows = [&](int64_t begin, int64_t end) {
-    Poller poller(call.context);
-    std::vector<uint64_t> keys;
-    std::vector<Ranked> best;
-    for (int64_t row = begin; row < end; ++row) {
-      const int64_t source = row / split.inner * split.middle * split.inner + row % split.inner;
-      const int64_t target = row / split.inner * count * split.inner + row % split.inner;
-      read_keys(wide, source, split.inner, split.middle, keys, poller);
-      find_smallest(keys, flip, count, best, poller);
-      with_bits(x.dtype(), [&]<class T>(T) {
-        poller.for_each(0, count, [&](int64_t i) {
-          const int64_t position = best[i].second;
-          positions.elements<int64_t>()[target + i * split.inner] = position;
-          values.elements<T>()[target + i * split.inner] =
-              x.elements<T>()[source + position * split.inner];
-        });
-      });
-    }
-  };
-  parallel_for(call.context, split.outer * split.inner, 4 * split.middle + 64 * count, select_rows);
-  return {values, {positions}};
+  Results results = {values, {positions}};
+  if (values.count() == 0) return results;
+  const Tensor wide = widen(call.operand(0), call.context);
+  with_type(wide.dtype(), [&]<class T>(T) {
+    with_key_type<T>(wide.dims()[call.node.integer("axis")],
+                     [&]<class Key>(Key) { select_best<T, Key>(call, wide, results); });
+  });
+  return results;
 }
 
 Results unique(const Call& call) {
@@ -126,8 +126,7 @@ Results unique(const Call& call) {
   const AxisSplit split(x.dims(), 0);
   const Tensor group_of_slice = allocate_indices(split.middle);
   Poller poller(call.context);
-  std::vector<uint64_t> keys;
-  read_keys(comparable(call), 0, 1, x.count(), keys, poller);
+  const std::vector<int64_t> keys = read_keys(comparable(call), poller);
   const auto is_less = [&](int64_t a, int64_t b) {
     poller.count(1 + split.inner);
     return std::ranges::lexicographical_compare(
