@@ -169,7 +169,7 @@ class CodeGenerator {
     HostImage image{fmt::format("entry{}", executable_.entries.size())};
     ClusterEntry& entry = executable_.entries[&cluster];
     try {
-      EntryPlan plan = write_entry_function(cluster, executable_.calls);
+      EntryPlan plan = write_entry_function(cluster, executable_.calls, options_.times_fusions);
       entry = std::move(plan.entry);
       const bool optimize = plan.function.body.instructions.size() <= kMaxOptimizedEntry &&
                             cluster.integer("once") == 0;

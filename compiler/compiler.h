@@ -32,6 +32,8 @@ struct CompileOptions {
   Remark why_not_fused;
   /// Off for an object file, which must tell all sizes from those of the inputs before it runs.
   bool names_long_sizes = true;
+  /// Has entry functions call the TimingCallbacks, for a profile. Such code must not be stored.
+  bool times_fusions = false;
 };
 
 /// The passes that follow the neutral ones, and end in clusters of fusions for the target.

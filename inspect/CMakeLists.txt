@@ -18,3 +18,6 @@ string(REPLACE "{{style}}" "${style}" page "${page}")
 string(REPLACE "{{script}}" "${script}" page "${page}")
 file(CONFIGURE OUTPUT viewer.inc CONTENT "R\"viewer(@page@)viewer\"" @ONLY)
 set_property(SOURCE page/page.cpp PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+
+# The limit on arithmetic is that of fused multiply-adds.
+set_source_files_properties(profile/cpu_limits.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

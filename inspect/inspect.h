@@ -39,22 +39,35 @@ BRAZE_API Verdict verify(const Call& call, const SessionOptions& options, double
 /// Figures are per run of the model.
 struct KernelProfile {
   std::string name;  // of a kernel; or the op, if it is a transfer or opaque
+  std::string kind;  // such as "product" or "map"
   std::string device;
-  std::string sources;  // the model's nodes, as a short list
+  std::string shapes;    // such as "f32[128,384]x[384,1536]"
+  std::string schedule;  // in a few words, if it has one
+  std::string sources;   // the model's nodes, as a short list
   double calls = 0;
   double seconds = 0;
   double operations = 0;
   double bytes = 0;
+  double least_seconds = 0;  // that its work needs at the CPU's limits; 0 if they do not apply
+};
+
+/// The most that the CPU does in a second on this many threads.
+struct CpuLimits {
+  int threads = 0;
+  double operations = 0;  // in f32
+  double bytes = 0;       // to and from main memory
 };
 
 struct Profile {
   int64_t runs = 0;
+  double seconds = 0;  // of a whole run, with what lies between its kernels
+  CpuLimits limits;
   std::vector<KernelProfile> kernels;  // the slowest first
   /// The first runs, as JSON in the Trace Event Format.
   std::string trace;
 };
 
-/// Runs the model kernel by kernel, again and again for about `seconds`.
+/// Runs the model again and again for about `seconds`, and times each kernel.
 BRAZE_API Profile profile(const Call& call, const SessionOptions& options, double seconds);
 
 struct Finding {

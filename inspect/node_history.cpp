@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "inspect/compile_log.h"
+#include "inspect/kernel_variants.h"
 #include "ir/analysis/queries.h"
 #include "support/spelling.h"
 
@@ -78,10 +79,13 @@ class Teller {
       broadcasting.push_back(&fusion);
       return;
     }
-    add(fusion, fmt::format("kernel {} has its {}{}, {}", kernel_name(executable_, fusion),
-                            join(ops), at_load ? ", runs once at load" : "",
-                            others.empty() ? "and no other node"
-                                           : "fused with " + list_names(others, kMostNames)));
+    std::string text = fmt::format(
+        "kernel {} has its {}{}, {}", kernel_name(executable_, fusion), join(ops),
+        at_load ? ", runs once at load" : "",
+        others.empty() ? "and no other node" : "fused with " + list_names(others, kMostNames));
+    for (const std::string& variant : describe_variants(executable_, fusion))
+      text += "\n    " + variant;
+    add(fusion, text);
   }
 
   const Executable& executable_;

@@ -176,7 +176,10 @@ std::vector<Tensor> Walker::run_callee(const Step& step, bool runs_once) {
   const Node& node = *step.node;
   point_at_operands(step);
   if (context_.watch != nullptr) {
-    if (auto results = run_watched_fusion(node)) return std::move(*results);
+    // The context runs a cluster whole only if it has its own way to show the kernels in it.
+    auto results = node.op == Op::cluster ? context_.run_compiled(node, operands_, sizes_)
+                                          : run_watched_fusion(node);
+    if (results) return std::move(*results);
   } else if (!has_trait(node.op, Trait::composite)) {
     context_.expiring.clear();
     for (const int i : step.last_reads) context_.expiring.push_back(expiring_operand(step, i));

@@ -44,6 +44,11 @@ struct Executor::State {
                                                   : interpreter.run(inputs, host);
   }
 
+  void attach_watches(HostRun& run) const {
+    if (options.watch) run.watch = &options.watch;
+    if (options.entry_watch) run.entry_watch = &options.entry_watch;
+  }
+
   const Executor& host_executor(const std::function<void()>& poll) {
     making_host_executor.run([&] {
       owned_host_executor = options.make_host_executor(poll);
@@ -89,7 +94,7 @@ Executor::Executor(Executable executable, const ExecutorOptions& options,
   State& state = *state_;
   Workspace workspace;
   HostRun run(state.loaded, *state.pool, workspace, state.results, poll);
-  if (options.watch) run.watch = &state.options.watch;
+  state.attach_watches(run);
   if (!cuda::gpus_used(state.loaded.executable()).empty()) {
     state.gpus.emplace(state.loaded.executable(), state.interpreter, state.buffers, state.results,
                        state.options, run);
@@ -114,7 +119,7 @@ std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, const std::fun
   const Destinations wanted(state_->buffers, destinations, output_gpu);
   std::unique_ptr<Workspace> workspace = state_->workspaces.take();
   HostRun run(state_->loaded, *state_->pool, *workspace, state_->results, poll, wanted);
-  if (state_->options.watch) run.watch = &state_->options.watch;
+  state_->attach_watches(run);
   std::vector<Tensor> results = state_->run(inputs, run, wanted, poll);
   // A run that has missed its deadline in its last step has missed it all the same.
   run.poll();

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "interpreter/interpreter.h"
+#include "runtime/cpu/entry_watch.h"
 #include "runtime/executable.h"
 #include "runtime/fault.h"
 
@@ -29,6 +30,9 @@ struct ExecutorOptions {
   std::function<void(const std::string&)> warn;
   /// If given, runs go kernel by kernel and show it each one, even those that pack weights at load.
   KernelWatch watch;
+  /// For code that was compiled with `times_fusions`. If it is given, entry functions run in spite
+  /// of `watch`, which then sees only what is outside them.
+  EntryWatch entry_watch;
   /// If given, it makes the same graph for the CPU alone when a GPU first fails. The host then
   /// takes over with that, and not with the interpreter.
   MakeExecutor make_host_executor;

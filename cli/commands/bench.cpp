@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
+#include "cli/commands/bench_tables.h"
 #include "cli/commands/commands.h"
 #include "cli/execution.h"
 #include "cli/inputs.h"
@@ -16,17 +17,6 @@ namespace {
 constexpr size_t kFewestRuns = 5;
 constexpr size_t kMostRuns = 200'000;
 constexpr size_t kStepsShown = 8;
-constexpr size_t kKernelsShown = 30;
-
-std::string duration_text(double seconds) {
-  if (seconds < 1e-3) return fmt::format("{:.1f} us", seconds * 1e6);
-  if (seconds < 1) return fmt::format("{:.2f} ms", seconds * 1e3);
-  return fmt::format("{:.2f} s", seconds);
-}
-
-void print_row(std::string_view label, std::string_view value) {
-  fmt::print("{:<24} {}\n", label, value);
-}
 
 /// The seconds of each run, from the fastest to the slowest.
 std::vector<double> measure_latencies(const braze::Session& session,
@@ -59,37 +49,6 @@ void print_latencies(const std::vector<double>& sorted) {
                                        {"  99th percentile", 99}}) {
     print_row(label, duration_text(sorted[sorted.size() * percent / 100]));
   }
-}
-
-/// The rate in billions per second, or "-" if it is unknown.
-std::string rate_text(double amount, double seconds) {
-  return amount > 0 && seconds > 0 ? fmt::format("{:.1f}", amount / seconds / 1e9) : "-";
-}
-
-void print_profile(const braze::tools::Profile& profile, bool lists_all) {
-  double total = 0;
-  size_t width = std::string_view("kernel").size();
-  for (const braze::tools::KernelProfile& kernel : profile.kernels) {
-    total += kernel.seconds;
-    width = std::max(width, kernel.name.size());
-  }
-  print_row("kernels", fmt::format("{} in all, each timed alone over {} runs", duration_text(total),
-                                   profile.runs));
-  constexpr std::string_view kForm = "{:>9} {:>6} {:>6} {:>8} {:>7}  {:<7} {:<{}}  {}\n";
-  fmt::print(kForm, "time", "share", "calls", "GFLOP/s", "GB/s", "device", "kernel", width,
-             "nodes");
-  const size_t shown = std::min(profile.kernels.size(), lists_all ? SIZE_MAX : kKernelsShown);
-  double rest = total;
-  for (const braze::tools::KernelProfile& kernel : std::span(profile.kernels).first(shown)) {
-    rest -= kernel.seconds;
-    fmt::print(
-        kForm, duration_text(kernel.seconds), fmt::format("{:.1f}%", 100 * kernel.seconds / total),
-        fmt::format("{:g}", kernel.calls), rate_text(kernel.operations, kernel.seconds),
-        rate_text(kernel.bytes, kernel.seconds), kernel.device, kernel.name, width, kernel.sources);
-  }
-  if (shown == profile.kernels.size()) return;
-  fmt::print("{:>9} {:>5.1f}% in {} more, which --all lists\n", duration_text(rest),
-             100 * rest / total, profile.kernels.size() - shown);
 }
 
 double peak_megabytes() {

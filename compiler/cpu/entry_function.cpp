@@ -10,6 +10,7 @@
 #include "ir/checks/requirements.h"
 #include "ir/guard_pages.h"
 #include "runtime/cpu/abi.h"
+#include "runtime/cpu/timing_abi.h"
 
 namespace brz {
 namespace {
@@ -43,6 +44,16 @@ class EntryWriter {
         calls_(calls),
         builder_({Scalar::ptr, Scalar::ptr, Scalar::ptr}),
         sizes_(builder_, [this](const std::string& name) { return symbols_.at(name); }) {}
+
+  /// Has the function call the TimingCallbacks around each kernel. Call it before `write`.
+  void time_fusions() {
+    size_t most_symbols = 1;
+    for_each_kernel(cluster_.regions.front(), [&](const Node& fusion) {
+      timed_fusions_.emplace(&fusion, std::ssize(timed_fusions_));
+      most_symbols = std::max(most_symbols, used_symbols(fusion).size());
+    });
+    timed_symbols_ = builder_.stack(static_cast<int64_t>(most_symbols) * kWord);
+  }
 
   EntryPlan write() {
     const Region& region = cluster_.regions.front();
@@ -247,7 +258,26 @@ class EntryWriter {
     };
     for (const Value operand : fusion.operands) pass(address_of(operand));
     for (const Value result : fusion.results()) pass(allocate(layout, result));
+    begin_timing(fusion);
     write_choice(calls_.at(&fusion).candidates(), count);
+    end_timing(fusion);
+  }
+
+  void begin_timing(const Node& fusion) {
+    if (!timed_fusions_.contains(&fusion)) return;
+    int64_t count = 0;
+    for (const std::string& symbol : used_symbols(fusion))
+      builder_.store(offset(timed_symbols_, count++, kWord), symbols_.at(symbol));
+    const kir::Value begin = context_field(kTimingOffset + offsetof(TimingCallbacks, begin_fusion));
+    fail_unless_zero(builder_.call(Scalar::i32, begin, {builder_.argument(0)}));
+  }
+
+  void end_timing(const Node& fusion) {
+    if (!timed_fusions_.contains(&fusion)) return;
+    const kir::Value end = context_field(kTimingOffset + offsetof(TimingCallbacks, end_fusion));
+    const kir::Value number = builder_.index(timed_fusions_.at(&fusion));
+    fail_unless_zero(builder_.call(Scalar::i32, end,
+                                   {builder_.argument(0), number, arguments_, timed_symbols_}));
   }
 
   /// Launches the first of the candidates that suits the sizes.
@@ -459,6 +489,8 @@ class EntryWriter {
   std::vector<Shape> reserved_;
   kir::Value arguments_;
   kir::Value trips_;  // the address of the count of all loops' trips
+  std::unordered_map<const Node*, int64_t> timed_fusions_;  // and their numbers
+  kir::Value timed_symbols_;
   std::unordered_map<Value, size_t> operand_positions_;
   std::unordered_map<Value, kir::Value> addresses_;
   std::vector<kir::Id> checked_;  // the conditions that are known to be false here
@@ -467,8 +499,11 @@ class EntryWriter {
 }  // namespace
 
 EntryPlan write_entry_function(const Node& cluster,
-                               const std::unordered_map<const Node*, KernelCall>& calls) {
-  return EntryWriter(cluster, calls).write();
+                               const std::unordered_map<const Node*, KernelCall>& calls,
+                               bool times_fusions) {
+  EntryWriter writer(cluster, calls);
+  if (times_fusions) writer.time_fusions();
+  return writer.write();
 }
 
 }  // namespace brz

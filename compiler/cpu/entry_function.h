@@ -18,7 +18,9 @@ struct EntryPlan {
 
 /// Writes the function that computes the cluster's sizes, checks them, finds memory for its values,
 /// runs its `if` and `while` nodes, and calls its kernels. Its signature is EntryFunction.
+/// With `times_fusions`, its context must be a TimedHostContext.
 EntryPlan write_entry_function(const Node& cluster,
-                               const std::unordered_map<const Node*, KernelCall>& calls);
+                               const std::unordered_map<const Node*, KernelCall>& calls,
+                               bool times_fusions = false);
 
 }  // namespace brz

@@ -56,11 +56,13 @@ Result HostRun::callback(HostContext* context, Arguments... arguments) noexcept 
 HostRun::HostRun(const LoadedExecutable& loaded, ThreadPool& pool, Workspace& workspace,
                  ResultMemory& results, const std::function<void()>& poll,
                  Destinations destinations)
-    : HostContext{.kernels = loaded.kernels(),
-                  .parallel_for = callback<&HostRun::launch>,
-                  .reserve = callback<&HostRun::reserve_memory>,
-                  .allocate_result = callback<&HostRun::allocate_result_memory>,
-                  .poll = callback<&HostRun::poll_with_status>},
+    : TimedHostContext{{.kernels = loaded.kernels(),
+                        .parallel_for = callback<&HostRun::launch>,
+                        .reserve = callback<&HostRun::reserve_memory>,
+                        .allocate_result = callback<&HostRun::allocate_result_memory>,
+                        .poll = callback<&HostRun::poll_with_status>},
+                       {.begin_fusion = callback<&HostRun::begin_fusion>,
+                        .end_fusion = callback<&HostRun::end_fusion>}},
       loaded_(loaded),
       pool_(pool),
       workspace_(workspace),
@@ -77,6 +79,17 @@ void HostRun::poll() {
 
 int32_t HostRun::poll_with_status() {
   poll();
+  return 0;
+}
+
+int32_t HostRun::begin_fusion() {
+  fusion_clock_.emplace();
+  return 0;
+}
+
+int32_t HostRun::end_fusion(int64_t fusion, const int64_t* arguments, const int64_t* symbols) {
+  const double seconds = fusion_clock_->seconds();
+  if (entry_watch != nullptr) (*entry_watch)({*cluster_, fusion, arguments, symbols, seconds});
   return 0;
 }
 
@@ -204,7 +217,8 @@ HostRun::Results HostRun::run_compiled(const Node& node, std::span<const Tensor*
 HostRun::Results HostRun::run_cluster(const Node& node, std::span<const Tensor* const> operands,
                                       Bindings& sizes) {
   const LoadedExecutable::Cluster* cluster = loaded_.find_cluster(node);
-  if (cluster == nullptr) return std::nullopt;
+  const bool would_hide_kernels = watch != nullptr && entry_watch == nullptr;
+  if (cluster == nullptr || would_hide_kernels) return std::nullopt;
   const std::vector<std::string>& symbols = cluster->entry->symbols;
   const size_t given = symbols.size() - node.defines.size();
   Workspace& space = workspace_;

@@ -8,18 +8,20 @@
 
 #include "interpreter/interpreter.h"
 #include "runtime/caller_buffers.h"
-#include "runtime/cpu/abi.h"
+#include "runtime/cpu/entry_watch.h"
 #include "runtime/cpu/guarded_call.h"
 #include "runtime/cpu/result_memory.h"
 #include "runtime/cpu/thread_pool.h"
+#include "runtime/cpu/timing_abi.h"
 #include "runtime/cpu/workspace.h"
 #include "runtime/loaded_executable.h"
+#include "support/stopwatch.h"
 
 namespace brz {
 
 /// Compiled code only tells that a check failed. The run then declines the node, so the
 /// interpreter steps through it and throws the error, with the node's name and the values at fault.
-class HostRun final : public RunContext, private HostContext {
+class HostRun final : public RunContext, private TimedHostContext {
  public:
   HostRun(const LoadedExecutable& loaded, ThreadPool& pool, Workspace& workspace,
           ResultMemory& results, const std::function<void()>& poll, Destinations destinations = {});
@@ -33,6 +35,8 @@ class HostRun final : public RunContext, private HostContext {
 
   /// The most bytes that compiled code has asked for at once.
   int64_t largest_request() const { return largest_request_; }
+
+  const EntryWatch* entry_watch = nullptr;
 
  private:
   using Results = std::optional<std::vector<Tensor>>;
@@ -50,6 +54,8 @@ class HostRun final : public RunContext, private HostContext {
   void* allocate_result_memory(int64_t result, int64_t bytes);
   void* reserve_memory(int64_t buffer, int64_t bytes);
   int32_t poll_with_status();
+  int32_t begin_fusion();
+  int32_t end_fusion(int64_t fusion, const int64_t* arguments, const int64_t* symbols);
 
   /// `Member` as a callback of HostContext. An exception must not unwind through generated code, so
   /// it waits in `error_`, and the callback returns null or the status 1.
@@ -64,6 +70,7 @@ class HostRun final : public RunContext, private HostContext {
   Destinations destinations_;
   const Node* cluster_ = nullptr;  // whose entry function is running
   GuardedCall* guards_ = nullptr;  // of the code that is running
+  std::optional<Stopwatch> fusion_clock_;
   int64_t cost_since_poll_ = 0;
   int64_t largest_request_ = 0;
   std::exception_ptr error_;

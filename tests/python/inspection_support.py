@@ -1,16 +1,29 @@
 """A small network with named nodes, for the tests of the tools that look into a compile."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 
-from shell_support import ROOT, onnx_model
+from shell_support import ROOT, braze_command, onnx_model
 
 CASES = ROOT / "tests" / "cases"
 MODEL = ("net.onnx", "--inputs", "in.npz")
 IMAGE = np.random.default_rng(0).standard_normal((2, 16, 12, 12), np.float32)
+FREE_PRODUCT = """bir 1
+graph(%x: f32[n, 64], %w: f32[64, 48]) {
+  %y = dot(%x, %w)
+  return %y
+}"""
+
+
+def variants_of(*words, **options):
+    """When each variant of a node's kernel runs, and its name, as `braze explain` tells them."""
+    text = braze_command("explain", *words, **options).stdout
+    listed = re.findall(r"^    (.+?): (\S+)", text, re.MULTILINE)
+    return listed or [("at all sizes", re.search(r"kernel (\S+) has", text)[1])]
 
 
 def network():

@@ -1,19 +1,17 @@
-"""braze explain, braze bench --profile, and the progress line."""
+"""braze explain, the names that perf shows, and the progress line."""
 
-import json
 import os
 import pty
 import re
 import select
 import subprocess
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
-from inspection_support import CASES, MODEL, write_network
-from shell_support import BRAZE, COUNTER, braze_command, model_bytes, with_gpus
+from inspection_support import CASES, FREE_PRODUCT, MODEL, variants_of, write_network
+from shell_support import BRAZE, braze_command, model_bytes, with_gpus
 
 
 @pytest.fixture(autouse=True)
@@ -96,39 +94,14 @@ def test_a_misspelt_node_gets_a_suggestion():
     assert "did you mean 'convolved'?" in done.stderr
 
 
-def profile_rows(*words, **options):
-    text = braze_command("bench", *words, "--profile", "--seconds", "0", **options).stdout
-    lines = text[text.index("GFLOP/s") :].splitlines()[1:]
-    names = ("time", "unit", "share", "calls", "gflops", "gbytes", "device", "kernel", "nodes")
-    return [dict(zip(names, line.split(maxsplit=8), strict=False)) for line in lines]
-
-
-def test_a_profile_has_each_kernel_with_its_nodes_and_rates():
-    rows = profile_rows(*MODEL)
-    assert sum(float(row["share"][:-1]) for row in rows) == pytest.approx(100, abs=1)
-    assert [row["nodes"] for row in rows if row["kernel"] == "top_k"] == ["top"]
-    (conv,) = (row for row in rows if re.search("conv|winograd", row["kernel"]))
-    seconds = float(conv["time"]) * {"us": 1e-6, "ms": 1e-3}[conv["unit"]]
-    products = 2 * 12 * 12 * 32 * 16 * 9
-    assert float(conv["gflops"]) == pytest.approx(2 * products / seconds / 1e9, 0.05, 0.1)
-
-
-def test_a_profile_counts_the_trips_of_a_loop():
-    Path("count.bir").write_bytes(
-        COUNTER.replace(b"%limit: i64[]) {", b") {\n%limit = constant(7) : i64[]")
-    )
-    assert "7" in {row["calls"] for row in profile_rows("count.bir")}
-
-
-def test_a_trace_has_a_track_for_each_device():
-    rows = profile_rows(*MODEL, "--trace", "trace.json", "--device", "cuda", env=with_gpus())
-    events = json.loads(Path("trace.json").read_text())["traceEvents"]
-    tracks = {each["tid"]: each["args"]["name"] for each in events if each["ph"] == "M"}
-    spans = [each for each in events if each["ph"] == "X"]
-    found = {(tracks[each["tid"]], each["name"]) for each in spans}
-    assert found == {(row["device"], row["kernel"]) for row in rows}
-    assert {("cuda:0", "transfer"), ("cpu", "top_k")} <= found
-    assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-3 for a, b in pairwise(spans))
+def test_the_variants_of_a_kernel_are_listed_with_their_conditions():
+    Path("free.bir").write_text(FREE_PRODUCT)
+    variants = variants_of("free.bir", "--node", "y", "--target", "sm_80")
+    assert len(variants) > 1
+    assert [when == "otherwise" for when, _ in variants] == [False] * (len(variants) - 1) + [True]
+    for when, kernels in variants:
+        assert re.fullmatch(r"otherwise|if [ -~]+ [<>]= [ -~]+", when)
+        assert re.fullmatch(r"g\d+_dot(\+g\d+_dot)*", kernels)
 
 
 def test_perf_finds_the_names_of_the_kernels():

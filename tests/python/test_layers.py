@@ -21,7 +21,8 @@ MAY_INCLUDE = {
     "passes": ("support/", "ir/", "formulas/", "interpreter/"),
     "compiler": (
         *("support/", "ir/", "formulas/", "passes/"),
-        *("runtime/executable.h", "runtime/fault.h", "runtime/cpu/abi.h"),
+        *("runtime/executable.h", "runtime/fault.h"),
+        *("runtime/cpu/abi.h", "runtime/cpu/timing_abi.h"),
     ),
     "runtime": ("support/", "ir/", "interpreter/"),
     "session": RUNTIME_LAYERS,
