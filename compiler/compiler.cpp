@@ -12,6 +12,7 @@
 #include "ir/analysis/queries.h"
 #include "ir/analysis/updates.h"
 #include "passes/cloning.h"
+#include "passes/guess_sizes.h"
 #include "support/machine/available_threads.h"
 
 namespace brz {
@@ -202,6 +203,7 @@ Executable generate_code(std::unique_ptr<Graph> graph, const CompileOptions& opt
 
 Executable compile(std::unique_ptr<Graph> graph, const CompileOptions& options, DumpFolder& dumps,
                    std::vector<Timing>& timings) {
+  const TypicalSizes typical = guess_sizes(*graph);
   std::unique_ptr<Graph> untouched = clone_graph(*graph);
   try {
     const Progress progress(options.progress);

@@ -15,12 +15,14 @@
 #include "passes/cloning.h"
 #include "passes/constant_values.h"
 #include "passes/rewriter.h"
+#include "passes/weight_facts.h"
 
 namespace brz {
 namespace {
 
 /// With fewer channels than this, testing each tap for padding costs more than padding the input.
 constexpr int64_t kFewChannels = 16;
+constexpr int64_t kPageBytes = 4096;
 
 /// Whether `x` is a view of a stored tensor in which neighbours on its last axis are neighbours in
 /// memory. That must hold for each view on the way too, since fusion may store any of them.
@@ -49,6 +51,17 @@ bool has_modest_padding(const Node& conv) {
     if (estimate(padding) / 2 > estimate(usual)) return false;
   }
   return true;
+}
+
+/// Whether enough taps lie in the padding to pay for looking out for them.
+bool reads_much_padding(const Node& conv) {
+  constexpr int64_t kShare = 8;
+  for (size_t axis = 0; axis < conv.sizes("low").size(); ++axis) {
+    const Size padding = max(conv.sizes("low")[axis], conv.sizes("high")[axis]);
+    const Size& size = conv.operands[0].shape()[axis + 1];
+    if (estimate(padding) > (size.is_constant() ? size.constant() / kShare : 2)) return true;
+  }
+  return false;
 }
 
 /// Whether `x` is a view of something that a kernel would compute instead of loading it.
@@ -169,8 +182,11 @@ class Packer {
     left = with_plain_rows(left);
     // Packing an activation pays only if it is read many times, from more than the first cache.
     const Tile tile = choose_tile(node, target_);
-    const bool stays_cached =
-        estimate(shape.channels) <= target_.l1_bytes / (tile.columns() * byte_width(right.dtype()));
+    // Rows that lie far apart may all fall into the same few sets of that cache.
+    const int64_t row_bytes =
+        std::min(std::max(estimate(shape.columns), tile.columns()), kPageBytes / 4) *
+        byte_width(right.dtype());
+    const bool stays_cached = estimate(shape.channels) <= target_.l1_bytes / row_bytes;
     const bool read_rarely = estimate(shape.row_count()) <= int64_t{2} * tile.rows;
     if (is_weight || !rows_are_plain || !(stays_cached || read_rarely))
       right = in_panels(right, tile.columns());
@@ -194,9 +210,15 @@ class Packer {
     // An image's few channels are read from their planes, which spares interleaving them.
     const bool is_planar =
         is_shallow && input.op() == Op::transpose && !is_free(*input.node->operands[0].node);
-    return conv(is_planar ? input : with_plain_rows(input),
-                in_panels(node, weights, choose_tile(node, target_).columns()), sliding,
-                node.integer("groups"));
+    const Value result = conv(is_planar ? input : with_plain_rows(input),
+                              in_panels(node, weights, choose_tile(node, target_).columns()),
+                              sliding, node.integer("groups"));
+    // Zero times a weight that is not finite would be NaN.
+    if (!is_shallow && result.op() == Op::conv && reads_much_padding(node) &&
+        constants_.contains(weights) && are_finite(weights)) {
+      result.node->attributes.push_back({"skips_padding", int64_t{1}});
+    }
+    return result;
   }
 
   Value pack_integers(const Node& node) const {

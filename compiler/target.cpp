@@ -18,6 +18,7 @@ bool is_listed(const std::string& features, std::string_view name) {
 HostTarget x86_level(int level) {
   HostTarget target{kX86Triple, fmt::format("x86-64-v{}", level)};
   target.vector_bytes = 4 << level;
+  target.has_f16_conversions = level >= 3;
   if (level == 4) {
     target.features = "+avx512bw";
     target.vector_registers = 32;
@@ -36,6 +37,7 @@ HostTarget this_machine() {
   if (cpu.triple.starts_with("x86_64")) {
     const bool has_avx512 = has("avx512f") && has("avx512bw") && has("avx512dq") && has("avx512vl");
     target = x86_level(has_avx512 ? 4 : 2 + static_cast<int>(has("avx2") && has("fma")));
+    target.has_f16_conversions = has("f16c");
     target.has_byte_products = has(has_avx512 ? "avx512vnni" : "avxvnni");
   }
   target.triple = cpu.triple;

@@ -18,6 +18,7 @@ struct HostTarget {
   int vector_registers = 16;
   bool has_masks = false;          // whether masked loads and stores cost no more than plain ones
   bool has_byte_products = false;  // whether one instruction sums four products of bytes
+  bool has_f16_conversions = false;
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 512 << 10;
 

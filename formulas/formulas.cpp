@@ -95,7 +95,13 @@ Value with_shape(Value x, const Shape& shape) {
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     require_equal(x.graph(), x.dim(axis), shape[axis], message);
   }
-  return reshape(x, shape);
+  // One size at a time, so that passes can see that no element moves to another axis.
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    Shape next = x.shape();
+    next[axis] = shape[axis];
+    x = reshape(x, std::move(next));
+  }
+  return x;
 }
 
 Value take(Value x, int64_t axis, const Size& position) {

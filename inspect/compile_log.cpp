@@ -5,6 +5,7 @@
 
 #include "ir/analysis/queries.h"
 #include "ir/text/names.h"
+#include "passes/guess_sizes.h"
 #include "session/boundary.h"
 #include "toolchain/dump_views.h"
 
@@ -42,6 +43,7 @@ CompileLog::CompileLog(InspectedCall& inspected, DumpFolder& dumps) {
     }
   };
   std::vector<Timing> timings;
+  const TypicalSizes typical = guess_sizes(graph);
   executable = with_dump_views(dumps, [&] {
     for (const Pass& pass : all_passes(options)) {
       run_passes(graph, {pass}, dumps, timings);

@@ -5,6 +5,7 @@
 #include "inspect/reproducer.h"
 #include "ir/text/text.h"
 #include "passes/cloning.h"
+#include "passes/guess_sizes.h"
 #include "runtime/executor.h"
 #include "runtime/fusions.h"
 #include "session/boundary.h"
@@ -29,6 +30,7 @@ class Verification {
   /// With a `suspect`, nothing else is looked at.
   std::optional<Culprit> run(const Culprit* suspect, DumpFolder& dumps) {
     std::unique_ptr<Graph> graph = clone_graph(*example_.graph);
+    const TypicalSizes typical = guess_sizes(*graph);
     for (const Pass& pass : all_passes(compiling_)) {
       const bool is_checked = suspect == nullptr || suspect->pass == pass.name;
       if (const auto fault = try_pass(*graph, pass, is_checked, dumps)) {

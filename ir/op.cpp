@@ -149,7 +149,13 @@ class Table {
             {axis, combine, optional_integer("reverse")});
     declare(Op::dot, "dot", {2, 2}, rules::dot, traits(product, epilogue), {}, Domain::numbers);
     declare(Op::conv, "conv", {2, 2}, rules::conv, traits(product, epilogue),
-            {strides, dilations, low, high, {"groups", Kind::integer}}, Domain::numbers);
+            {strides,
+             dilations,
+             low,
+             high,
+             {"groups", Kind::integer},
+             optional_integer("skips_padding")},
+            Domain::numbers);
 
     declare(Op::check, "check", {1, kAnyCount}, rules::check, traits(host, effect),
             {{"message", Kind::text}});

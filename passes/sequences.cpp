@@ -8,8 +8,11 @@
 #include "passes/restructure/fold_scales.h"
 #include "passes/restructure/hoist_products.h"
 #include "passes/restructure/layout.h"
+#include "passes/restructure/recognize_norms.h"
+#include "passes/restructure/separate_windows.h"
 #include "passes/restructure/share_operands.h"
 #include "passes/restructure/split_reductions.h"
+#include "passes/restructure/unstack.h"
 
 namespace brz {
 namespace {
@@ -33,12 +36,16 @@ std::vector<Pass> neutral_passes() {
 
 std::vector<Pass> restructuring_passes(const HasKernel& has_kernel) {
   const auto expand = [has_kernel](Graph& graph) { return expand_composites(graph, has_kernel); };
-  std::vector<Pass> passes = {{"expand", expand},
+  std::vector<Pass> passes = {{"recognize", recognize_group_norms},
+                              {"expand", expand},
                               {"layout", sink_transposes},
                               {"share-operands", share_right_operands},
+                              {"separate-windows", separate_windows},
                               {"split-reductions", split_reductions}};
   append_cleanup(passes);
-  passes.insert(passes.end(), {{"fold-scales", fold_scales}, {"hoist-products", hoist_products}});
+  passes.insert(passes.end(), {{"unstack", unstack_short_axes},
+                               {"fold-scales", fold_scales},
+                               {"hoist-products", hoist_products}});
   append_cleanup(passes);
   return passes;
 }

@@ -56,7 +56,31 @@ Value main_operand(const Node& node) {
   });
 }
 
+/// At least the magnitude of each element; infinite or NaN if that is not known.
+double magnitude_bound(Value x, int depth) {
+  constexpr int kMaxDepth = 16;
+  constexpr double kUnknown = std::numeric_limits<double>::infinity();
+  if (depth > kMaxDepth || is_storage(x.dtype())) return kUnknown;
+  const Values& operands = x.node->operands;
+  WeightFacts facts;
+  if (x.op() == Op::constant) {
+    find_magnitudes(x.node->tensor(), facts);
+    return facts.largest;
+  }
+  const bool is_wide = x.dtype() == DType::f32 || x.dtype() == DType::f64;
+  if (has_trait(x.op(), Trait::view) || (x.op() == Op::cast && is_wide))
+    return magnitude_bound(operands[0], depth + 1);
+  if (x.op() != Op::mul || !is_wide) return kUnknown;
+  const double bound =
+      magnitude_bound(operands[0], depth + 1) * magnitude_bound(operands[1], depth + 1);
+  return bound <= std::numeric_limits<float>::max() ? bound : kUnknown;
+}
+
 }  // namespace
+
+bool are_finite(Value weights) {
+  return magnitude_bound(weights, 0) <= std::numeric_limits<float>::max();
+}
 
 WeightFacts facts_of(Value weights) {
   bool is_computed = false;

@@ -16,4 +16,7 @@ struct WeightFacts {
 /// Of the largest `constant` that `weights`, which must depend on constants alone, is made from.
 WeightFacts facts_of(Value weights);
 
+/// Whether such weights are surely finite. It follows views, widening casts and scalings.
+bool are_finite(Value weights);
+
 }  // namespace brz

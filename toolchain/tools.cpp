@@ -9,6 +9,7 @@
 #include "importers/tensorflow/rules.h"
 #include "ir/narrow.h"
 #include "ir/text/text.h"
+#include "passes/guess_sizes.h"
 #include "session/boundary.h"
 #include "session/fed_models.h"
 #include "session/model_files.h"
@@ -70,6 +71,7 @@ std::string optimized_text(const std::string& model, const SessionOptions& optio
     if (text.passes) passes = passes_named(*text.passes, compiling);
     brz::DumpFolder dumps(brz::dump_path(options));
     std::vector<brz::Timing> timings;
+    const brz::TypicalSizes typical = guess_sizes(*graph);
     const brz::Executable optimized = with_dump_views(dumps, [&] {
       run_passes(*graph, passes, dumps, timings);
       return brz::Executable{.graph = std::move(graph)};

@@ -30,7 +30,7 @@ Size emit_whole(KernelFrame& frame, const Index& index, Index sequential, const 
 }  // namespace
 
 Kernel schedule_scan(const Node& fusion, const HostTarget& target) {
-  KernelFrame frame(fusion);
+  KernelFrame frame(fusion, target);
   Elements elements(frame.region());
   const Node& scan = *frame.region().results.front().node;
   const Type& type = scan.type();
@@ -63,7 +63,7 @@ Kernel schedule_scan(const Node& fusion, const HostTarget& target) {
 }
 
 Kernel schedule_update(const Node& fusion, const HostTarget& target) {
-  KernelFrame frame(fusion);
+  KernelFrame frame(fusion, target);
   Elements elements(frame.region());
   const Node& update = *frame.region().results.front().node;
   Size cost = 0;

@@ -298,6 +298,7 @@ void update_element(Site& site, Elements& elements, const Node& scatter, const I
 Survey Elements::survey(const Node& fusion, const Index& index, const Index& variables,
                         const Index& row, const Node* given) {
   KernelFrame frame(fusion);
+  frame.builder().has_f16_conversions = true;  // as most targets have
   Site site(frame);
   for (const Size& variable : variables) site.bind(variable, frame.first_item());
   Survey survey;

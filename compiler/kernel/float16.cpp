@@ -16,6 +16,10 @@ constexpr double kSubnormalStep = 0x1p-24;
 Value bits_of(Value x) { return bitcast(x, Scalar::i32); }
 Value float_of(Value bits) { return bitcast(bits, Scalar::f32); }
 
+bool is_native(DType dtype, Value x) {
+  return x.builder->is_for_gpu() || (dtype == DType::f16 && x.builder->has_f16_conversions);
+}
+
 Value natively(Opcode opcode, Scalar result, DType dtype, Value x) {
   return x.builder->pure(opcode, {result, x.lanes()}, {x}, {dtype == DType::bf16 ? 1 : 0});
 }
@@ -23,7 +27,7 @@ Value natively(Opcode opcode, Scalar result, DType dtype, Value x) {
 }  // namespace
 
 Value float16_from_bits(DType dtype, Value bits) {
-  if (bits.builder->is_for_gpu()) return natively(Opcode::from_float16, Scalar::f32, dtype, bits);
+  if (is_native(dtype, bits)) return natively(Opcode::from_float16, Scalar::f32, dtype, bits);
   const Value wide = unsigned_convert(bits, Scalar::i32);
   if (dtype == DType::bf16) return float_of(wide << 16);
   const Value magnitude = wide & 0x7FFF;
@@ -34,7 +38,7 @@ Value float16_from_bits(DType dtype, Value bits) {
 }
 
 Value float16_to_bits(DType dtype, Value x) {
-  if (x.builder->is_for_gpu()) return natively(Opcode::to_float16, Scalar::i16, dtype, x);
+  if (is_native(dtype, x)) return natively(Opcode::to_float16, Scalar::i16, dtype, x);
   const Value bits = bits_of(x);
   if (dtype == DType::bf16) return convert(bits >> 16, Scalar::i16);
   const Value magnitude = bits_of(abs(x));
@@ -46,7 +50,7 @@ Value float16_to_bits(DType dtype, Value x) {
 }
 
 Value round_to_float16(DType dtype, Value x) {
-  if (x.builder->is_for_gpu()) return float16_from_bits(dtype, float16_to_bits(dtype, x));
+  if (is_native(dtype, x)) return float16_from_bits(dtype, float16_to_bits(dtype, x));
   const Value bits = bits_of(x);
   if (dtype == DType::bf16) {
     const Value nearest = bits + 0x7FFF + ((bits >> 16) & 1);

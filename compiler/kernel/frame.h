@@ -6,6 +6,7 @@
 
 #include "compiler/kernel/loop_builder.h"
 #include "compiler/kernel/size_values.h"
+#include "compiler/target.h"
 #include "ir/analysis/indexing.h"
 #include "ir/graph.h"
 #include "runtime/cpu/abi.h"
@@ -28,6 +29,9 @@ enum class Processor : uint8_t { cpu, gpu };
 class KernelFrame {
  public:
   explicit KernelFrame(const Node& fusion, Processor processor = Processor::cpu);
+  KernelFrame(const Node& fusion, const HostTarget& target) : KernelFrame(fusion) {
+    builder_.has_f16_conversions = target.has_f16_conversions;
+  }
 
   bool on_gpu() const { return processor_ == Processor::gpu; }
 

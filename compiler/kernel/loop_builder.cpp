@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <span>
+#include <unordered_set>
 
 #include "support/error.h"
 
@@ -364,6 +366,35 @@ Values Builder::branch(Value condition, const std::function<Values()>& if_true,
     return second;
   }));
   return append(std::move(choice), {condition}, types_of(first));
+}
+
+void Builder::interleave(int64_t count, const std::function<void(int64_t)>& piece) {
+  std::vector<size_t> starts = {scopes_.back().block.instructions.size()};
+  for (int64_t i = 0; i < count; ++i) {
+    piece(i);
+    starts.push_back(scopes_.back().block.instructions.size());
+  }
+  std::vector<Instruction>& all = scopes_.back().block.instructions;
+  const auto written = std::span(all).subspan(starts.front());
+  // A nested block uses values that are not its instruction's operands.
+  if (!std::ranges::all_of(written, &std::vector<Block>::empty, &Instruction::blocks)) return;
+
+  // A later piece may share a value with an earlier one, and then waits for it.
+  std::unordered_set<Id> pending;
+  for (const Instruction& each : written) pending.insert(each.results.begin(), each.results.end());
+  std::vector<size_t> next(starts.begin(), starts.end() - 1);
+  std::vector<Instruction> dealt;
+  while (dealt.size() < written.size()) {
+    for (size_t i = 0; i < next.size(); ++i) {
+      if (next[i] == starts[i + 1] ||
+          std::ranges::any_of(all[next[i]].operands, [&](Id id) { return pending.contains(id); })) {
+        continue;
+      }
+      for (const Id result : all[next[i]].results) pending.erase(result);
+      dealt.push_back(std::move(all[next[i]++]));
+    }
+  }
+  std::ranges::move(dealt, written.begin());
 }
 
 void Builder::when(Value condition, const std::function<void()>& body) {

@@ -58,6 +58,7 @@ class Builder {
   Builder& operator=(const Builder&) = delete;
 
   bool is_for_gpu() const { return is_for_gpu_; }
+  bool has_f16_conversions = false;  // whether a CPU has instructions for them
   Value argument(size_t index);
   void add_argument(Scalar scalar);
   Function finish(Value status);
@@ -105,6 +106,9 @@ class Builder {
   Values branch(Value condition, const std::function<Values()>& if_true,
                 const std::function<Values()>& if_false);
   void when(Value condition, const std::function<void()>& body);
+  /// Writes `count` pieces of code that touch no memory in common but to read it, and deals their
+  /// instructions out in turn. A processor looks too little ahead to overlap long chains by itself.
+  void interleave(int64_t count, const std::function<void(int64_t)>& piece);
   void return_if(Value condition, int32_t status);
 
   Type type_of(Id value) const { return types_[value]; }

@@ -65,7 +65,8 @@ enum class Opcode : uint8_t {
   unsigned_convert,
   bitcast,  // also between i64 and ptr
 
-  // Only on a GPU. Between an f32 and the i16 bits of an f16, or with the immediate 1 of a bf16.
+  // Where the target has them. Between an f32 and the i16 bits of an f16, or with the immediate 1
+  // of a bf16.
   from_float16,
   to_float16,  // rounds to nearest
 

@@ -263,7 +263,7 @@ class Emitter {
                                                                    : nullptr;
     };
     const auto* op = llvm::dyn_cast<llvm::BinaryOperator>(x);
-    if (op != nullptr && op->getOpcode() != llvm::Instruction::FDiv &&
+    if (on_gpu() && op != nullptr && op->getOpcode() != llvm::Instruction::FDiv &&
         narrow->getScalarType()->isHalfTy()) {
       llvm::Value* a = unwidened(op->getOperand(0));
       llvm::Value* b = unwidened(op->getOperand(1));

@@ -211,6 +211,13 @@ Value resize(Value x, const std::vector<ResizedAxis>& axes, const Interpolation&
     for (size_t i = 0; i < sampled.size(); ++i) {
       sampled[i].scale = *next++;
       if (sampled[i].crop) sampled[i].crop = *next++;
+    }
+    // Picking single elements along the last axis is the slow step, so it comes where the tensor is
+    // smallest: first if that axis grows, and otherwise last.
+    const ResizedAxis& last = sampled.back();
+    const bool grows = estimate(last.size) >= estimate(x.dim(last.axis));
+    for (size_t step = 0; step < sampled.size(); ++step) {
+      const size_t i = grows ? sampled.size() - 1 - step : step;
       y = resize_axis(y, sampled[i], radii[i], how);
     }
     for (const ResizedAxis& axis : sampled) {

@@ -4,13 +4,11 @@
 #include <unordered_set>
 
 #include "ir/size/atoms.h"
+#include "ir/size/typical_sizes.h"
 #include "ir/text/names.h"
 
 namespace brz {
 namespace {
-
-/// What `estimate` takes an unknown size to be: a typical batch or sequence length.
-constexpr int64_t kTypicalSize = 64;
 
 /// Up to this length, the plainest way to go through a list is the fastest.
 constexpr size_t kShortList = 16;
@@ -74,7 +72,8 @@ Size combine(Atom::Kind kind, const Size& a, const Size& b) {
 
 int64_t estimate(const Size& size) {
   try {
-    return substitute(size, [](const std::string&) { return Size(kTypicalSize); }).constant();
+    return substitute(size, [](const std::string& name) { return Size(TypicalSizes::of(name)); })
+        .constant();
   } catch (const Error&) {
     return std::numeric_limits<int64_t>::max();  // it overflowed
   }

@@ -16,9 +16,21 @@ struct AxisRun {
   Ints to;
 };
 
+/// Such a reshape only requires the two sizes to be equal, as an importer's do where `(h + 1)/2*2`
+/// meets `h`.
+bool changes_one_size(const Shape& from, const Shape& to) {
+  if (from.size() != to.size()) return false;
+  const auto [first, other] = std::ranges::mismatch(from, to);
+  return first != from.end() && std::equal(first + 1, from.end(), other + 1);
+}
+
 /// Empty if the sizes do not show how the axes match.
 std::vector<AxisRun> matching_runs(const Shape& from, const Shape& to) {
   std::vector<AxisRun> runs;
+  if (changes_one_size(from, to)) {
+    for (int64_t axis = 0; axis < std::ssize(from); ++axis) runs.push_back({{axis}, {axis}});
+    return runs;
+  }
   int64_t next_from = 0;
   int64_t next_to = 0;
   while (next_from < std::ssize(from) && next_to < std::ssize(to)) {
@@ -74,10 +86,21 @@ class Sinker {
   int64_t axis() const { return permutation_[node_.integer("axis")]; }
   Op combiner() const { return node_.combiner().value_or(Op::add); }
 
+  /// Whether a broadcast enlarges an image, and does not just spread one number for each channel.
+  bool repeats_pixels() const {
+    const Shape& from = node_.operands.front().shape();
+    return from.size() == node_.type().shape.size() &&
+           std::count_if(from.begin() + 1, from.end(), [](const Size& size) { return size != 1; }) >
+               1;
+  }
+
   Value rebuild() const {
     if (has_trait(node_.op, Trait::elementwise)) return rebuild_elementwise(node_, operands());
     switch (node_.op) {
       case Op::concat: return concat(operands(), axis());
+      case Op::broadcast:
+        return repeats_pixels() ? broadcast_to(first(), permuted(node_.type().shape, inverse_))
+                                : Value();
       case Op::slice:
         return slice(first(), sizes("starts"), permuted(node_.type().shape, inverse_),
                      integers("steps"));
@@ -128,9 +151,28 @@ class Sinker {
   Ints inverse_;
 };
 
+/// Adds the nodes whose results are on the way to some convolution.
+void find_feeders(const Region& region, std::unordered_set<const Node*>& feeders) {
+  for (size_t i = region.nodes.size(); i-- > 0;) {
+    const Node& node = *region.nodes[i];
+    for (const Region& inner : node.regions) find_feeders(inner, feeders);
+    if (node.op != Op::conv && !feeders.contains(&node)) continue;
+    for (const Value operand : node.operands) feeders.insert(operand.node);
+  }
+}
+
+/// Whether a node picks or repeats the elements of its operand to at least twice their number.
+bool enlarges(const Node& node) {
+  return (node.op == Op::gather || node.op == Op::broadcast) &&
+         estimate(element_count(node.type().shape)) / 2 >=
+             estimate(element_count(node.operands[0].shape()));
+}
+
 }  // namespace
 
 bool sink_transposes(Graph& graph) {
+  std::unordered_set<const Node*> feeders;
+  find_feeders(graph.body, feeders);
   std::unordered_set<Value> convolved;  // convolutions, and the biases and casts after them
   std::unordered_set<Value> sinking;    // the transposes that come down from a convolution
   return rewrite(graph, [&](const Node& node) -> Replacement {
@@ -149,6 +191,8 @@ bool sink_transposes(Graph& graph) {
     const auto found =
         std::ranges::find_if(candidates, [&](Value x) { return sinking.contains(x); });
     if (found == candidates.end()) return std::nullopt;
+    // With no convolution left to cancel it, a transpose is cheapest while its tensor is small.
+    if (enlarges(node) && !feeders.contains(&node)) return std::nullopt;
     const Value result = Sinker(node, found->node->integers("permutation")).sink();
     if (result && result.op() == Op::transpose) sinking.insert(result);
     return replace_with(result);

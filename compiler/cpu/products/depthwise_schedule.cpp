@@ -24,7 +24,7 @@ constexpr int kTableLanes = 4;
 class DepthwiseSchedule {
  public:
   DepthwiseSchedule(const Node& fusion, const Node& conv, const HostTarget& target)
-      : frame_(fusion),
+      : frame_(fusion, target),
         builder_(frame_.builder()),
         conv_(conv),
         dtype_(conv.type().dtype),

@@ -12,6 +12,9 @@ namespace {
 
 /// Up to this many operations, a row is written out without a loop over its vectors.
 constexpr int64_t kMaxUnrolledOperations = 192;
+/// A formula of this many operations waits for its own results, unless `kInFlight` vectors overlap.
+constexpr int64_t kLongChain = 14;
+constexpr int kInFlight = 4;
 
 }  // namespace
 
@@ -74,16 +77,20 @@ void Epilogue::emit_panel(const Site& site, const Tile& tile, const Size& column
       return !lane_stride(access.position, {column}, lanes);
     };
     while (lanes > tile.lanes && std::ranges::any_of(survey_.accesses, splits)) lanes /= 2;
-    for_rows([&](const Site& row, kir::Value sums) {
-      for (int64_t place = 0; place < tile.columns(); place += lanes)
-        emit_vector(row, sums, place, lanes, false);
-    });
+    const auto whole_row = [&](const Site& row, kir::Value sums) {
+      builder.interleave(tile.columns() / lanes, [&](int64_t number) {
+        emit_vector(row, sums, number * lanes, lanes, false);
+      });
+    };
+    const bool is_long =
+        survey_.operations >= kLongChain && operations() * kInFlight <= kMaxUnrolledOperations;
+    for_rows({whole_row, is_long ? std::max(kInFlight / tile.vectors, 1) : 1});
     return kir::Values();
   };
   // Some processors take tens of cycles for a masked store, so only the last vector has a mask.
   const auto any_panel = [&] {
     const kir::Value whole = site.value(min(floor_div(columns - first, tile.lanes), tile.vectors));
-    for_rows([&](const Site& row, kir::Value sums) {
+    const auto any_row = [&](const Site& row, kir::Value sums) {
       if (tile.vectors == 1) {
         // Loads would be hoisted out of a loop whose variable they do not use.
         builder.when(whole > 0, [&] { emit_vector(row, sums, 0, tile.lanes, false); });
@@ -96,7 +103,8 @@ void Epilogue::emit_panel(const Site& site, const Tile& tile, const Size& column
         const kir::Value has_remainder = site.value(mod(columns, tile.lanes)) > 0;
         builder.when(has_remainder, [&] { emit_at(row, sums, whole, true); });
       });
-    });
+    };
+    for_rows({any_row, 1});
     return kir::Values();
   };
 

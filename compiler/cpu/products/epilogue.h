@@ -16,7 +16,11 @@ class Epilogue {
 
   /// The same for each row of a panel. `for_rows` calls its argument with a site in each row, and
   /// the address of the row's sums. The panel starts where `column` is `first`.
-  using RowVisitor = std::function<void(const Site&, kir::Value)>;
+  struct RowVisitor {
+    std::function<void(const Site&, kir::Value)> visit;
+    int rows_at_once;  // how many are best interleaved
+    void operator()(const Site& row, kir::Value sums) const { visit(row, sums); }
+  };
   void emit_panel(const Site& site, const Tile& tile, const Size& column, const Size& first,
                   const std::function<void(const RowVisitor&)>& for_rows);
 

@@ -21,7 +21,7 @@ void LeftRows::reserve(int64_t rows) {
   tabled_block_ = frame_.memo();
   if (!in_.left_conditions.empty())
     zeros_ = frame_.zeros(extent_of(in_.step) * byte_width(in_.geometry.type().dtype));
-  table_stride_ = round_up(rows, kTableLanes).constant();
+  table_stride_ = round_up(rows, kTableLanes).constant() + kTableLanes;
   table_ = frame_.scratch(tabled_segments() * table_stride_ * kWord);
 }
 
@@ -32,8 +32,9 @@ void LeftRows::enter_block(const Site& site, kir::Value first_row, kir::Value en
   kir::Builder& builder = site.builder();
   const kir::Value number = site.value(in_.batch * in_.shape.row_count() + 1) + first_row;
   builder.when(not_equal(builder.load({Scalar::i64}, tabled_block_), number), [&] {
-    builder.for_steps(first_row, end_row + (height - 1), kTableLanes,
-                      [&](kir::Value row) { fill_entries(site, row, height); });
+    const kir::Value length = site.value(in_.shape.rows.back());
+    builder.for_each(first_row / length, ((end_row - 1) / length) + 1,
+                     [&](kir::Value line) { fill_line(site, line, height); });
     builder.store(tabled_block_, number);
   });
 }
@@ -43,26 +44,41 @@ kir::Value LeftRows::entry(const Site& site, kir::Value row) const {
   return offset(site.address(table_, DType::i64, segment * table_stride_), row - first_row_, kWord);
 }
 
-/// One vectorized loop takes far less code than each row of each tile would.
-void LeftRows::fill_entries(const Site& site, kir::Value row, int height) const {
+/// A line is the rows that differ only on their last axis, so it takes no division to step through
+/// one. Its last vector may write entries of the next line, which then writes them again.
+void LeftRows::fill_line(const Site& site, kir::Value line, int height) const {
   kir::Builder& builder = site.builder();
   const auto number = [](kir::Value address) { return bitcast(address, Scalar::i64); };
-  const Size first = frame_.fresh_index(in_.shape.row_count() + height);
-  const Size last = frame_.fresh_index(in_.shape.row_count());
-  Site rows = Site::inside(site);
-  rows.bind(first, row);
-  rows.bind(last, end_row_ - 1);
-  rows.spread(frame_.fresh_index(kTableLanes), 0, kTableLanes);
-  rows.bind(in_.row, rows.value(min(first + rows.lane(), last)));
-  builder.for_each(builder.index(0), site.value(tabled_segments()), [&](kir::Value segment) {
-    Site at = Site::inside(rows);
-    at.bind(in_.segment, segment);
-    kir::Value start =
-        number(frame_.operand(in_.left.parameter)) +
-        (convert(at.value(in_.left_start), Scalar::i64) * byte_width(in_.left.parameter.dtype()));
-    if (zeros_) start = select(at.holds(in_.left_conditions), start, number(zeros_));
-    builder.store(entry(at, row), splat(start, kTableLanes));
+  const Shape& rows = in_.shape.rows;
+  const kir::Value line_start = line * site.value(rows.back());
+  const kir::Value begin = max(line_start, first_row_);
+  const kir::Value end = min(line_start + site.value(rows.back()), end_row_);
+  Site in_line = Site::inside(site);
+  const Size outer = in_line.bind_fresh(element_count(Shape(rows.begin(), rows.end() - 1)), line);
+  in_line.for_each(vary_by_segment() ? in_.segment : 0, [&](const Site& in_segment) {
+    const kir::Value stop = select(equal(end, end_row_), end + (height - 1), end);
+    builder.for_steps(
+        begin, stop, kTableLanes,
+        [&](kir::Value row) {
+          Site at = Site::inside(in_segment);
+          at.spread(frame_.fresh_index(kTableLanes), 0, kTableLanes);
+          const kir::Value own = min(row + builder.iota({Scalar::i64, kTableLanes}), end - 1);
+          at.define(in_.row, outer * rows.back() + at.bind_fresh(rows.back(), own - line_start));
+          kir::Value start = number(frame_.operand(in_.left.parameter)) +
+                             (convert(at.value(in_.left_start), Scalar::i64) *
+                              byte_width(in_.left.parameter.dtype()));
+          if (zeros_) start = select(at.holds(in_.left_conditions), start, number(zeros_));
+          builder.store(entry(at, row), splat(start, kTableLanes));
+        },
+        true);
   });
+}
+
+kir::Value LeftRows::any_inside(const kir::Values& starts) const {
+  kir::Value differences = frame_.builder().index(0);
+  for (const kir::Value start : starts)
+    differences = differences | (bitcast(start, Scalar::i64) ^ bitcast(zeros_, Scalar::i64));
+  return not_equal(differences, 0);
 }
 
 kir::Value LeftRows::start(const Site& site, kir::Value row, int below, bool may_overhang) const {

@@ -18,11 +18,13 @@ class LeftRows {
   bool vary_by_segment() const;
   /// The address of row `row + below`. A row past the block's end repeats the block's last.
   kir::Value start(const Site& site, kir::Value row, int below, bool may_overhang) const;
+  /// Whether any of these rows is part of the operand, and not of the padding.
+  kir::Value any_inside(const kir::Values& starts) const;
 
  private:
   Size tabled_segments() const { return vary_by_segment() ? extent_of(in_.segment) : 1; }
   kir::Value entry(const Site& site, kir::Value row) const;
-  void fill_entries(const Site& site, kir::Value row, int height) const;
+  void fill_line(const Site& site, kir::Value line, int height) const;
 
   KernelFrame& frame_;
   const ProductOperands& in_;

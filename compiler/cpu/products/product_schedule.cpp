@@ -1,6 +1,7 @@
 // A work item is one panel of columns for one block of rows. Its sums are made a register tile at a
 // time, and left in scratch memory, from where a small loop runs the epilogue on them.
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/cpu/products/epilogue.h"
 #include "compiler/cpu/products/integer_products.h"
@@ -14,17 +15,19 @@ namespace {
 using kir::Scalar;
 
 /// A kernel gets at least this many work items if it can, so that threads share it evenly.
-constexpr int64_t kWantedItems = 16;
+constexpr int64_t kWantedItems = 64;
 /// The rows of a block that meets all panels in turn: so few that its results stay in the cache.
 constexpr int64_t kShortBlockRows = 64;
 
+/// With fewer tiles in a block, starting it would take a noticeable time.
+constexpr int64_t kFewestTiles = 4;
 /// One row in this many is not worth saving.
 constexpr int64_t kNegligibleShare = 64;
 
 class ProductSchedule {
  public:
   ProductSchedule(const Node& fusion, const Node& product, const HostTarget& target)
-      : frame_(fusion),
+      : frame_(fusion, target),
         builder_(frame_.builder()),
         product_(product),
         target_(target),
@@ -75,7 +78,7 @@ class ProductSchedule {
     builder_.for_each(frame_.first_item(), frame_.end_item(), [&](kir::Value position) {
       emit_block(block_of(position), block_of(position + 1));
     });
-    return frame_.finish(element_count(counts), cost_of(min(rows_, block_rows_)));
+    return frame_.finish(element_count(counts), cost_of(ceil_div(rows_, max(blocks, 1))));
   }
 
   Kernel emit(const RowRanges& ranges) {
@@ -124,6 +127,9 @@ class ProductSchedule {
            (in_.geometry.op == Op::conv ? bytes(product_.result()) : 0) - 1;
   }
 
+  bool skips_padding() const {
+    return !in_.left_conditions.empty() && in_.geometry.integer("skips_padding") != 0;
+  }
   int64_t panel_row_bytes() const { return tile_.columns() * width_; }
   Size depth() const { return extent_of(in_.segment) * extent_of(in_.step); }
   static int64_t bytes_of(Value value) { return estimate(value.type().bytes()); }
@@ -155,12 +161,12 @@ class ProductSchedule {
     const int64_t rows =
         std::min(is_short ? kShortBlockRows : target_.l1_bytes / 2 / panel_row_bytes(),
                  target_.l2_bytes / 4 / row_bytes);
-    const int64_t strips = std::max<int64_t>(estimate(extent_of(in_.batch) * extent_of(panel_)), 1);
-    const int64_t wanted_blocks = (kWantedItems + strips - 1) / strips;
-    const int64_t block_tiles = std::clamp<int64_t>(estimate(ceil_div(tiles, wanted_blocks)), 4,
-                                                    std::max<int64_t>(rows / tile_.rows, 4));
-    block_rows_ = block_tiles * tile_.rows;
-    return ceil_div(tiles, block_tiles);
+    const int64_t most_tiles = std::max(rows / tile_.rows, kFewestTiles);
+    const Size wanted = ceil_div(kWantedItems, max(extent_of(in_.batch) * extent_of(panel_), 1));
+    Size blocks = max(ceil_div(tiles, most_tiles), min(wanted, ceil_div(tiles, kFewestTiles)));
+    const Size block_tiles = ceil_div(tiles, max(blocks, 1));
+    block_rows_ = (block_tiles.is_constant() ? block_tiles.constant() : most_tiles) * tile_.rows;
+    return blocks;
   }
 
   void reserve_scratch() {
@@ -247,8 +253,13 @@ class ProductSchedule {
     const auto segment = [&](kir::Value number, const kir::Values& sums) {
       Site inner = Site::inside(site);
       inner.bind(in_.segment, number);
-      return emit_steps(inner, row, tile, starts.empty() ? starts_at(inner) : starts,
-                        builder_.index(0), site.value(steps), sums);
+      const kir::Values own_starts = starts.empty() ? starts_at(inner) : starts;
+      const auto multiply = [&] {
+        return emit_steps(inner, row, tile, own_starts, builder_.index(0), site.value(steps), sums);
+      };
+      if (!skips_padding()) return multiply();
+      return builder_.branch(left_rows_.any_inside(own_starts), multiply,
+                             [&] { return kir::Values(sums); });
     };
     return builder_.for_loop(begin, end, 1, zeros, segment, true);
   }
@@ -364,15 +375,19 @@ class ProductSchedule {
 
   void emit_epilogue(const Site& site, kir::Value first) {
     epilogue_.emit_panel(site, tile_, in_.column, panel_ * tile_.columns(), [&](const auto& visit) {
-      builder_.for_steps(
-          first, min(first + tile_.rows, block_.end_row), 1,
-          [&](kir::Value row) {
-            if (result_is_far_) prefetch_next_results(row);
-            Site in_row = Site::inside(site);
-            in_row.bind(in_.row, row);
-            visit(in_row, sums_of(first, row));
-          },
-          true);
+      const kir::Value end = min(first + tile_.rows, block_.end_row);
+      const int together = std::gcd(visit.rows_at_once, tile_.rows);
+      const auto finish_rows = [&](kir::Value top) {
+        builder_.interleave(together, [&](int64_t below) {
+          // Past the end, the last row is done twice.
+          const kir::Value row = below == 0 ? top : min(top + below, end - 1);
+          if (result_is_far_) prefetch_next_results(row);
+          Site in_row = Site::inside(site);
+          in_row.bind(in_.row, row);
+          visit(in_row, sums_of(first, row));
+        });
+      };
+      builder_.for_steps(first, end, together, finish_rows, true);
     });
   }
 

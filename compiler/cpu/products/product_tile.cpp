@@ -58,7 +58,9 @@ void Tile::store(const kir::Values& sums, kir::Value address, kir::Operand row_l
 
 Tile choose_tile(const Size& rows, const Size& columns, DType dtype, const HostTarget& target,
                  LastRows last_rows) {
-  const int64_t row_count = std::max<int64_t>(estimate(rows), 1);
+  // No guess may lower the tile: on few rows a tall one waits for memory as a low one does.
+  int64_t row_count = rows.is_constant() ? std::max<int64_t>(rows.constant(), 1) : kMaxRows;
+  while (row_count > 1 && provably_lt(rows, row_count)) --row_count;
   const int64_t column_count = std::max<int64_t>(estimate(columns), 1);
   const int64_t widest = target.vector_bytes / std::max<int64_t>(byte_width(dtype), 4);
   const auto lanes = static_cast<int>(

@@ -78,7 +78,7 @@ kir::Values transform_output(const WinogradAxis& axis, const kir::Values& line) 
 class WinogradSchedule {
  public:
   WinogradSchedule(const Node& fusion, const Node& conv, const HostTarget& target)
-      : frame_(fusion),
+      : frame_(fusion, target),
         builder_(frame_.builder()),
         conv_(conv),
         plan_(WinogradPlan::of(conv)),
