@@ -24,12 +24,12 @@ namespace {
 constexpr int64_t kFewChannels = 16;
 constexpr int64_t kPageBytes = 4096;
 
-/// Whether `x` is a view of a stored tensor in which neighbours on its last axis are neighbours in
+/// Whether `x` is a view of a stored tensor in which neighbours on `axis` are neighbours in
 /// memory. That must hold for each view on the way too, since fusion may store any of them.
-bool has_plain_rows(Value x) {
+bool has_plain_rows(Value x, int64_t axis = -1) {
   constexpr int kMaxViews = 8;
   Index index = symbolic_index(x.shape(), "i");
-  const Size column = index.back();
+  const Size column = index[x.rank() + axis];
   for (int views = 0; views < kMaxViews && has_trait(x.op(), Trait::view); ++views) {
     index = operand_index(*x.node, index);
     x = x.node->operands.front();
@@ -104,9 +104,12 @@ Value pack_broadcast(const Node& node) {
   constexpr int64_t kLongRow = 64;
   const Value row = node.operands[0];
   const Size count = element_count(row.shape());
-  if (row.rank() == 0 || count != row.dim(-1) || estimate(count) < kLongRow || is_generated(row) ||
+  // The row lies along the result's last axis, but for axes of size 1.
+  int64_t axis = -1;
+  while (-axis < row.rank() && node.result().dim(axis) == 1) --axis;
+  if (row.rank() == 0 || count != row.dim(axis) || estimate(count) < kLongRow || is_generated(row) ||
       estimate(element_count(node.type().shape)) / kManyReads < estimate(count) ||
-      has_plain_rows(row)) {
+      has_plain_rows(row, axis)) {
     return {};
   }
   return broadcast_to(stored(row), node.type().shape);

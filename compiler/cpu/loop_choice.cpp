@@ -19,6 +19,7 @@ constexpr double kTransposedLoadCost = 4;
 constexpr int64_t kMaxWidenedOperations = 320;
 constexpr int64_t kMaxUnrolledOperations = 600;
 constexpr int64_t kMaxUnrolledTrips = 8;
+constexpr int64_t kMaxCountedTaps = 1 << 20;
 /// A shorter chain of operations overlaps with that of the next trip by itself.
 constexpr int64_t kLongChain = 12;
 
@@ -64,7 +65,7 @@ class LaneChooser {
       best.body_cost *= factor;
       unroll_short_rows();
     }
-    nest_.body_cost = static_cast<int64_t>(std::ceil(best.body_cost));
+    nest_.body_cost = static_cast<int64_t>(std::ceil(best.body_cost)) * std::min(survey_.taps, kMaxCountedTaps);
   }
 
  private:
@@ -81,7 +82,7 @@ class LaneChooser {
     // The last trip of a ragged loop is masked, and takes as long as several others.
     constexpr int64_t kSomeTrips = 4;
     constexpr int64_t kManyTrips = 64;
-    if (request_.reductions == 0 && survey_.operations < kLongChain) return 1;
+    if (request_.reductions == 0 && survey_.taps == 1 && survey_.operations < kLongChain) return 1;
     for (const int factor : {4, 2}) {
       const int lanes = factor * loop.lanes;
       const auto stays_plain = [&](const Survey::Access& access) {

@@ -46,6 +46,16 @@ class RowsSchedule final : RowPasses {
                            [&](const Site& block) { loads.emit_block(block, row); });
   }
 
+  std::string description() const {
+    const auto lanes_of = [](const std::vector<Loop>& loops) {
+      return loops.empty() ? 1 : std::ranges::max(loops, {}, &Loop::lanes).lanes;
+    };
+    const int across = lanes_of(nest_.outer);
+    if (passes_.empty()) return fmt::format("{} lanes{}", across, nest_.across ? ", transposing" : "");
+    return fmt::format("{} pass{}, {} lanes {}", passes_.size(), passes_.size() == 1 ? "" : "es",
+                       across * lanes_of(nest_.row), across > 1 ? "across" : "along");
+  }
+
  private:
   /// Finds the costly values that a pass shares with an earlier one.
   void choose_kept_values() {
@@ -145,7 +155,8 @@ class RowsSchedule final : RowPasses {
 
 Kernel schedule_rows(const Node& fusion, const HostTarget& target,
                      const std::optional<RowRanges>& ranges) {
-  return RowsSchedule(fusion, target, ranges.has_value()).emit();
+  RowsSchedule schedule(fusion, target, ranges.has_value());
+  return schedule.emit().described(schedule.description());
 }
 
 }  // namespace brz

@@ -32,10 +32,10 @@ const CompositeKernel* kernel_of(const Node& composite) {
 
 Kernel schedule_general_kernel(const Node& fusion, const HostTarget& target) {
   if (fusion.integer("block") != 0) return schedule_chain(fusion, target);
-  if (fusion.integer("appends") != 0) return schedule_update(fusion, target);
+  if (fusion.integer("appends") != 0) return schedule_update(fusion, target).described("in order");
   for (const auto& node : fusion.regions.front().nodes) {
-    if (node->op == Op::scan) return schedule_scan(fusion, target);
-    if (node->op == Op::scatter) return schedule_update(fusion, target);
+    if (node->op == Op::scan) return schedule_scan(fusion, target).described("in order");
+    if (node->op == Op::scatter) return schedule_update(fusion, target).described("in order");
     if (const CompositeKernel* kernel = kernel_of(*node))
       return kernel->schedule(fusion, *node, target);
     if (suits_depthwise_schedule(*node, target)) return schedule_depthwise(fusion, *node, target);

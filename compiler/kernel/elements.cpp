@@ -247,9 +247,11 @@ kir::Value Elements::window(Site& site, const Node& node, const Index& index) {
   kir::Value start = kir::identity(site.builder(), combine, wide);
   if (combine == Op::add) start = like(start, 0);
 
+  bool tests_taps = true;
   const TapStep pool = [&](Site& at, const Index& tap, kir::Value total) {
-    const kir::Value element =
-        part(at, input, window_index(node, input.shape(), index, tap), start);
+    PartIndex place = window_index(node, input.shape(), index, tap);
+    if (!tests_taps) place.conditions.clear();
+    const kir::Value element = part(at, input, place, start);
     return kir::apply(combine, wide, {total, element});
   };
   const TapStep convolve = [&](Site& at, const Index& tap, kir::Value total) {
@@ -268,9 +270,30 @@ kir::Value Elements::window(Site& site, const Node& node, const Index& index) {
   const Shape& weights = node.operands.back().shape();
   const Shape taps =
       pools ? to_shape(node.integers("window")) : Shape(weights.begin(), weights.end() - 2);
-  Index tap;
-  return kir::rounded(
-      dtype, fold_taps(site, taps, tap, splat(start, site.lanes()), pools ? pool : convolve));
+  const auto fold = [&] {
+    Index tap;
+    Site inner = Site::inside(site);
+    return kir::Values{
+        fold_taps(inner, taps, tap, splat(start, site.lanes()), pools ? pool : convolve)};
+  };
+  const bool is_long = !provably_le(element_count(taps), kMaxUnrolledTaps);
+  if (survey_ != nullptr && is_long)
+    survey_->taps = std::max(survey_->taps, estimate(element_count(taps)));
+  if (!pools || !is_long || survey_ != nullptr || site.frame().on_gpu())
+    return kir::rounded(dtype, fold().front());
+
+  // Most windows lie wholly inside, and need no test for each tap.
+  Shape last_tap;
+  for (const Size& count : taps) last_tap.push_back(count - 1);
+  const kir::Value is_inside =
+      site.holds(window_index(node, input.shape(), index, Index(taps.size(), 0)).conditions) &
+      site.holds(window_index(node, input.shape(), index, last_tap).conditions);
+  const auto fold_inside = [&] {
+    tests_taps = false;
+    return fold();
+  };
+  const kir::Value reaches_out = is_inside.lanes() > 1 ? any(~is_inside) : ~is_inside;
+  return kir::rounded(dtype, site.builder().branch(reaches_out, fold, fold_inside).front());
 }
 
 /// In a dry run, any value of the right type will do for what the schedule computes.

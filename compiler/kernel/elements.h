@@ -28,6 +28,7 @@ struct Survey {
   std::vector<Access> accesses;
   Shape coordinates;  // the indices that are used as numbers
   int64_t operations = 0;
+  int64_t taps = 1;  // of the longest window that is a loop, whose body `operations` counts once
 };
 
 /// An element in the memory of one of the fusion's parameters.

@@ -17,6 +17,12 @@ namespace brz {
 struct Kernel {
   kir::Function function;
   KernelCall call;
+
+  /// Notes its schedule, for profiles.
+  Kernel described(std::string schedule) && {
+    call.schedule = std::move(schedule);
+    return std::move(*this);
+  }
 };
 
 /// A fusion's special cases, each with the conditions in its call, and last its general kernel.

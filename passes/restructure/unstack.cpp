@@ -33,6 +33,19 @@ int64_t picked_axis(const Node& node) {
   return picked;
 }
 
+/// Slices what a broadcast repeats, so that `pack` can lay that out by itself.
+Value sliced(Value x, int64_t axis, int64_t position) {
+  if (x.op() == Op::broadcast) {
+    const Value source = x.node->operands[0];
+    const int64_t own = axis - (x.rank() - source.rank());
+    Shape shape = x.shape();
+    shape[axis] = 1;
+    if (own >= 0 && source.dim(own) == x.dim(axis))
+      return broadcast_to(slice_axis(source, own, position, 1), shape);
+  }
+  return slice_axis(x, axis, position, 1);
+}
+
 class Unstacker {
  public:
   explicit Unstacker(Graph& graph) : graph_(graph) { find_wanted_axes(graph.body); }
@@ -81,7 +94,7 @@ class Unstacker {
   Value at(Value x, int64_t axis, int64_t position) {
     std::map<std::pair<int64_t, int64_t>, Value>& made = made_[&graph_.insertion()][x];
     if (const auto found = made.find({axis, position}); found != made.end()) return found->second;
-    if (!is_unstacked(x)) return made[{axis, position}] = slice_axis(x, axis, position, 1);
+    if (!is_unstacked(x)) return made[{axis, position}] = sliced(x, axis, position);
     Values operands;
     for (const Value operand : x.node->operands) operands.push_back(at(operand, axis, position));
     const Origin outer = std::exchange(graph_.origin, x.node->origin);

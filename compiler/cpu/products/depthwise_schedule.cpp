@@ -70,7 +70,7 @@ class DepthwiseSchedule {
     });
     return frame_.finish(element_count(counts),
                          ceil_div(shape.back(), lanes_) * item_tiles * pixels_ *
-                             (extent_of(outer_tap_) * inner_taps_ * group_size() + 2));
+                             (extent_of(outer_tap_) * inner_taps_ * group_size() + 2)).described(fmt::format("depthwise, {} pixels", pixels_));
   }
 
  private:

@@ -78,7 +78,7 @@ class ProductSchedule {
     builder_.for_each(frame_.first_item(), frame_.end_item(), [&](kir::Value position) {
       emit_block(block_of(position), block_of(position + 1));
     });
-    return frame_.finish(element_count(counts), cost_of(ceil_div(rows_, max(blocks, 1))));
+    return frame_.finish(element_count(counts), cost_of(ceil_div(rows_, max(blocks, 1)))).described(fmt::format("tiles {}x{}{}", tile_.rows, tile_.columns(), skips_padding() ? ", skips padding" : ""));
   }
 
   Kernel emit(const RowRanges& ranges) {
