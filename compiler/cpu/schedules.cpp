@@ -5,6 +5,7 @@
 
 #include "compiler/cpu/chains.h"
 #include "compiler/kernel/product.h"
+#include "compiler/cpu/products/winograd.h"
 
 namespace brz {
 namespace {
@@ -53,7 +54,16 @@ bool has_cpu_kernel(const Node& composite, const HostTarget& target) {
 }
 
 Kernels schedule_kernels(const Node& fusion, const HostTarget& target) {
-  return {schedule_general_kernel(fusion, target)};
+  Kernels kernels;
+  for (const auto& node : fusion.regions.front().nodes) {
+    if (node->op != Op::winograd) continue;
+    if (const std::optional<int64_t> most = most_direct_pixels(*node)) {
+      kernels.push_back(schedule_product(fusion, *node, target));
+      kernels.back().call.conditions = {*most - ProductShape(geometry_of(*node)).row_count()};
+    }
+  }
+  kernels.push_back(schedule_general_kernel(fusion, target));
+  return kernels;
 }
 
 }  // namespace brz

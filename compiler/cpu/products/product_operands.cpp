@@ -1,6 +1,7 @@
 #include "compiler/cpu/products/product_operands.h"
 
 #include "compiler/cpu/products/integer_products.h"
+#include "ir/analysis/queries.h"
 
 namespace brz {
 namespace {
@@ -61,6 +62,8 @@ ProductOperands::ProductOperands(KernelFrame& frame, const Node& product)
   left_conditions = std::move(indices.left.conditions);
   if (&geometry == &product) {
     right = locate(product.operands[1], indices.right);
+  } else if (product.op == Op::winograd) {
+    right = {without_reshapes(product.operands[2]), locate(geometry.operands[1], indices.right).position};
   } else {
     const Value unpacked = geometry.operands[1].node->operands.front();
     right = {product.operands[1], locate(unpacked, indices.right).position};

@@ -8,6 +8,7 @@
 #include "compiler/cpu/products/left_rows.h"
 #include "compiler/cpu/schedules.h"
 #include "compiler/kernel/scalar_ops.h"
+#include "compiler/cpu/products/winograd.h"
 
 namespace brz {
 namespace {
@@ -34,7 +35,7 @@ class ProductSchedule {
         in_(frame_, product),
         left_rows_(frame_, in_),
         rows_(in_.shape.row_count()),
-        tile_(choose_tile(in_.geometry, target)),
+        tile_(product.op == Op::winograd ? WinogradPlan::of(product).tile : choose_tile(in_.geometry, target)),
         scalar_(kir::memory_scalar(product.type().dtype)),
         width_(byte_width(product.type().dtype)),
         operand_dtype_(product.operands[0].dtype()),

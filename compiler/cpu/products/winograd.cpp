@@ -202,6 +202,22 @@ std::optional<WinogradPlan> plan_winograd(const Node& conv, const HostTarget& ta
   return facts.is_hand_made || facts.largest > kLargestWeight ? std::nullopt : std::move(plan);
 }
 
+std::optional<int64_t> most_direct_pixels(const Node& composite) {
+  constexpr int64_t kManyWeights = int64_t{128} * 128;  // of one tap
+  const ProductShape shape(geometry_of(composite));
+  if (shape.row_count().is_constant() || (shape.channels * shape.columns).constant() < kManyWeights)
+    return std::nullopt;
+  // The cycles for one channel of one panel, on so few pixels that one register tile holds all.
+  const WinogradPlan plan = WinogradPlan::of(composite);
+  const double fetching = static_cast<double>(plan.tile.columns()) * sizeof(float) * kWeightByteCost;
+  const double at_points = static_cast<double>(plan.points()) * std::max(plan.tile.step_cost(), fetching);
+  const double for_each_pixel = static_cast<double>(element_count(shape.taps).constant()) *
+                                plan.tile.step_cost() / plan.tile.rows;
+  const auto most = static_cast<int64_t>(at_points / for_each_pixel);
+  const Size fewest = substitute(shape.row_count(), [](const std::string&) { return Size(1); });
+  return fewest.constant() <= most ? std::optional(most) : std::nullopt;
+}
+
 Value winograd_conv(const Node& conv, const WinogradPlan& plan, Value input, Value panels) {
   Graph& graph = *conv.graph;
   const auto each = [&](int64_t WinogradAxis::* field) {
