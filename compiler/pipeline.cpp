@@ -5,7 +5,7 @@
 #include "compiler/cpu/chains.h"
 #include "compiler/cpu/schedules.h"
 #include "compiler/gpu/products/attention.h"
-#include "compiler/gpu/products/sibling_products.h"
+#include "passes/restructure/sibling_products.h"
 #include "compiler/pack_operands.h"
 #include "compiler/planted_faults.h"
 #include "ir/checks/verifier.h"
@@ -46,7 +46,7 @@ std::vector<Pass> lowering_passes(const CompileOptions& options) {
   passes.insert(
       passes.end(),
       {{"place", [placement](Graph& graph) { return place(graph, placement); }},
-       {"merge-siblings", for_gpus(gpu::merge_sibling_products)},
+       {"merge-siblings", merge_sibling_products},
        {"attention", for_gpus(gpu::fuse_attention)},
        {"pack", [target](Graph& graph) { return pack_operands(graph, target); }},
        {"merge", merge_equal_nodes},

@@ -7,6 +7,8 @@
 #include "formulas/loops.h"
 #include "formulas/numbers/elementary.h"
 #include "importers/onnx/rules.h"
+#include <span>
+#include <algorithm>
 
 namespace brz::onnx {
 namespace {
@@ -61,7 +63,7 @@ std::vector<Activation> activations_of(const OnnxNode& node, const Names& defaul
   return activations;
 }
 
-/// The weights of one direction. Those of all gates lie side by side on the last axis.
+/// The weights of one direction, or of both along a first axis. Those of all gates lie side by side on the last axis.
 struct Cell {
   const OnnxNode& node;
   Size hidden;
@@ -118,26 +120,44 @@ struct Layer {
   Names activations;
 };
 
-/// Gives the last states, and then the outputs of all steps. `x` is `[steps, batch, inputs]`.
-Values run_direction(const OnnxNode& node, const Layer& layer, Value x, int64_t direction,
-                     bool backward, const Activation* activations) {
+/// The directions that share a loop. With two, each of their tensors has a first axis for them, so
+/// that one product makes a step of both.
+struct Directions {
+  int64_t first;
+  int64_t count;
+  bool ends_backward;  // whether the last of them runs against time
+
+  Shape before(const Shape& shape) const { return count == 1 ? shape : joined({count}, shape); }
+};
+
+/// Gives the last states, `[directions, batch, hidden]`, and then the outputs of all steps, with
+/// an axis for those in front. `x` is `[steps, batch, inputs]`.
+Values run_directions(const OnnxNode& node, const Layer& layer, Value x, const Directions& which,
+                      const Activation* activations) {
   Graph& graph = node.graph();
   const auto own = [&](int64_t index, int64_t rank, int64_t axis = 0) {
-    return widen(take(node.input_of_rank(index, rank), axis, direction));
+    const Value all = node.input_of_rank(index, rank);
+    return widen(which.count == 1 ? take(all, axis, which.first)
+                                  : move_axis(slice_axis(all, axis, 0, which.count), axis, 0));
   };
+  const auto as_rows = [&](Value vectors) { return unsqueeze(vectors, {-2}); };
+  const Size& steps = x.dim(0);
   const Size hidden = node.input_of_rank(2, 3).dim(2);
   const Size width = hidden * layer.gates;
-  Cell cell{node, hidden, activations, transpose(with_shape(own(2, 3), {width, hidden}), {1, 0})};
-  if (node.has_input(7)) cell.peepholes = own(7, 2);
-
-  Value projected = dot(x, transpose(with_shape(own(1, 3), {width, x.dim(2)}), {1, 0}));
+  Cell cell{node, hidden, activations, move_axis(with_shape(own(2, 3), which.before({width, hidden})), -1, -2)};
+  if (node.has_input(7)) cell.peepholes = as_rows(own(7, 2));
+  const Value weights = with_shape(own(1, 3), which.before({width, x.dim(2)}));
+  Value projected = dot(x, transpose(reshape(weights, {width * which.count, x.dim(2)}), {1, 0}));
   if (node.has_input(3)) {
-    const Value biases = reshape(own(3, 2), {2, width});
-    if (node.flag("linear_before_reset")) cell.recurrence_bias = take(biases, 0, 1);
-    projected = projected + (cell.recurrence_bias ? take(biases, 0, 0)
-                                                  : take(biases, 0, 0) + take(biases, 0, 1));
+    const Value biases = reshape(own(3, 2), which.before({2, width}));
+    const auto bias = [&](int64_t number) { return slice_axis(biases, -2, number, 1); };
+    if (node.flag("linear_before_reset")) cell.recurrence_bias = bias(1);
+    projected = projected + flattened(cell.recurrence_bias ? bias(0) : bias(0) + bias(1));
   }
-  const Type state = {x.dtype(), {x.dim(1), hidden}};
+  if (which.count == 2)
+    projected = move_axis(reshape(projected, {steps, x.dim(1), 2, width}), 2, 1);
+
+  const Type state = {x.dtype(), which.before({x.dim(1), hidden})};
   Values initial;
   for (int64_t index = 5; index < 5 + layer.states; ++index) {
     initial.push_back(node.has_input(index)
@@ -149,8 +169,16 @@ Values run_direction(const OnnxNode& node, const Layer& layer, Value x, int64_t 
     lengths = unsqueeze(cast(with_shape(node.input(4), {x.dim(1)}), DType::i64), {1});
 
   const auto trip = [&](Value number, const Values& states) {
-    const Value time = backward ? size_value(graph, x.dim(0) - 1) - number : number;
-    Values next = layer.step(cell, pick(projected, 0, time), states);
+    Value time = which.ends_backward ? size_value(graph, steps - 1) - number : number;
+    Value inputs;
+    if (which.count == 1) {
+      inputs = pick(projected, 0, time);
+    } else {
+      time = select(equal(count_to(graph, 2), 0), number, time);
+      inputs = gather(projected, {time, count_to(graph, 2)}, 0, false);
+      time = unsqueeze(time, {1, 2});
+    }
+    Values next = layer.step(cell, inputs, states);
     next.push_back(next.front());
     // Past the end of its sequence, a row keeps its states and gives zeros.
     for (size_t i = 0; lengths && i < next.size(); ++i) {
@@ -158,9 +186,26 @@ Values run_direction(const OnnxNode& node, const Layer& layer, Value x, int64_t 
     }
     return next;
   };
-  Values results = counted_loop(graph, x.dim(0), initial, true, trip);
-  if (backward) results.back() = reverse(results.back(), 0);
+  Values results = counted_loop(graph, steps, initial, true, trip);
+  if (which.count == 1) {
+    for (Value& result : results) result = unsqueeze(result, {-3});
+  }
+  if (Value& outputs = results.back(); which.ends_backward) {
+    const Value backward = reverse(slice_axis(outputs, 1, which.count - 1, 1), 0);
+    outputs = which.count == 1 ? backward : concat({slice_axis(outputs, 1, 0, 1), backward}, 1);
+  }
   return results;
+}
+
+/// Whether the two directions of a layer have the same activations.
+bool directions_are_alike(const OnnxNode& node, const Layer& layer) {
+  if (node.has("activation_alpha") || node.has("activation_beta")) return false;
+  const AttributeProto* given = node.find_attribute("activations");
+  if (given == nullptr) return true;
+  const Names& names = given->strings;
+  const size_t count = layer.activations.size();
+  return names.size() == 2 * count &&
+         std::ranges::equal(std::span(names).first(count), std::span(names).last(count));
 }
 
 Values recurrent_layer(const OnnxNode& node, const Layer& layer) {
@@ -170,13 +215,15 @@ Values recurrent_layer(const OnnxNode& node, const Layer& layer) {
       node.choice("direction", {"forward", "reverse", "bidirectional"});
   const int64_t directions = direction == "bidirectional" ? 2 : 1;
   const std::vector<Activation> activations = activations_of(node, layer.activations, directions);
+  const int64_t together = directions_are_alike(node, layer) && x.dim(0) != 0 ? directions : 1;
 
   std::vector<Values> parts(1 + layer.states);
-  for (int64_t i = 0; i < directions; ++i) {
-    const Values results = run_direction(node, layer, x, i, i == 1 || direction == "reverse",
-                                         &activations[i * layer.activations.size()]);
-    parts[0].push_back(unsqueeze(results.back(), {1}));
-    for (int64_t j = 0; j < layer.states; ++j) parts[1 + j].push_back(unsqueeze(results[j], {0}));
+  for (int64_t i = 0; i < directions; i += together) {
+    const Directions which{i, together, i + together == 2 || direction == "reverse"};
+    const Values results =
+        run_directions(node, layer, x, which, &activations[i * layer.activations.size()]);
+    parts[0].push_back(results.back());
+    for (int64_t j = 0; j < layer.states; ++j) parts[1 + j].push_back(results[j]);
   }
   Values outputs;
   for (const Values& per_direction : parts) {

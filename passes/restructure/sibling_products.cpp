@@ -1,19 +1,20 @@
-#include "compiler/gpu/products/sibling_products.h"
+#include "passes/restructure/sibling_products.h"
 
 #include <algorithm>
 #include <deque>
 #include <unordered_map>
 
-#include "compiler/gpu/threads.h"
 #include "ir/analysis/queries.h"
 #include "ir/builder.h"
 #include "passes/cloning.h"
 #include "passes/rewriter.h"
 
-namespace brz::gpu {
+namespace brz {
 namespace {
 
 constexpr size_t kMostSiblings = 8;
+/// Each sibling's columns must start on a multiple of this, or loads of them would be narrow.
+constexpr int64_t kVectorBytes = 16;
 
 struct Sibling {
   const Node* product;
@@ -70,7 +71,7 @@ class Merger {
   /// The node as a sibling, if it is a dot with weights and only views read its result. After a
   /// merge, any other reader could not be its epilogue, and would become a kernel of its own.
   std::optional<Sibling> as_sibling(const Node& node) {
-    if (node.op != Op::dot || !device_of(node).is_gpu() || node.operands[1].rank() != 2 ||
+    if (node.op != Op::dot || node.operands[1].rank() != 2 ||
         !is_weight(node.operands[1]) || is_weight(node.operands[0]) ||
         mod(node.operands[1].dim(1) * byte_width(node.type().dtype), kVectorBytes) != 0) {
       return std::nullopt;
@@ -141,4 +142,4 @@ bool merge_sibling_products(Graph& graph) {
          rewrite(graph, [&](const Node& node) { return replace_with(merger.visit(node)); });
 }
 
-}  // namespace brz::gpu
+}  // namespace brz

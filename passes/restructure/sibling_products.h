@@ -1,5 +1,5 @@
-// Multiplies once where several dots on a GPU take one operand through constant weights, as the
-// projections of queries, keys and values do. One wide product fills a GPU better than several
+// Multiplies once where several dots take one operand through constant weights, as the
+// projections of queries, keys and values do. One wide product fills a GPU or many cores better than several
 // narrow ones, and is one launch.
 //
 //   q = dot(x, wq) + bq            all = dot(x, concat(wq, wk)) + concat(bq, bk)
@@ -8,8 +8,8 @@
 
 #include "ir/graph.h"
 
-namespace brz::gpu {
+namespace brz {
 
 bool merge_sibling_products(Graph& graph);
 
-}  // namespace brz::gpu
+}  // namespace brz
