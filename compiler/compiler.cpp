@@ -24,9 +24,10 @@ constexpr size_t kMaxOptimizedEntry = 300;
 /// The op that says most about a kernel, to name it by.
 std::string_view main_op(const Node& fusion) {
   if (fusion.integer("block") != 0) return "chain";
-  const auto weight = [](const auto& node) {
+  const auto weight = [&](const auto& node) {
     if (has_trait(node->op, Trait::product) || has_trait(node->op, Trait::composite)) return 4;
     if (has_trait(node->op, Trait::elementwise)) return has_trait(node->op, Trait::costly) ? 2 : 1;
+    if (node->op == Op::pad && !fusion.integers("embeds").empty()) return 0;
     return node->operands.empty() || has_trait(node->op, Trait::view) ? 0 : 3;
   };
   return to_string((*std::ranges::max_element(fusion.regions.front().nodes, {}, weight))->op);

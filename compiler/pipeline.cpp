@@ -17,6 +17,7 @@
 #include "passes/restructure/name_sizes.h"
 #include "passes/restructure/region_motion.h"
 #include "support/spelling.h"
+#include "compiler/cpu/concat_in_place.h"
 
 namespace brz {
 namespace {
@@ -57,6 +58,7 @@ std::vector<Pass> lowering_passes(const CompileOptions& options) {
        {"cluster", form_clusters},
        {"fuse", [remark = options.why_not_fused](Graph& graph) { return fuse(graph, remark); }},
        {"chain", [target](Graph& graph) { return chain_kernels(graph, target); }},
+       {"concat-in-place", write_concats_in_place},
        {"check-placement", check_placement}});
   return passes;
 }

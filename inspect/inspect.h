@@ -47,6 +47,7 @@ struct KernelProfile {
   double calls = 0;
   double seconds = 0;
   double operations = 0;
+  double items = 0;  // of work, among which a CPU's threads choose
   double bytes = 0;
   double least_seconds = 0;  // that its work needs at the CPU's limits; 0 if they do not apply
 };

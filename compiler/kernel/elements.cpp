@@ -161,7 +161,7 @@ kir::Value Elements::load(Site& site, Value parameter, const Index& index) {
 
 void Elements::store_result(Site& site, size_t result, const Index& index) {
   const Value value = region_.results[result];
-  site.store(site.frame().result(result), value.dtype(), linearize(index, value.shape()),
+  site.store(site.frame().result(result), value.dtype(), site.frame().position_in_result(result, index),
              compute(site, value, index));
 }
 
@@ -341,9 +341,9 @@ Survey Elements::survey(const Node& fusion, const Index& index, const Index& var
     collect_symbols(access.position, names);
     access.is_picked = std::ranges::any_of(names, is_inner);
   }
-  for (const Value result : results) {
-    const Index& place = survey.visits.at(result.node).index;
-    survey.accesses.push_back({linearize(place, result.shape()), true, result, place});
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Index& place = survey.visits.at(results[i].node).index;
+    survey.accesses.push_back({frame.position_in_result(i, place), true, results[i], place});
   }
   survey.operations = frame.builder().work_count();
   return survey;

@@ -70,6 +70,14 @@ kir::Value KernelFrame::result(size_t index) {
   return argument(Scalar::ptr, fusion_.operands.size() + index);
 }
 
+Size KernelFrame::position_in_result(size_t result, const Index& index) const {
+  Shape shape = region().results[result].shape();
+  const Ints& pitches = fusion_.integers("pitches");
+  if (pitches.empty() || pitches[result] == 0) return linearize(index, shape);
+  shape.back() = pitches[result];
+  return linearize(index, shape) + fusion_.integers("starts")[result];
+}
+
 kir::Value KernelFrame::symbol(const std::string& name) {
   if (name.starts_with(kIndexPrefix))
     fail_internal("the loop variable {} is used outside its loop", name);

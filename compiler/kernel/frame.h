@@ -58,6 +58,9 @@ class KernelFrame {
   /// The memory of one of the region's parameters.
   kir::Value operand(Value parameter);
   kir::Value result(size_t index);
+  /// Where an element goes in that memory, which may have room for other rows between its own: see
+  /// compiler/cpu/concat_in_place.h.
+  Size position_in_result(size_t result, const Index& index) const;
   /// The value of one of the graph's symbols, which becomes an argument of the kernel.
   kir::Value symbol(const std::string& name);
   /// A symbol or a constant as an argument.

@@ -30,6 +30,7 @@ KernelTally::KernelTally(const Executable& executable, const Node& node,
     return;
   }
   variants_ = variants_of(executable, node);
+  if (limits_) call_ = &executable.calls.at(&node);
   for (const Value operand : node.operands) tensor_bytes_.push_back(operand.type().bytes());
   for (const Type& type : node.types) tensor_bytes_.push_back(type.bytes());
   const Node& root = *node.regions.front().results.front().node;
@@ -73,6 +74,7 @@ void KernelTally::set_sizes(const Bindings& sizes) {
   row->second.shapes.note(sizes);
   work_ = {.row = &row->second,
            .operations = static_cast<double>(sizes.evaluate(operations_)),
+           .items = call_ != nullptr ? static_cast<double>(sizes.evaluate(call_->chosen_for(sizes).work_items)) : 0,
            .bytes = static_cast<double>(sizes.evaluate(bytes_)),
            .scattered_bytes = static_cast<double>(sizes.evaluate(scattered_bytes_)),
            .tensor_bytes = sizes.evaluate(tensor_bytes_)};
@@ -94,6 +96,7 @@ const KernelProfile& KernelTally::count(double bytes, double seconds) {
   sum.calls += 1;
   sum.seconds += seconds;
   sum.operations += work_.operations;
+  sum.items += work_.items;
   sum.bytes += bytes;
   if (limits_)
     sum.least_seconds += std::max(work_.operations / limits_->operations, bytes / limits_->bytes);
@@ -107,7 +110,7 @@ std::vector<KernelProfile> KernelTally::means(int64_t runs) const {
     mean.shapes = row.shapes.text();
     mean.seconds = std::max(mean.seconds, mean.calls * kShortestCall);
     for (double* sum :
-         {&mean.calls, &mean.seconds, &mean.operations, &mean.bytes, &mean.least_seconds}) {
+         {&mean.calls, &mean.seconds, &mean.operations, &mean.items, &mean.bytes, &mean.least_seconds}) {
       *sum /= static_cast<double>(runs);
     }
   }

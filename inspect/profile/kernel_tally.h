@@ -37,6 +37,7 @@ class KernelTally {
   struct Work {
     Row* row = nullptr;
     double operations = 0;
+    double items = 0;
     double bytes = 0;
     double scattered_bytes = 0;
     Ints tensor_bytes;  // of each operand, and then of each result
@@ -47,6 +48,7 @@ class KernelTally {
   const braze::tools::KernelProfile& count(double bytes, double seconds);
 
   const Node& node_;
+  const KernelCall* call_ = nullptr;  // of a fusion on a CPU
   std::optional<braze::tools::CpuLimits> limits_;  // if they apply
   std::vector<std::string> sources_;
   std::vector<KernelVariant> variants_;

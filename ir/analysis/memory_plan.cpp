@@ -12,11 +12,33 @@ namespace {
 
 bool writes_memory(const Node& node) { return node.op == Op::fusion || node.op == Op::sizes; }
 
+/// For a concat whose parts are `placed` in its memory, and for those parts: the first of them to
+/// be made, which owns that memory.
+std::unordered_map<Value, Value> find_shared_buffers(const Region& region) {
+  std::unordered_map<Value, Value> concats;  // of each such value
+  for (const auto& node : region.nodes) {
+    if (node->op != Op::fusion) continue;
+    for (const int64_t operand : node->integers("placed"))
+      concats[node->operands.at(operand)] = concats[node->result()] = node->result();
+  }
+  std::unordered_map<Value, Value> owners;
+  for (size_t i = 0; i < region.nodes.size() && !concats.empty(); ++i) {
+    for (const Value result : region.nodes[i]->results()) {
+      if (const auto concat = concats.find(result); concat != concats.end()) {
+        const Value first = owners.try_emplace(concat->second, result).first->second;
+        owners[result] = first;
+      }
+    }
+  }
+  return owners;
+}
+
 struct Liveness {
   ArenaMap<Value, Value> owners;      // for each value, the one whose memory it may lie in
   ArenaMap<Value, size_t> last_uses;  // of each owner's memory, by position
 
   explicit Liveness(const Region& region) {
+    const std::unordered_map<Value, Value> shared = find_shared_buffers(region);
     for (const auto& parameter : region.parameters)
       owners[parameter->result()] = parameter->result();
     for (size_t position = 0; position < region.nodes.size(); ++position) {
@@ -24,7 +46,7 @@ struct Liveness {
       for (const Value value : used_values(node)) use(value, position);
       for (const Value result : node.results()) {
         if (writes_memory(node)) {
-          owners[result] = result;
+          owners[result] = shared.contains(result) ? shared.at(result) : result;
         } else if (node.op != Op::branch && !node.operands.empty()) {
           // Such a result may share memory: a reshape's with its operand, and a loop's with its
           // initial value if the loop never runs.
@@ -49,13 +71,13 @@ struct Liveness {
 };
 
 /// For each position, the values whose memory is last read there.
-std::vector<Values> find_deaths(const Region& region) {
-  const Liveness liveness(region);
+std::vector<Values> find_deaths(const Region& region, const Liveness& liveness) {
   std::vector<Values> deaths(region.nodes.size() + 1);
   for (const auto& node : region.nodes) {
     if (!writes_memory(*node)) continue;
-    for (const Value result : node->results())
-      deaths[liveness.last_uses.at(result)].push_back(result);
+    for (const Value result : node->results()) {
+      if (liveness.owner_of(result) == result) deaths[liveness.last_uses.at(result)].push_back(result);
+    }
   }
   return deaths;
 }
@@ -118,7 +140,8 @@ std::vector<Values> find_updates_in_place(const Region& body) {
 }
 
 MemoryPlan plan_memory(const Region& region, const std::unordered_set<Value>& elsewhere) {
-  const std::vector<Values> deaths = find_deaths(region);
+  const Liveness liveness(region);
+  const std::vector<Values> deaths = find_deaths(region, liveness);
   MemoryPlan plan;
   std::map<int64_t, SlotChooser> choosers;
   std::unordered_map<std::string, int64_t> known_from;
@@ -128,6 +151,13 @@ MemoryPlan plan_memory(const Region& region, const std::unordered_set<Value>& el
     for (const Value result : node.results()) {
       if (!writes_memory(node) || elsewhere.contains(result)) continue;
       const Size bytes = result.type().bytes();
+      if (const Value owner = liveness.owner_of(result); owner != result) {
+        const MemoryPlan::Place place = plan.places.at(owner);
+        plan.places[result] = place;
+        Shape& sizes = plan.arenas[place.arena].slots[place.slot];
+        if (std::ranges::count(sizes, bytes) == 0) sizes.push_back(bytes);
+        continue;
+      }
       std::vector<std::string> symbols;
       collect_symbols(bytes, symbols);
       int64_t arena = 0;

@@ -62,10 +62,32 @@ Value simplify_slice(const Node& node) {
   return slice(source_of(x), std::move(starts), node.type().shape, std::move(steps));
 }
 
+/// One slice for two that follow each other on `axis` in the same tensor, as a split's results do.
+Value joined_slices(Value first, Value second, int64_t axis) {
+  if (first.op() != Op::slice || second.op() != Op::slice || source_of(first) != source_of(second))
+    return {};
+  Shape starts = first.node->sizes("starts");
+  starts[axis] += first.dim(axis);
+  const Ints steps(starts.size(), 1);
+  if (second.node->sizes("starts") != starts || first.node->integers("steps") != steps ||
+      second.node->integers("steps") != steps || !is_static({first.dim(axis), second.dim(axis)})) {
+    return {};
+  }
+  Shape shape = first.shape();
+  shape[axis] += second.dim(axis);
+  return slice(source_of(first), first.node->sizes("starts"), shape, steps);
+}
+
 Value simplify_concat(const Node& node) {
   const int64_t axis = node.integer("axis");
   Values parts = node.operands;
   std::erase_if(parts, [&](Value part) { return part.dim(axis) == 0; });
+  for (size_t i = parts.size(); i-- > 1;) {
+    if (const Value both = joined_slices(parts[i - 1], parts[i], axis)) {
+      parts[i - 1] = both;
+      parts.erase(parts.begin() + static_cast<int64_t>(i));
+    }
+  }
   const bool simpler = parts.size() == 1 || parts.size() < node.operands.size();
   return simpler && !parts.empty() ? concat(std::move(parts), axis) : Value();
 }

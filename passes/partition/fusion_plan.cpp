@@ -242,6 +242,11 @@ class Planner {
       return "its result is stored anyway, and is best made while a product's sums are in the "
              "cache";
     }
+    const Node& root = *group.fusion.members.front();
+    if (root.op == Op::concat && root.integer("axis") == root.type().rank() - 1 &&
+        after_product_.contains(&node)) {
+      return "it is best made while a product's sums are in the cache, and then needs no copy";
+    }
     if (node.op == Op::copy) return "it lays its operand out in memory";
     if (ends_its_kernel(node)) {
       return node.regions.empty() ? "it goes through its elements in order"

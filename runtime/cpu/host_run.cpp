@@ -251,10 +251,14 @@ HostRun::Results HostRun::run_fusion(const Node& node, std::span<const Tensor* c
                                      const Bindings& sizes) {
   const LoadedExecutable::Fusion* fusion = loaded_.find_fusion(node);
   if (fusion == nullptr || !all_hold(fusion->requirements, sizes)) return std::nullopt;
+  // Only an entry function lets the parts of a concat share its memory.
+  if (!node.integers("placed").empty()) return std::nullopt;
   std::vector<Tensor> results;
   results.reserve(node.types.size());
   for (const Type& type : node.types)
     results.push_back(Tensor::allocate(type.dtype, sizes.evaluate(type.shape)));
+  for (const int64_t padded : node.integers("embeds"))
+    std::memset(results.at(padded).data(), 0, results[padded].bytes());
   std::vector<int64_t>& arguments = workspace_.numbers;
   arguments.clear();
   for (const Tensor* operand : operands)
