@@ -107,7 +107,8 @@ Value pack_broadcast(const Node& node) {
   // The row lies along the result's last axis, but for axes of size 1.
   int64_t axis = -1;
   while (-axis < row.rank() && node.result().dim(axis) == 1) --axis;
-  if (row.rank() == 0 || count != row.dim(axis) || estimate(count) < kLongRow || is_generated(row) ||
+  if (row.rank() == 0 || count != row.dim(axis) || estimate(count) < kLongRow ||
+      is_generated(row) ||
       estimate(element_count(node.type().shape)) / kManyReads < estimate(count) ||
       has_plain_rows(row, axis)) {
     return {};

@@ -3,9 +3,9 @@
 
 #include "compiler/compiler.h"
 #include "compiler/cpu/chains.h"
+#include "compiler/cpu/concat_in_place.h"
 #include "compiler/cpu/schedules.h"
 #include "compiler/gpu/products/attention.h"
-#include "passes/restructure/sibling_products.h"
 #include "compiler/pack_operands.h"
 #include "compiler/planted_faults.h"
 #include "ir/checks/verifier.h"
@@ -16,8 +16,8 @@
 #include "passes/partition/transfers.h"
 #include "passes/restructure/name_sizes.h"
 #include "passes/restructure/region_motion.h"
+#include "passes/restructure/sibling_products.h"
 #include "support/spelling.h"
-#include "compiler/cpu/concat_in_place.h"
 
 namespace brz {
 namespace {

@@ -67,7 +67,7 @@ class RunContext {
 
   /// Those operands of the fusion given to `run_compiled` that nothing reads afterwards.
   std::vector<const Tensor*> expiring;
-  /// If given, clusters are stepped through, and this sees each kernel.
+  /// If given, this sees each kernel: clusters that do not time their own are stepped through.
   const KernelWatch* watch = nullptr;
   /// Holds the run's texts. Null where no op that is `per_run` can be met.
   StringPool* strings = nullptr;

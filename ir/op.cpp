@@ -169,9 +169,12 @@ class Table {
     const uint32_t controls = traits(host, control_flow, declares_type, defines_sizes);
     declare(Op::branch, "if", {1, 1}, rules::branch, controls);
     declare(Op::loop, "while", {1, kAnyCount}, rules::loop, controls);
-    declare(
-        Op::fusion, "fusion", {0, kAnyCount}, rules::closed_region, traits(),
-        {{"rows", Kind::integers, true}, optional_integer("appends"), optional_integer("block"), {"embeds", Kind::integers, true}, {"placed", Kind::integers, true}});
+    declare(Op::fusion, "fusion", {0, kAnyCount}, rules::closed_region, traits(),
+            {{"rows", Kind::integers, true},
+             optional_integer("appends"),
+             optional_integer("block"),
+             {"embeds", Kind::integers, true},
+             {"placed", Kind::integers, true}});
     declare(Op::cluster, "cluster", {0, kAnyCount}, rules::closed_region, traits(defines_sizes),
             {optional_integer("once"), {"because", Kind::text, true}});
     for (const Op op : {Op::branch, Op::loop, Op::fusion, Op::cluster})

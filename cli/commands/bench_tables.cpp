@@ -66,8 +66,10 @@ void print_kernels(std::span<const KernelProfile> kernels, size_t most) {
   const size_t shown = std::min(kernels.size(), most);
   std::vector<Cells> rows = {titles_with({"kernel", "shapes", "schedule", "items", "nodes"})};
   for (const KernelProfile& each : kernels.first(shown))
-    rows.push_back(
-        figures_with(each, total, {each.name, each.shapes, each.schedule, each.items > 0 ? fmt::format("{:.0f}", each.items / each.calls) : "", each.sources}));
+    rows.push_back(figures_with(
+        each, total,
+        {each.name, each.shapes, each.schedule,
+         each.items > 0 ? fmt::format("{:.0f}", each.items / each.calls) : "", each.sources}));
   print_table(rows);
   if (shown == kernels.size()) return;
   const double rest = seconds_of(kernels.subspan(shown));

@@ -48,7 +48,8 @@ class ChainSchedule {
              stages_[next].matrix_rows().value_or(stages_[next].rows()) == span ? block_ : 1});
       }
     });
-    return frame_.finish(element_count(counts), cost_).described(fmt::format("{} stages, {} rows", stages_.size(), block_));
+    return frame_.finish(element_count(counts), cost_)
+        .described(fmt::format("{} stages, {} rows", stages_.size(), block_));
   }
 
  private:

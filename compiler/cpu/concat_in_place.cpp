@@ -36,8 +36,8 @@ size_t position_of(const Node& fusion, Value parameter) {
 bool follows_indices(const Node& node) {
   return node.op == Op::fusion && node.integer("block") == 0 && node.integer("appends") == 0 &&
          std::ranges::none_of(node.regions.front().nodes, [](const auto& inner) {
-           return has_trait(inner->op, Trait::ordered) ||
-                  (has_trait(inner->op, Trait::composite) && !has_trait(inner->op, Trait::epilogue));
+           return has_trait(inner->op, Trait::ordered) || (has_trait(inner->op, Trait::composite) &&
+                                                           !has_trait(inner->op, Trait::epilogue));
          });
 }
 
@@ -234,7 +234,8 @@ Kernel schedule_other_parts(const Node& fusion, const HostTarget& target) {
   Elements elements(frame.region());
   const Node& concat = *frame.region().results.front().node;
   const Type& type = concat.type();
-  const int lanes = target.vector_bytes / static_cast<int>(byte_width(accumulator_dtype(type.dtype)));
+  const int lanes =
+      target.vector_bytes / static_cast<int>(byte_width(accumulator_dtype(type.dtype)));
 
   std::vector<std::pair<Value, Size>> others;  // each with its start
   Size cost = 0;

@@ -65,7 +65,8 @@ class LaneChooser {
       best.body_cost *= factor;
       unroll_short_rows();
     }
-    nest_.body_cost = static_cast<int64_t>(std::ceil(best.body_cost)) * std::min(survey_.taps, kMaxCountedTaps);
+    nest_.body_cost =
+        static_cast<int64_t>(std::ceil(best.body_cost)) * std::min(survey_.taps, kMaxCountedTaps);
   }
 
  private:

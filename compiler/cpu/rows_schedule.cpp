@@ -51,7 +51,8 @@ class RowsSchedule final : RowPasses {
       return loops.empty() ? 1 : std::ranges::max(loops, {}, &Loop::lanes).lanes;
     };
     const int across = lanes_of(nest_.outer);
-    if (passes_.empty()) return fmt::format("{} lanes{}", across, nest_.across ? ", transposing" : "");
+    if (passes_.empty())
+      return fmt::format("{} lanes{}", across, nest_.across ? ", transposing" : "");
     return fmt::format("{} pass{}, {} lanes {}", passes_.size(), passes_.size() == 1 ? "" : "es",
                        across * lanes_of(nest_.row), across > 1 ? "across" : "along");
   }

@@ -4,9 +4,9 @@
 #include <array>
 
 #include "compiler/cpu/chains.h"
-#include "compiler/kernel/product.h"
-#include "compiler/cpu/products/winograd.h"
 #include "compiler/cpu/concat_in_place.h"
+#include "compiler/cpu/products/winograd.h"
+#include "compiler/kernel/product.h"
 
 namespace brz {
 namespace {
@@ -56,7 +56,8 @@ bool has_cpu_kernel(const Node& composite, const HostTarget& target) {
 
 Kernels schedule_kernels(const Node& fusion, const HostTarget& target) {
   if (!fusion.integers("embeds").empty()) return schedule_kernels(*without_padding(fusion), target);
-  if (!fusion.integers("placed").empty()) return {schedule_other_parts(fusion, target).described("parts in place")};
+  if (!fusion.integers("placed").empty())
+    return {schedule_other_parts(fusion, target).described("parts in place")};
   Kernels kernels;
   for (const auto& node : fusion.regions.front().nodes) {
     if (node->op != Op::winograd) continue;

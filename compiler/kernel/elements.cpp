@@ -161,8 +161,8 @@ kir::Value Elements::load(Site& site, Value parameter, const Index& index) {
 
 void Elements::store_result(Site& site, size_t result, const Index& index) {
   const Value value = region_.results[result];
-  site.store(site.frame().result(result), value.dtype(), site.frame().position_in_result(result, index),
-             compute(site, value, index));
+  site.store(site.frame().result(result), value.dtype(),
+             site.frame().position_in_result(result, index), compute(site, value, index));
 }
 
 kir::Value Elements::scalar_op(Site& site, const Node& node, const Index& index) {

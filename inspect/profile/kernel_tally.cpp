@@ -74,7 +74,9 @@ void KernelTally::set_sizes(const Bindings& sizes) {
   row->second.shapes.note(sizes);
   work_ = {.row = &row->second,
            .operations = static_cast<double>(sizes.evaluate(operations_)),
-           .items = call_ != nullptr ? static_cast<double>(sizes.evaluate(call_->chosen_for(sizes).work_items)) : 0,
+           .items = call_ != nullptr
+                        ? static_cast<double>(sizes.evaluate(call_->chosen_for(sizes).work_items))
+                        : 0,
            .bytes = static_cast<double>(sizes.evaluate(bytes_)),
            .scattered_bytes = static_cast<double>(sizes.evaluate(scattered_bytes_)),
            .tensor_bytes = sizes.evaluate(tensor_bytes_)};
@@ -109,8 +111,8 @@ std::vector<KernelProfile> KernelTally::means(int64_t runs) const {
     KernelProfile& mean = means.emplace_back(row.sum);
     mean.shapes = row.shapes.text();
     mean.seconds = std::max(mean.seconds, mean.calls * kShortestCall);
-    for (double* sum :
-         {&mean.calls, &mean.seconds, &mean.operations, &mean.items, &mean.bytes, &mean.least_seconds}) {
+    for (double* sum : {&mean.calls, &mean.seconds, &mean.operations, &mean.items, &mean.bytes,
+                        &mean.least_seconds}) {
       *sum /= static_cast<double>(runs);
     }
   }

@@ -48,7 +48,7 @@ class KernelTally {
   const braze::tools::KernelProfile& count(double bytes, double seconds);
 
   const Node& node_;
-  const KernelCall* call_ = nullptr;  // of a fusion on a CPU
+  const KernelCall* call_ = nullptr;               // of a fusion on a CPU
   std::optional<braze::tools::CpuLimits> limits_;  // if they apply
   std::vector<std::string> sources_;
   std::vector<KernelVariant> variants_;

@@ -76,7 +76,8 @@ std::vector<Values> find_deaths(const Region& region, const Liveness& liveness) 
   for (const auto& node : region.nodes) {
     if (!writes_memory(*node)) continue;
     for (const Value result : node->results()) {
-      if (liveness.owner_of(result) == result) deaths[liveness.last_uses.at(result)].push_back(result);
+      if (liveness.owner_of(result) == result)
+        deaths[liveness.last_uses.at(result)].push_back(result);
     }
   }
   return deaths;

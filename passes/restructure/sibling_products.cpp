@@ -71,8 +71,8 @@ class Merger {
   /// The node as a sibling, if it is a dot with weights and only views read its result. After a
   /// merge, any other reader could not be its epilogue, and would become a kernel of its own.
   std::optional<Sibling> as_sibling(const Node& node) {
-    if (node.op != Op::dot || node.operands[1].rank() != 2 ||
-        !is_weight(node.operands[1]) || is_weight(node.operands[0]) ||
+    if (node.op != Op::dot || node.operands[1].rank() != 2 || !is_weight(node.operands[1]) ||
+        is_weight(node.operands[0]) ||
         mod(node.operands[1].dim(1) * byte_width(node.type().dtype), kVectorBytes) != 0) {
       return std::nullopt;
     }

@@ -68,9 +68,10 @@ class DepthwiseSchedule {
                         offset(table_, tile, pixels_ * stride_ * int64_t{sizeof(int64_t)}));
           });
     });
-    return frame_.finish(element_count(counts),
-                         ceil_div(shape.back(), lanes_) * item_tiles * pixels_ *
-                             (extent_of(outer_tap_) * inner_taps_ * group_size() + 2)).described(fmt::format("depthwise, {} pixels", pixels_));
+    return frame_
+        .finish(element_count(counts), ceil_div(shape.back(), lanes_) * item_tiles * pixels_ *
+                                           (extent_of(outer_tap_) * inner_taps_ * group_size() + 2))
+        .described(fmt::format("depthwise, {} pixels", pixels_));
   }
 
  private:

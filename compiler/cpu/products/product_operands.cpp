@@ -63,7 +63,8 @@ ProductOperands::ProductOperands(KernelFrame& frame, const Node& product)
   if (&geometry == &product) {
     right = locate(product.operands[1], indices.right);
   } else if (product.op == Op::winograd) {
-    right = {without_reshapes(product.operands[2]), locate(geometry.operands[1], indices.right).position};
+    right = {without_reshapes(product.operands[2]),
+             locate(geometry.operands[1], indices.right).position};
   } else {
     const Value unpacked = geometry.operands[1].node->operands.front();
     right = {product.operands[1], locate(unpacked, indices.right).position};

@@ -6,9 +6,9 @@
 #include "compiler/cpu/products/epilogue.h"
 #include "compiler/cpu/products/integer_products.h"
 #include "compiler/cpu/products/left_rows.h"
+#include "compiler/cpu/products/winograd.h"
 #include "compiler/cpu/schedules.h"
 #include "compiler/kernel/scalar_ops.h"
-#include "compiler/cpu/products/winograd.h"
 
 namespace brz {
 namespace {
@@ -35,7 +35,8 @@ class ProductSchedule {
         in_(frame_, product),
         left_rows_(frame_, in_),
         rows_(in_.shape.row_count()),
-        tile_(product.op == Op::winograd ? WinogradPlan::of(product).tile : choose_tile(in_.geometry, target)),
+        tile_(product.op == Op::winograd ? WinogradPlan::of(product).tile
+                                         : choose_tile(in_.geometry, target)),
         scalar_(kir::memory_scalar(product.type().dtype)),
         width_(byte_width(product.type().dtype)),
         operand_dtype_(product.operands[0].dtype()),
@@ -79,7 +80,9 @@ class ProductSchedule {
     builder_.for_each(frame_.first_item(), frame_.end_item(), [&](kir::Value position) {
       emit_block(block_of(position), block_of(position + 1));
     });
-    return frame_.finish(element_count(counts), cost_of(ceil_div(rows_, max(blocks, 1)))).described(fmt::format("tiles {}x{}{}", tile_.rows, tile_.columns(), skips_padding() ? ", skips padding" : ""));
+    return frame_.finish(element_count(counts), cost_of(ceil_div(rows_, max(blocks, 1))))
+        .described(fmt::format("tiles {}x{}{}", tile_.rows, tile_.columns(),
+                               skips_padding() ? ", skips padding" : ""));
   }
 
   Kernel emit(const RowRanges& ranges) {

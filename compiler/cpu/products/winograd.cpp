@@ -209,8 +209,10 @@ std::optional<int64_t> most_direct_pixels(const Node& composite) {
     return std::nullopt;
   // The cycles for one channel of one panel, on so few pixels that one register tile holds all.
   const WinogradPlan plan = WinogradPlan::of(composite);
-  const double fetching = static_cast<double>(plan.tile.columns()) * sizeof(float) * kWeightByteCost;
-  const double at_points = static_cast<double>(plan.points()) * std::max(plan.tile.step_cost(), fetching);
+  const double fetching =
+      static_cast<double>(plan.tile.columns()) * sizeof(float) * kWeightByteCost;
+  const double at_points =
+      static_cast<double>(plan.points()) * std::max(plan.tile.step_cost(), fetching);
   const double for_each_pixel = static_cast<double>(element_count(shape.taps).constant()) *
                                 plan.tile.step_cost() / plan.tile.rows;
   const auto most = static_cast<int64_t>(at_points / for_each_pixel);

@@ -120,8 +120,11 @@ class WinogradSchedule {
       multiply(site);
       write_tiles(site);
     });
-    return frame_.finish(element_count(counts),
-                         plan_.points() * block_tiles_ * tile_.vectors * channels_ / 2).described(fmt::format("Winograd {}, tiles {}x{}", join(conv_.integers("outputs"), "x"), tile_.rows, tile_.columns()));
+    return frame_
+        .finish(element_count(counts),
+                plan_.points() * block_tiles_ * tile_.vectors * channels_ / 2)
+        .described(fmt::format("Winograd {}, tiles {}x{}", join(conv_.integers("outputs"), "x"),
+                               tile_.rows, tile_.columns()));
   }
 
  private:

@@ -1,14 +1,14 @@
 // Recurrent layers. The products with the inputs are done for all steps at once, before the loop.
+#include <algorithm>
 #include <cctype>
 #include <functional>
+#include <span>
 #include <string>
 
 #include "formulas/formulas.h"
 #include "formulas/loops.h"
 #include "formulas/numbers/elementary.h"
 #include "importers/onnx/rules.h"
-#include <span>
-#include <algorithm>
 
 namespace brz::onnx {
 namespace {
@@ -63,7 +63,8 @@ std::vector<Activation> activations_of(const OnnxNode& node, const Names& defaul
   return activations;
 }
 
-/// The weights of one direction, or of both along a first axis. Those of all gates lie side by side on the last axis.
+/// The weights of one direction, or of both along a first axis. Those of all gates lie side by side
+/// on the last axis.
 struct Cell {
   const OnnxNode& node;
   Size hidden;
@@ -144,7 +145,8 @@ Values run_directions(const OnnxNode& node, const Layer& layer, Value x, const D
   const Size& steps = x.dim(0);
   const Size hidden = node.input_of_rank(2, 3).dim(2);
   const Size width = hidden * layer.gates;
-  Cell cell{node, hidden, activations, move_axis(with_shape(own(2, 3), which.before({width, hidden})), -1, -2)};
+  Cell cell{node, hidden, activations,
+            move_axis(with_shape(own(2, 3), which.before({width, hidden})), -1, -2)};
   if (node.has_input(7)) cell.peepholes = as_rows(own(7, 2));
   const Value weights = with_shape(own(1, 3), which.before({width, x.dim(2)}));
   Value projected = dot(x, transpose(reshape(weights, {width * which.count, x.dim(2)}), {1, 0}));
