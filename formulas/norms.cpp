@@ -19,26 +19,6 @@ Standardized standardize(Value x, const Ints& axes, float epsilon) {
   return {of_x.deviation * inverse, of_x.mean, inverse};
 }
 
-/// Standardizes x[n, channels, ...] over each group of channels, without reshaping it: joining
-/// channels with pixels would rule out a channels-last layout. The moments of each line of pixels
-/// are taken while it is in the cache, and then pooled.
-Value standardize_groups(Value x, const Size& groups, const Size& members, float epsilon) {
-  const Moments of_lines = moments(x, x.rank() > 2 ? Ints{x.rank() - 1} : Ints());
-  const auto grouped = [&](Value lines) {
-    return reshape(
-        lines, {x.dim(0), groups, members, element_count(sub_shape(lines.shape(), 2, x.rank()))});
-  };
-  // A variance is stored ahead of its mean, so that all of their sums fuse into its kernel.
-  const Value within_lines = mean(grouped(stored(of_lines.variance)), {2, 3});
-  const Moments of_means = moments(grouped(of_lines.mean), {2, 3});
-  const auto by_channel = [&](Value by_group) {
-    const Value spread = broadcast_to(by_group, {x.dim(0), groups, members, 1});
-    return reshape(stored(spread), joined({x.dim(0), x.dim(1)}, Shape(x.rank() - 2, 1)));
-  };
-  const Value inverse = by_channel(1 / sqrt(within_lines + of_means.variance + epsilon));
-  return (x - by_channel(of_means.mean)) * inverse;
-}
-
 /// `operand`, which must broadcast to the shape of `x`, in the type of `x`.
 Value like(Value x, Value operand) { return broadcast_to(cast(operand, x.dtype()), x.shape()); }
 
@@ -74,7 +54,7 @@ Value rms_norm(Value x, Value scale, int64_t axis, float epsilon) {
 
 Value instance_norm(Value x, Value scale, Value bias, float epsilon) {
   const auto decomposition = [&](const Values& in) -> Values {
-    const Value y = standardize_groups(widen(in[0]), x.dim(1), 1, epsilon);
+    const Value y = standardize(widen(in[0]), axes_between(2, x.rank()), epsilon).values;
     return {cast(y * per_channel(y, in[1]) + per_channel(y, in[2]), x.dtype())};
   };
   return composite(Op::instance_norm, {{"epsilon", epsilon}}, {x, scale, bias}, decomposition)[0];
@@ -83,17 +63,46 @@ Value instance_norm(Value x, Value scale, Value bias, float epsilon) {
 Value group_norm(Value x, Value scale, Value bias, int64_t groups, float epsilon) {
   if (groups < 1) fail_invalid("it cannot have {} groups", groups);
   const Size members = floor_div(x.dim(1), groups);
+  const Shape grouped = {x.dim(0), groups, members,
+                         element_count(sub_shape(x.shape(), 2, x.rank()))};
   const auto decomposition = [&](const Values& in) -> Values {
-    const Value y = standardize_groups(widen(in[0]), groups, members, epsilon);
+    const Value y = standardize(reshape(widen(in[0]), grouped), {2, 3}, epsilon).values;
     const auto per_member = [&](Value vector) {
-      if (vector.dim(0) != groups) return per_channel(y, vector);
-      return per_channel(
-          y, reshape(broadcast_to(unsqueeze(vector, {1}), {groups, members}), {x.dim(1)}));
+      return reshape(cast(vector, y.dtype()), {groups, vector.dim(0) == groups ? 1 : members, 1});
     };
-    return {cast(y * per_member(in[1]) + per_member(in[2]), x.dtype())};
+    return {reshape(cast(y * per_member(in[1]) + per_member(in[2]), x.dtype()), x.shape())};
   };
   return composite(Op::group_norm, {{"groups", groups}, {"epsilon", epsilon}}, {x, scale, bias},
                    decomposition)[0];
+}
+
+Value norm_by_lines(Value x, Value scale, Value bias, int64_t groups, float epsilon) {
+  const Shape by_member = {x.dim(0), groups, floor_div(x.dim(1), groups)};
+  const auto grouped = [&](Value lines) {
+    return reshape(lines,
+                   joined(by_member, {element_count(sub_shape(lines.shape(), 2, x.rank()))}));
+  };
+  const auto by_channel = [&](Value by_group) {
+    return reshape(stored(broadcast_to(by_group, joined(by_member, {1}))),
+                   joined({x.dim(0), x.dim(1)}, Shape(x.rank() - 2, 1)));
+  };
+  const Value wide = widen(x);
+  const Moments lines = moments(wide, {x.rank() - 1});
+  // A variance is stored ahead of its mean, so that all of their sums fuse into its kernel.
+  const Value variances = grouped(stored(lines.variance));
+  // Means are taken from a pivot near them, or a large offset would round their differences away.
+  const Value pivot = moments(grouped(lines.rough_mean), {2, 3}).rough_mean;
+  const Moments of_means =
+      moments((grouped(lines.rough_mean) - pivot) + grouped(lines.mean_error), {2, 3});
+  const Value inverse = by_channel(1 / sqrt(mean(variances, {2, 3}) + of_means.variance + epsilon));
+  const Value shift = by_channel(of_means.mean);
+  const Value y = ((wide - by_channel(pivot)) - shift) * inverse;
+
+  const auto per_member = [&](Value vector) {
+    if (vector.dim(0) == groups) vector = repeat(vector, 0, by_member[2].constant());
+    return per_channel(y, vector);
+  };
+  return cast(y * per_member(scale) + per_member(bias), x.dtype());
 }
 
 }  // namespace brz

@@ -18,4 +18,9 @@ Value rms_norm(Value x, Value scale, int64_t axis, float epsilon);
 Value instance_norm(Value x, Value scale, Value bias, float epsilon);
 Value group_norm(Value x, Value scale, Value bias, int64_t groups, float epsilon);
 
+/// The same as plain nodes that never join the channels of `x` with its pixels, which would rule
+/// out a channels-last layout. The moments of each line of pixels are taken while it is in the
+/// cache, and then pooled.
+Value norm_by_lines(Value x, Value scale, Value bias, int64_t groups, float epsilon);
+
 }  // namespace brz

@@ -40,7 +40,7 @@ Moments moments(Value x, const Ints& axes) {
   const Value is_finite = abs(error) < kInfinity;
   const Value has_overflowed = is_finite & equal(squares, kInfinity);
   return {select(is_finite, estimate + error, sum), rough - error,
-          select(has_overflowed, squares, abs(squares - square(error)))};
+          select(has_overflowed, squares, abs(squares - square(error))), estimate, error};
 }
 
 Value all_of(Value conditions) {

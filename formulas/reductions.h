@@ -18,6 +18,9 @@ struct Moments {
   Value mean;
   Value deviation;  // of each element from the mean: exactly 0 where all elements are equal
   Value variance;
+  // The mean as a sum, for twice the precision.
+  Value rough_mean;
+  Value mean_error;
 };
 /// Of f32 or f64.
 Moments moments(Value x, const Ints& axes);

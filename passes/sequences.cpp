@@ -7,8 +7,8 @@
 #include "passes/cleanup/simplify.h"
 #include "passes/restructure/fold_scales.h"
 #include "passes/restructure/hoist_products.h"
+#include "passes/restructure/image_norms.h"
 #include "passes/restructure/layout.h"
-#include "passes/restructure/recognize_norms.h"
 #include "passes/restructure/separate_windows.h"
 #include "passes/restructure/share_operands.h"
 #include "passes/restructure/split_reductions.h"
@@ -36,7 +36,7 @@ std::vector<Pass> neutral_passes() {
 
 std::vector<Pass> restructuring_passes(const HasKernel& has_kernel) {
   const auto expand = [has_kernel](Graph& graph) { return expand_composites(graph, has_kernel); };
-  std::vector<Pass> passes = {{"recognize", recognize_group_norms},
+  std::vector<Pass> passes = {{"image-norms", expand_image_norms},
                               {"expand", expand},
                               {"layout", sink_transposes},
                               {"share-operands", share_right_operands},

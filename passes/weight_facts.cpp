@@ -58,7 +58,7 @@ Value main_operand(const Node& node) {
 
 /// At least the magnitude of each element; infinite or NaN if that is not known.
 double magnitude_bound(Value x, int depth) {
-  constexpr int kMaxDepth = 16;
+  constexpr int kMaxDepth = 8;
   constexpr double kUnknown = std::numeric_limits<double>::infinity();
   if (depth > kMaxDepth || is_storage(x.dtype())) return kUnknown;
   const Values& operands = x.node->operands;

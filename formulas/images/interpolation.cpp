@@ -215,7 +215,10 @@ Value resize(Value x, const std::vector<ResizedAxis>& axes, const Interpolation&
     // Picking single elements along the last axis is the slow step, so it comes where the tensor is
     // smallest: first if that axis grows, and otherwise last.
     const ResizedAxis& last = sampled.back();
-    const bool grows = estimate(last.size) >= estimate(x.dim(last.axis));
+    const Size& before = x.dim(last.axis);
+    // Any size that becomes a fixed one is most likely that of a photograph, which shrinks.
+    const bool grows = (before.is_constant() || !last.size.is_constant()) &&
+                       estimate(last.size) > estimate(before);
     for (size_t step = 0; step < sampled.size(); ++step) {
       const size_t i = grows ? sampled.size() - 1 - step : step;
       y = resize_axis(y, sampled[i], radii[i], how);

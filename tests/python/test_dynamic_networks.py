@@ -108,14 +108,42 @@ def test_an_exported_group_norm_stays_channels_last(members):
     check(model)
 
 
-def test_a_group_norm_of_equal_elements_is_its_bias():
-    body = "out = GroupNormalization<num_groups=2>(x, scale, bias)"
-    model = network("float[n, 6, h, w] x", body, 21, scale=(6,), bias=(6,))
-    bias = onnx.numpy_helper.to_array(model.graph.initializer[-1])
-    for value in (0.1, 12345.678, 3e37):
-        x = np.full((2, 6, 7, 13), value, "f")
-        [y] = run_session(open_session(model, "jit"), "jit", {"x": x})
-        np.testing.assert_array_equal(y, np.broadcast_to(bias[:, None, None], x.shape))
+def normed_after_a_convolution(norm, x):
+    """The convolution is a copy, and the norm neither scales nor shifts."""
+    constants = "float[6] scale = {1, 1, 1, 1, 1, 1}, float[6] bias = {0, 0, 0, 0, 0, 0}"
+    body = f"c = Conv<group=6>(x, ones) out = {norm}(c, scale, bias)"
+    constants += ", float[6, 1, 1, 1] ones = {1, 1, 1, 1, 1, 1}"
+    model = parse("float[n, 6, h, w] x", body, 21, constants)
+    return run_session(open_session(model, "jit"), "jit", {"x": x})[0]
+
+
+NORMS = {"GroupNormalization<num_groups=2>": 2, "InstanceNormalization": 6}
+EACH_NORM = pytest.mark.parametrize(("norm", "groups"), NORMS.items())
+
+
+@pytest.mark.parametrize("norm", NORMS)
+@pytest.mark.parametrize("value", [0.1, 12345.678, 3e37])
+def test_a_norm_of_equal_elements_is_zero(norm, value):
+    assert not normed_after_a_convolution(norm, np.full((2, 6, 7, 13), value, "f")).any()
+
+
+@EACH_NORM
+@pytest.mark.parametrize("offset", [0, 1e4, 1e7])
+def test_a_norm_loses_nothing_to_a_large_offset(norm, groups, offset):
+    x = (np.random.default_rng(0).standard_normal((2, 6, 9, 17)) + offset).astype("f")
+    exact = x.astype(np.float64).reshape(2, groups, -1)
+    exact = (exact - exact.mean(2, keepdims=True)) / np.sqrt(exact.var(2, keepdims=True) + 1e-5)
+    np.testing.assert_allclose(normed_after_a_convolution(norm, x), exact.reshape(x.shape), 0, 1e-5)
+
+
+@EACH_NORM
+@pytest.mark.parametrize("value", [np.inf, np.nan])
+def test_a_norm_keeps_what_is_not_finite_in_its_group(norm, groups, value):
+    x = np.random.default_rng(0).standard_normal((2, 6, 5, 8), "f")
+    x[1, 0, 2, 3] = value
+    is_nan = np.isnan(normed_after_a_convolution(norm, x))
+    assert is_nan[1, : 6 // groups].all()
+    assert is_nan.sum() == 40 * 6 // groups
 
 
 def test_an_upsampled_part_and_its_skip_stay_channels_last():
@@ -206,7 +234,7 @@ def test_parts_in_place_survive_a_dump_an_artifact_and_a_failed_kernel():
     "pool",
     [
         "AveragePool<kernel_shape=[9, 11], pads=[4, 5, 4, 5]>",
-        "AveragePool<kernel_shape=[12, 12], pads=[6, 6, 5, 5], strides=[2, 1], count_include_pad=1>",
+        "AveragePool<kernel_shape=[9, 12], pads=[4, 6, 4, 5], strides=[2, 1], count_include_pad=1>",
         "MaxPool<kernel_shape=[7, 13], pads=[3, 6, 3, 6], strides=[1, 2], ceil_mode=1>",
     ],
 )
