@@ -61,7 +61,7 @@ bool tolerates_gaps(const Node& fusion, Value operand) {
 void read_from_whole(Graph& graph, Region& region, size_t position, const Type& whole,
                      int64_t start) {
   const Value parameter = region.parameters[position]->result();
-  const Size length = parameter.dim(-1);
+  const int64_t length = parameter.dim(-1).constant();
   parameter.node->types = {whole};
   std::vector<std::unique_ptr<Node>> nodes = std::exchange(region.nodes, {});
   const Graph::Insertion insertion(graph, region);

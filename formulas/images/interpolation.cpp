@@ -208,9 +208,9 @@ Value resize(Value x, const std::vector<ResizedAxis>& axes, const Interpolation&
     Value y = how.filter == Filter::nearest ? in[0] : widen(in[0]);
     if (needs_floats) y = cast(y, byte_width(x.dtype()) > 2 ? DType::f64 : DType::f32);
     auto next = in.begin() + 1;
-    for (size_t i = 0; i < sampled.size(); ++i) {
-      sampled[i].scale = *next++;
-      if (sampled[i].crop) sampled[i].crop = *next++;
+    for (ResizedAxis& axis : sampled) {
+      axis.scale = *next++;
+      if (axis.crop) axis.crop = *next++;
     }
     // Picking single elements along the last axis is the slow step, so it comes where the tensor is
     // smallest: first if that axis grows, and otherwise last.
