@@ -5,6 +5,7 @@
 #include "compiler/cpu/chains.h"
 #include "compiler/cpu/concat_in_place.h"
 #include "compiler/cpu/schedules.h"
+#include "compiler/cpu/windowed_attention.h"
 #include "compiler/gpu/products/attention.h"
 #include "compiler/pack_operands.h"
 #include "compiler/planted_faults.h"
@@ -36,6 +37,10 @@ std::vector<Pass> lowering_passes(const CompileOptions& options) {
   std::vector<Pass> passes = restructuring_passes([placement, target](const Node& composite) {
     return !goes_to_gpu(composite, placement) && has_cpu_kernel(composite, target);
   });
+  const auto is_on_cpu = [placement](const Node& node) { return !goes_to_gpu(node, placement); };
+  passes.insert(passes.begin(), {"skip-masked-keys", [is_on_cpu](Graph& graph) {
+                                   return skip_masked_keys(graph, is_on_cpu);
+                                 }});
   if (options.names_long_sizes) passes.push_back({"name-sizes", name_long_sizes});
   const auto check_placement = [](const Graph& graph) {
     verify_placement(graph);
