@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
+from object_support import ObjectProgram
 from onnx_support import (
     assert_like_onnx_runtime,
     assert_same_outputs,
@@ -311,3 +312,15 @@ def test_attention_in_a_window_goes_through_blocks_of_queries(before, after):
         powers = np.exp(inputs["q"].astype("d") @ inputs["k"].swapaxes(2, 3) / 8**0.5) * is_seen
         wanted = powers / np.maximum(powers.sum(3, keepdims=True), 1e-300) @ inputs["v"]
         assert_same_outputs(run_session(session, "jit", inputs), [wanted.astype("f")])
+
+
+@pytest.mark.parametrize("seed", [0, None], ids=["concats", "special cases"])
+def test_an_object_file_has_the_same_kernels(seed, tmp_path):
+    body = "out = Conv<pads=[1, 1, 1, 1]>(x, k)"
+    winograd = network("float[n, 128, h, w] x", body, k=(128, 128, 3, 3))
+    model = winograd if seed is None else random_concats(seed)
+    program = ObjectProgram(tmp_path, model.SerializeToString())
+    for sizes in SIZES:
+        inputs = random_inputs(model, sizes)
+        outputs = program.run(list(inputs.values()), threads=3).outputs
+        assert_same_outputs(outputs, open_peer(model).run(None, inputs), 1e-4, 1e-4)
