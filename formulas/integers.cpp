@@ -1,5 +1,7 @@
 #include "formulas/integers.h"
 
+#include <algorithm>
+
 namespace brz {
 
 Value Integer::value(Graph& graph) const { return known ? size_value(graph, *known) : computed; }
