@@ -24,23 +24,6 @@ namespace {
 constexpr int64_t kFewChannels = 16;
 constexpr int64_t kPageBytes = 4096;
 
-/// Whether `x` is a view of a stored tensor in which neighbours on `axis` are neighbours in
-/// memory. That must hold for each view on the way too, since fusion may store any of them.
-bool has_plain_rows(Value x, int64_t axis = -1) {
-  constexpr int kMaxViews = 8;
-  Index index = symbolic_index(x.shape(), "i");
-  const Size column = index[x.rank() + axis];
-  for (int views = 0; views < kMaxViews && has_trait(x.op(), Trait::view); ++views) {
-    index = operand_index(*x.node, index);
-    x = x.node->operands.front();
-    if (!column.is_constant() &&
-        linear_coefficient(linearize(index, x.shape()), *column.as_symbol()) != 1) {
-      return false;
-    }
-  }
-  return !is_free(*x.node);
-}
-
 Value with_plain_rows(Value x) { return has_plain_rows(x) ? x : stored(x); }
 
 /// With large strides or dilations, most of a padded input may never be read.
@@ -59,7 +42,10 @@ bool reads_much_padding(const Node& conv) {
   for (size_t axis = 0; axis < conv.sizes("low").size(); ++axis) {
     const Size padding = max(conv.sizes("low")[axis], conv.sizes("high")[axis]);
     const Size& size = conv.operands[0].shape()[axis + 1];
-    if (estimate(padding) > (size.is_constant() ? size.constant() / kShare : 2)) return true;
+    // A size may well be smaller than its guess.
+    const int64_t much = size.is_constant() ? size.constant() / kShare
+                                            : std::max<int64_t>(estimate(size) / (4 * kShare), 2);
+    if (estimate(padding) > much) return true;
   }
   return false;
 }
@@ -208,6 +194,12 @@ class Packer {
                                               shape.channels, panels.dim(2)}));
       }
     }
+    if (const std::optional<Tile> tile = tile_along_depth(node, target_)) {
+      input = with_plain_rows(input);
+      return interleaved_product(node, node.attributes, input,
+                                 in_panels(node, weights, tile->columns(), tile->lanes),
+                                 tile->lanes);
+    }
     Sliding sliding = sliding_of(node);
     const bool is_shallow = estimate(input.dim(-1)) < kFewChannels && has_modest_padding(node);
     if (is_shallow) input = padded_input(input, 0, sliding);
@@ -247,7 +239,8 @@ class Packer {
       }
     }
     const Value sums = reshape(
-        integer_product(node, attributes, with_plain_rows(padded_axis(left, -1, per_step)), right),
+        interleaved_product(node, attributes, with_plain_rows(padded_axis(left, -1, per_step)),
+                            right, per_step),
         node.type().shape);
     if (!narrow->shift) return sums;
     // The shift has added a multiple of each column's total.

@@ -5,8 +5,7 @@
 #include "compiler/cpu/chains.h"
 #include "compiler/cpu/concat_in_place.h"
 #include "compiler/cpu/schedules.h"
-#include "compiler/cpu/windowed_attention.h"
-#include "compiler/gpu/products/attention.h"
+#include "compiler/fuse_attention.h"
 #include "compiler/pack_operands.h"
 #include "compiler/planted_faults.h"
 #include "ir/checks/verifier.h"
@@ -37,23 +36,16 @@ std::vector<Pass> lowering_passes(const CompileOptions& options) {
   std::vector<Pass> passes = restructuring_passes([placement, target](const Node& composite) {
     return !goes_to_gpu(composite, placement) && has_cpu_kernel(composite, target);
   });
-  const auto is_on_cpu = [placement](const Node& node) { return !goes_to_gpu(node, placement); };
-  passes.insert(passes.begin(), {"skip-masked-keys", [is_on_cpu](Graph& graph) {
-                                   return skip_masked_keys(graph, is_on_cpu);
-                                 }});
   if (options.names_long_sizes) passes.push_back({"name-sizes", name_long_sizes});
   const auto check_placement = [](const Graph& graph) {
     verify_placement(graph);
     return false;
   };
-  const auto for_gpus = [has_gpus = !options.gpus.empty()](bool (*pass)(Graph&)) {
-    return [has_gpus, pass](Graph& graph) { return has_gpus && pass(graph); };
-  };
   passes.insert(
       passes.end(),
       {{"place", [placement](Graph& graph) { return place(graph, placement); }},
        {"merge-siblings", merge_sibling_products},
-       {"attention", for_gpus(gpu::fuse_attention)},
+       {"attention", fuse_attention},
        {"pack", [target](Graph& graph) { return pack_operands(graph, target); }},
        {"merge", merge_equal_nodes},
        {"region-motion", move_across_regions},

@@ -80,8 +80,8 @@ std::vector<std::pair<Op, OpInfo>> composite_kinds() {
         {"past", sizes, kOptional}},
        keeps_rank);
 
-  // A back end makes these for itself. winograd.h, integer_products.h, widened_products.h and
-  // attention.h in compiler/ explain them.
+  // A back end makes these for itself. winograd.h, panels.h, widened_products.h and
+  // fuse_attention.h in compiler/ explain them.
   const auto lowered = [&](Op which, std::string_view name, std::vector<AttributeSpec> attributes) {
     kind(which, name, {1, kAnyCount}, std::move(attributes), rules::closed_region,
          traits(Trait::epilogue));
@@ -92,7 +92,7 @@ std::vector<std::pair<Op, OpInfo>> composite_kinds() {
            {"taps", integers},
            {"spacing", integers},
            {"padding", integers}});
-  lowered(Op::integer_product, "integer_product", {});
+  lowered(Op::interleaved_product, "interleaved_product", {{"step", integer}});
   lowered(Op::widened_product, "widened_product", {});
   lowered(Op::fused_attention, "fused_attention",
           {{"undefined_rows", text, !kOptional, {"stay", "zero_if_masked", "zero"}}});

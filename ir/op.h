@@ -135,7 +135,7 @@ enum class Op : uint8_t {
   resize,
   attention,
   winograd,
-  integer_product,
+  interleaved_product,
   widened_product,
   fused_attention,
 

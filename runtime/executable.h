@@ -83,6 +83,10 @@ struct DeviceVariant {
   std::vector<DeviceLaunch> launches;
 };
 
+/// A symbol that a CPU kernel's call may use beside the graph's: how many threads may share it.
+/// It only ever decides how work is cut into items, so it cannot change a result.
+inline constexpr std::string_view kThreadsSymbol = "\x01threads";
+
 /// How a `fusion` node calls its kernel.
 struct KernelCall {
   /// A position in `Executable::kernels` or, on a GPU, in `device_kernels`. A GPU's fusion may

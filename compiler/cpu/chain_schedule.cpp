@@ -14,59 +14,88 @@ namespace {
 
 using kir::Scalar;
 
+constexpr int64_t kItemsPerThread = 6;
+/// With fewer pixels in a block, the weights would not arrive as fast as they are used.
+constexpr int64_t kFewestPixels = 24;
+
 class ChainSchedule {
  public:
   ChainSchedule(const Node& chain, const HostTarget& target)
-      : frame_(chain), builder_(frame_.builder()), block_(chain.integer("block")) {
+      : frame_(chain),
+        builder_(frame_.builder()),
+        block_(chain.integer("block")),
+        l2_bytes_(target.l2_bytes) {
     for (const auto& node : frame_.region().nodes) {
       if (node->op == Op::fusion) stages_.push_back(RowStage::of(*node, target).value());
     }
   }
 
-  Kernel emit() {
-    const kir::Value next_item = frame_.memo();
-    const Size span = rows_between_breaks(stages_);
-    const Shape counts = {spans(), ceil_div(span, block_)};
-    for_each_item(Site(frame_), counts, [&](Site& site, const Index& place) {
-      const Size first = place[1] * block_;
-      const Rows own{place[0] * span + first, place[0] * span + min(first + block_, span), block_};
-      size_t next = 0;
-      if (const Node* conv = stages_[1].window()) {
-        const kir::Value position = site.value(linearize(place, counts));
-        const kir::Value continues =
-            equal(builder_.load({Scalar::i64}, next_item), position) & (site.value(place[1]) > 0);
-        emit_before_window(site, *conv, place[0], floor_div(first, stages_[1].granule()),
-                           continues);
-        builder_.store(next_item, position + 1);
-        ++next;
-      }
-      for (; next < stages_.size(); ++next) {
-        if (next + 1 < stages_.size()) reserve(site, stages_[next], own);
-        emit_stage(
-            site, next, site.value(own.first), site.value(own.end),
-            {block_,
-             stages_[next].matrix_rows().value_or(stages_[next].rows()) == span ? block_ : 1});
-      }
-    });
-    return frame_.finish(element_count(counts), cost_)
-        .described(fmt::format("{} stages, {} rows", stages_.size(), block_));
-  }
+  Kernel emit() { return stages_[1].window() != nullptr ? emit_by_lines() : emit_by_rows(); }
 
  private:
   /// A range among all of a stage's rows, and the most that any block has.
   struct Rows {
     Size first;
     Size end;
-    int64_t most;
+    Size most;
   };
 
-  /// How many matrices or images there are.
-  Size spans() const {
-    for (const RowStage& stage : stages_) {
-      if (const Node* conv = stage.window()) return conv->type().shape[0];
-      if (stage.matrix_rows()) return stage.matrices();
-    }
-    return 1;
+  Kernel emit_by_rows() {
+    const Size span = rows_between_breaks(stages_);
+    const auto batched = std::ranges::find_if(
+        stages_, [](const RowStage& stage) { return stage.matrix_rows().has_value(); });
+    const Shape counts = {batched != stages_.end() ? batched->matrices() : 1,
+                          ceil_div(span, block_)};
+    for_each_item(Site(frame_), counts, [&](Site& site, const Index& place) {
+      const Size first = place[1] * block_;
+      const Rows own{place[0] * span + first, place[0] * span + min(first + block_, span), block_};
+      for (size_t i = 0; i < stages_.size(); ++i) {
+        if (i + 1 < stages_.size()) reserve(site, stages_[i], own);
+        const bool is_aligned = stages_[i].matrix_rows().value_or(stages_[i].rows()) == span;
+        const Kernel kernel = schedule_stage(i, is_aligned ? block_ : 1);
+        call_stage(i, kernel, site.value(own.first), site.value(own.end));
+        cost_ += kernel.call.item_cost * block_;
+      }
+    });
+    return frame_.finish(element_count(counts), cost_)
+        .described(fmt::format("{} stages, {} rows", stages_.size(), block_));
+  }
+
+  /// A block is some lines of one image that the window makes.
+  Kernel emit_by_lines() {
+    const Node& conv = *stages_[1].window();
+    const Shape& shape = conv.type().shape;
+    const Size fitting = floor_div(l2_bytes_ / 2, max(line_bytes(conv.operands[0]), 1));
+    most_lines_ = max(
+        min(floor_div(fitting - lines_read(conv, 1), conv.integers("strides")[0]) + 1, shape[1]),
+        1);
+    const Size share = floor_div(shape[0] * shape[1], kItemsPerThread * KernelFrame::threads());
+    lines_ = min(max(max(share, ceil_div(kFewestPixels, max(shape[2], 1))), 1), most_lines_);
+
+    const kir::Value next_item = frame_.memo();
+    const Shape counts = {shape[0], ceil_div(shape[1], lines_)};
+    for_each_item(Site(frame_), counts, [&](Site& site, const Index& place) {
+      const Size line = place[1] * lines_;
+      const kir::Value position = site.value(linearize(place, counts));
+      emit_before_window(
+          site, conv, place[0], line,
+          equal(builder_.load({Scalar::i64}, next_item), position) & (site.value(place[1]) > 0));
+      builder_.store(next_item, position + 1);
+
+      const Size first = place[0] * shape[1] + line;
+      const Size end = place[0] * shape[1] + min(line + lines_, shape[1]);
+      const Rows own{first * shape[2], end * shape[2], most_lines_ * shape[2]};
+      for (size_t i = 1; i + 1 < stages_.size(); ++i) reserve(site, stages_[i], own);
+      // The window's items are the pieces of lines.
+      const Kernel window = schedule_stage(1, 1);
+      const Size pieces = floor_div(window.call.work_items, shape[0] * shape[1]);
+      call_stage(1, window, site.value(first * pieces), site.value(end * pieces));
+      cost_ += window.call.item_cost * pieces * lines_;
+      for (size_t i = 2; i < stages_.size(); ++i)
+        emit_in_pieces(i, site.value(own.first), site.value(own.end), lines_ * shape[2]);
+    });
+    return frame_.finish(element_count(counts), cost_)
+        .described(fmt::format("{} stages, by lines", stages_.size()));
   }
 
   static Size row_bytes(const RowStage& stage) {
@@ -85,32 +114,33 @@ class ChainSchedule {
   void emit_before_window(const Site& site, const Node& conv, const Size& image, const Size& line,
                           kir::Value continues) {
     const Size& height = conv.operands[0].dim(1);
-    const int64_t width = conv.operands[0].dim(2).constant();
-    const int64_t lines = lines_read(conv, block_ / stages_[1].granule());
-    const int64_t advance = block_ / stages_[1].granule() * conv.integers("strides")[0];
-    const Size top = line * conv.integers("strides")[0] - conv.sizes("low")[0];
+    const Size& width = conv.operands[0].dim(2);
+    const int64_t stride = conv.integers("strides")[0];
+    const Size top = line * stride - conv.sizes("low")[0];
     const auto row_at = [&](const Size& at) {
       return site.value((image * height + min(max(at, 0), height)) * width);
     };
     const kir::Value memory =
-        reserve(site, stages_[0], {(image * height + top) * width, 0, lines * width});
-    const int64_t shared = std::max<int64_t>(lines - advance, 0);
-    const int64_t line_bytes = row_bytes(stages_[0]).constant() * width;
-    builder_.when(continues, [&] { move_down(memory, advance * line_bytes, shared * line_bytes); });
-    const kir::Value first = select(continues, row_at(top + shared), row_at(top));
-    const kir::Value end = row_at(top + lines);
-    builder_.when(first < end, [&] { emit_stage(site, 0, first, end, {lines * width, 1}); });
+        reserve(site, stages_[0],
+                {(image * height + top) * width, 0, lines_read(conv, most_lines_) * width});
+    const Size shared = max(lines_read(conv, 0), 0);
+    const Size bytes = line_bytes(conv.operands[0]);
+    builder_.when(continues, [&] {
+      move_down(memory, site.value(lines_ * stride * bytes), site.value(shared * bytes));
+    });
+    emit_in_pieces(0, select(continues, row_at(top + shared), row_at(top)),
+                   row_at(top + lines_read(conv, lines_)), lines_ * stride * width);
   }
 
-  void move_down(kir::Value memory, int64_t distance, int64_t bytes) {
-    const auto move = [&](int64_t begin, int64_t end, int step) {
-      builder_.for_steps(builder_.index(begin), builder_.index(end), step, [&](kir::Value place) {
+  void move_down(kir::Value memory, kir::Value distance, kir::Value bytes) {
+    const auto move = [&](kir::Value begin, kir::Value end, int step) {
+      builder_.for_steps(begin, end, step, [&](kir::Value place) {
         const kir::Value to = offset(memory, place, 1);
         builder_.store(to, builder_.load({Scalar::i8, step}, offset(to, distance, 1)));
       });
     };
-    move(0, bytes - (bytes % kCacheLine), kCacheLine);
-    move(bytes - (bytes % kCacheLine), bytes, 1);
+    move(builder_.index(0), bytes & -kCacheLine, kCacheLine);
+    move(bytes & -kCacheLine, bytes, 1);
   }
 
   kir::Value address_of(Value value) {
@@ -119,12 +149,20 @@ class ChainSchedule {
     return value.op() == Op::parameter ? frame_.operand(value) : frame_.result(value.result);
   }
 
-  void emit_stage(const Site& site, size_t number, kir::Value first, kir::Value end,
-                  RowRanges ranges) {
+  Kernel schedule_stage(size_t number, int64_t granule) const {
+    return stages_[number].schedule({block_, granule, number > 0, number + 1 < stages_.size()});
+  }
+
+  void emit_in_pieces(size_t number, kir::Value first, kir::Value end, const Size& usual_rows) {
+    const Kernel kernel = schedule_stage(number, 1);
+    builder_.for_steps(first, end, block_, [&](kir::Value row) {
+      call_stage(number, kernel, row, min(row + block_, end));
+    });
+    cost_ += kernel.call.item_cost * usual_rows;
+  }
+
+  void call_stage(size_t number, const Kernel& kernel, kir::Value first, kir::Value end) {
     const RowStage& stage = stages_[number];
-    ranges.reads_from_cache = number > 0;
-    ranges.writes_to_cache = number + 1 < stages_.size();
-    const Kernel kernel = stage.schedule(ranges);
     kir::Values words;
     for (const Value operand : stage.fusion().operands) words.push_back(address_of(operand));
     for (const Value result : stage.fusion().results()) words.push_back(address_of(result));
@@ -133,17 +171,6 @@ class ChainSchedule {
     for (size_t i = 0; i < words.size(); ++i) builder_.store(offset(arguments, i, kWord), words[i]);
     const kir::Value scratch = frame_.scratch(kernel.call.scratch_bytes + kWord);
     builder_.store(scratch, builder_.index(0));
-
-    Size items = std::min(ranges.most_rows, block_);
-    if (stage.window() != nullptr) {
-      // Its items are the pieces of lines.
-      const Size lines = floor_div(stage.rows(), stage.granule());
-      const Size pieces = floor_div(kernel.call.work_items, lines);
-      first = first / stage.granule() * site.value(pieces);
-      end = end / stage.granule() * site.value(pieces);
-      items = pieces * (block_ / stage.granule());
-    }
-    cost_ += kernel.call.item_cost * items;
     const kir::Value status =
         builder_.include(kernel.function, {arguments, first, end, scratch}).front();
     frame_.flag_error_if(not_equal(status, 0));
@@ -152,6 +179,10 @@ class ChainSchedule {
   KernelFrame frame_;
   kir::Builder& builder_;
   int64_t block_;
+  int64_t l2_bytes_;
+  // Of a block, with a window. The most are what the scratch memory has room for.
+  Size lines_;
+  Size most_lines_;
   std::vector<RowStage> stages_;
   std::unordered_map<Value, kir::Value> between_;
   Size cost_;

@@ -15,6 +15,8 @@ constexpr size_t kMaxStages = 4;
 /// With fewer rows in a block, the right operands would not arrive as fast as they are used.
 constexpr int64_t kFewestRows = 24;
 constexpr int64_t kMostRows = 96;
+/// Beside a window, whose blocks are whole lines of any length. Tiles of 4, 6 or 8 rows fill it.
+constexpr int64_t kRowsBesideWindow = 384;
 /// A chain gets about this many work items if it can, so that threads share it evenly.
 constexpr int64_t kWantedItems = 24;
 
@@ -40,13 +42,6 @@ struct Chain {
 /// The value's bytes with unknown sizes taken as 1: a chain of few rows would leave threads idle.
 int64_t least_bytes(Value value) {
   return substitute(value.type().bytes(), [](const std::string&) { return Size(1); }).constant();
-}
-
-/// The bytes of its input that a convolution reads for that many lines of its output.
-int64_t bytes_read(const Node& conv, int64_t lines) {
-  const Value input = conv.operands[0];
-  return lines_read(conv, lines) * (input.dim(2) * input.dim(3)).constant() *
-         byte_width(input.dtype());
 }
 
 class ChainFinder {
@@ -76,7 +71,7 @@ class ChainFinder {
     int64_t granule = 1;
     int64_t row_bytes = 1;
     for (const RowStage& stage : chain.stages) {
-      if (const Node* conv = stage.window()) return block_lines(*conv) * stage.granule();
+      if (stage.window() != nullptr) return kRowsBesideWindow;
       if (std::lcm(granule, stage.granule()) <= 2 * kFewestRows)
         granule = std::lcm(granule, stage.granule());
       row_bytes += estimate(stage.columns()) * byte_width(stage.fusion().type().dtype);
@@ -95,13 +90,6 @@ class ChainFinder {
   std::unordered_map<const Node*, Chain> chains;
 
  private:
-  int64_t block_lines(const Node& conv) const {
-    const int64_t most = conv.type().shape[1].constant() * 2 / kWantedItems;
-    int64_t lines = 1;
-    while (lines < most && bytes_read(conv, lines + 1) <= target_.l2_bytes / 2) ++lines;
-    return lines;
-  }
-
   void add(Node& fusion, const std::unordered_set<const Node*>& local,
            const std::unordered_map<Value, int>& uses) {
     const std::optional<RowStage> stage = RowStage::of(fusion, target_);
@@ -143,7 +131,7 @@ class ChainFinder {
     }
     if (const Node* conv = next.window()) {
       const Value input = conv->operands[0];
-      if (has_window || bytes_read(*conv, 1) > target_.l2_bytes ||
+      if (has_window || estimate(lines_read(*conv, 1) * line_bytes(input)) > target_.l2_bytes ||
           last.rows() != input.dim(0) * input.dim(1) * input.dim(2))
         return false;
     } else if (next.rows() != last.rows()) {
@@ -151,7 +139,11 @@ class ChainFinder {
     }
     if (matrix_rows && (has_window || next.window() != nullptr)) return false;
     const bool is_attention = matrix_rows && next.weight_bytes() == 0 && chain.weight_bytes() == 0;
-    const bool leaves_cache = least_bytes(last.fusion().result()) > target_.l2_bytes &&
+    // The blocks of a chain with a window follow the real sizes, so a guess does little harm.
+    const Value between = last.fusion().result();
+    const int64_t bytes = has_window || next.window() != nullptr ? estimate(between.type().bytes())
+                                                                 : least_bytes(between);
+    const bool leaves_cache = bytes > target_.l2_bytes &&
                               next.weight_bytes() <= (target_.l2_bytes / 4) - chain.weight_bytes();
     return (is_attention || leaves_cache) && chain.stages.size() < kMaxStages &&
            last.writes_rows() && next.reads_rows(operand, last.columns());
@@ -162,15 +154,16 @@ class ChainFinder {
 
 }  // namespace
 
-int64_t lines_read(const Node& conv, int64_t lines) {
+Size lines_read(const Node& conv, const Size& lines) {
   return ((lines - 1) * conv.integers("strides")[0]) +
-         ((conv.operands[1].dim(0).constant() - 1) * conv.integers("dilations")[0]) + 1;
+         ((conv.operands[1].dim(0) - 1) * conv.integers("dilations")[0]) + 1;
 }
+
+Size line_bytes(Value images) { return images.dim(2) * images.dim(3) * byte_width(images.dtype()); }
 
 Size rows_between_breaks(std::span<const RowStage> stages) {
   for (const RowStage& stage : stages) {
     if (const std::optional<Size> rows = stage.matrix_rows()) return *rows;
-    if (const Node* conv = stage.window()) return conv->type().shape[1] * conv->type().shape[2];
   }
   return stages.back().rows();
 }

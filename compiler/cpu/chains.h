@@ -7,14 +7,15 @@
 
 namespace brz {
 
-/// Puts such fusions into one, whose attribute `block` is the number of its rows in a block.
+/// Puts such fusions into one, whose attribute `block` is the most rows that a stage takes at once.
 bool chain_kernels(Graph& graph, const HostTarget& target);
 
-/// The rows of a chain's last stage that no block may cross: one matrix, or one image.
+/// The rows of a chain's last stage that no block may cross, if it has no window.
 Size rows_between_breaks(std::span<const RowStage> stages);
 
 /// The lines of its input, with the padding, that `lines` of a convolution's output need.
-int64_t lines_read(const Node& conv, int64_t lines);
+Size lines_read(const Node& conv, const Size& lines);
+Size line_bytes(Value images);
 
 Kernel schedule_chain(const Node& chain, const HostTarget& target);
 

@@ -25,12 +25,6 @@ Value whole_parameter(Value part) {
   return part.op() == Op::parameter ? part : Value();
 }
 
-size_t position_of(const Node& fusion, Value parameter) {
-  const auto& parameters = fusion.regions.front().parameters;
-  return std::ranges::find(parameters, parameter.node, &std::unique_ptr<Node>::get) -
-         parameters.begin();
-}
-
 /// Whether the fusion's kernel finds all its elements through their indices, as that of a product
 /// or of rows does, and leaves its results where it is told to.
 bool follows_indices(const Node& node) {
@@ -144,14 +138,14 @@ class Placer {
       const int64_t start = std::exchange(total, total + part.dim(-1).constant());
       const Value parameter = whole_parameter(part);
       if (!parameter) continue;
-      const size_t operand = position_of(fusion, parameter);
+      const size_t operand = parameter_position(fusion.regions.front(), parameter).value();
       if (std::ranges::count(parts, operand, &Part::operand) == 0 &&
           may_embed(fusion.operands[operand], fusion.type())) {
         parts.push_back({operand, start});
         placed += total - start;
       }
     }
-    // The kernel for the other parts is a plain one, so they must be the lesser work.
+    // The kernel for the other parts is a plain one, so it pays only if a quarter is spared.
     if (parts.empty() || 4 * placed < total) return false;
     for (const Part& part : parts) {
       embed(fusion.operands[part.operand], part.start, total);
@@ -194,9 +188,10 @@ class Placer {
 /// Whether a part of the concat that starts there lies in the result's memory already.
 bool is_placed(const Node& fusion, Value part, const Size& start) {
   part = without_reshapes(part);
-  if (part.op() != Op::slice || part.node->operands[0].op() != Op::parameter) return false;
-  const auto operand = static_cast<int64_t>(position_of(fusion, part.node->operands[0]));
-  return std::ranges::count(fusion.integers("placed"), operand) != 0 &&
+  if (part.op() != Op::slice) return false;
+  const auto operand = parameter_position(fusion.regions.front(), part.node->operands[0]);
+  return operand &&
+         std::ranges::count(fusion.integers("placed"), static_cast<int64_t>(*operand)) != 0 &&
          part.node->sizes("starts").back() == start;
 }
 

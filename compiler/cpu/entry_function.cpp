@@ -62,6 +62,8 @@ class EntryWriter {
       symbols_[entry_.symbols[i]] =
           builder_.load({Scalar::i64}, offset(builder_.argument(2), i, kWord));
     }
+    symbols_[std::string(kThreadsSymbol)] = builder_.load(
+        {Scalar::i64}, offset(builder_.argument(0), offsetof(HostContext, threads), 1));
     for (size_t i = 0; i < region.parameters.size(); ++i)
       operand_positions_[region.parameters[i]->result()] = i;
     size_t most_arguments = 1;

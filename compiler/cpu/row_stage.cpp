@@ -13,7 +13,7 @@ namespace brz {
 std::optional<RowStage> RowStage::of(const Node& fusion, const HostTarget& target) {
   RowStage stage(fusion, target);
   for (const auto& node : fusion.regions.front().nodes) {
-    if (has_trait(node->op, Trait::composite) && node->op != Op::integer_product)
+    if (has_trait(node->op, Trait::composite) && node->op != Op::interleaved_product)
       return std::nullopt;
     if (has_trait(node->op, Trait::epilogue)) stage.product_ = node.get();
   }
@@ -23,12 +23,7 @@ std::optional<RowStage> RowStage::of(const Node& fusion, const HostTarget& targe
   }
   const Node& geometry = geometry_of(*stage.product_);
   if (geometry.op == Op::dot || geometry.integer("groups") == 1) return stage;
-  const Shape& input = geometry.operands[0].shape();
-  const Shape& output = geometry.type().shape;
-  stage.is_window_ =
-      suits_depthwise_schedule(geometry, target) && input.size() == 4 &&
-      is_static({input[1], input[2], input[3], output[1], output[2], geometry.sizes("low")[0]}) &&
-      provably_le(1, input[1] * input[2] * output[1] * output[2]);
+  stage.is_window_ = suits_depthwise_schedule(geometry, target) && geometry.type().rank() == 4;
   return stage.is_window_ ? std::optional(stage) : std::nullopt;
 }
 
@@ -48,7 +43,6 @@ Size RowStage::matrices() const {
 }
 
 int64_t RowStage::granule() const {
-  if (is_window_) return product_->type().shape[2].constant();
   return product_ != nullptr ? choose_tile(geometry_of(*product_), *target_).rows : 1;
 }
 

@@ -17,8 +17,7 @@ constexpr int64_t kRowOverhead = 20;
 class RowsSchedule final : RowPasses {
  public:
   RowsSchedule(const Node& fusion, const HostTarget& target, bool by_rows)
-      : RowPasses(fusion, Processor::cpu), by_rows_(by_rows), kept_(passes_.size()) {
-    frame_.builder().has_f16_conversions = target.has_f16_conversions;
+      : RowPasses(fusion, &target), by_rows_(by_rows), kept_(passes_.size()) {
     for (const Loop& loop : nest_.outer) {
       if (by_rows) request_.sequential.push_back(loop.variable);
     }

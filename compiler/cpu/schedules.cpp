@@ -6,6 +6,7 @@
 #include "compiler/cpu/chains.h"
 #include "compiler/cpu/concat_in_place.h"
 #include "compiler/cpu/products/winograd.h"
+#include "compiler/kernel/attention.h"
 #include "compiler/kernel/product.h"
 
 namespace brz {
@@ -24,7 +25,7 @@ Kernel schedule_whole_product(const Node& fusion, const Node& product, const Hos
 
 constexpr std::array kCompositeKernels = {
     CompositeKernel{Op::winograd, nullptr, schedule_winograd},
-    CompositeKernel{Op::integer_product, nullptr, schedule_whole_product},
+    CompositeKernel{Op::interleaved_product, nullptr, schedule_whole_product},
 };
 
 const CompositeKernel* kernel_of(const Node& composite) {
@@ -58,6 +59,8 @@ Kernels schedule_kernels(const Node& fusion, const HostTarget& target) {
   if (!fusion.integers("embeds").empty()) return schedule_kernels(*without_padding(fusion), target);
   if (!fusion.integers("placed").empty())
     return {schedule_other_parts(fusion, target).described("parts in place")};
+  if (const Node* attention = attention_in(fusion))
+    return schedule_attention(fusion, *attention, target);
   Kernels kernels;
   for (const auto& node : fusion.regions.front().nodes) {
     if (node->op != Op::winograd) continue;

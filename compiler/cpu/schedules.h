@@ -34,6 +34,9 @@ Kernel schedule_product(const Node& fusion, const Node& product, const HostTarge
 /// The same for a composite that `winograd_conv` made.
 Kernel schedule_winograd(const Node& fusion, const Node& conv, const HostTarget& target);
 
+/// A `fused_attention` node, with a special case for few queries.
+Kernels schedule_attention(const Node& fusion, const Node& composite, const HostTarget& target);
+
 /// The other depthwise convolutions are computed like poolings, by `schedule_rows`.
 bool suits_depthwise_schedule(const Node& conv, const HostTarget& target);
 Kernel schedule_depthwise(const Node& fusion, const Node& conv, const HostTarget& target);

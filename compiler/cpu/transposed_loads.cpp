@@ -7,23 +7,15 @@
 namespace brz {
 namespace {
 
-/// Swaps ever larger squares across the diagonal.
-void transpose(kir::Values& rows) {
-  const int64_t count = std::ssize(rows);
-  for (int64_t size = 1; size < count; size *= 2) {
-    Ints upper;
-    Ints lower;
-    for (int64_t lane = 0; lane < count; ++lane) {
-      upper.push_back((lane & size) != 0 ? count + lane - size : lane);
-      lower.push_back(upper.back() + size);
-    }
-    for (int64_t row = 0; row < count; ++row) {
-      if ((row & size) != 0) continue;
-      const kir::Value first = rows[row];
-      rows[row] = shuffle(first, rows[row + size], upper);
-      rows[row + size] = shuffle(first, rows[row + size], lower);
-    }
+/// The two shuffles that swap squares of `size` between two vectors of `count` lanes.
+std::pair<Ints, Ints> swapping_lanes(int64_t count, int64_t size) {
+  Ints upper;
+  Ints lower;
+  for (int64_t lane = 0; lane < count; ++lane) {
+    upper.push_back((lane & size) != 0 ? count + lane - size : lane);
+    lower.push_back(upper.back() + size);
   }
+  return {upper, lower};
 }
 
 /// Copies the lanes from `begin` to `end` of a vector in memory, and clears the others.
@@ -42,6 +34,33 @@ void copy_row(kir::Value to, kir::Value from, kir::Type type, kir::Value begin, 
 }
 
 }  // namespace
+
+// Swaps ever larger squares across the diagonal.
+void transpose(kir::Values& rows) {
+  const int64_t count = std::ssize(rows);
+  for (int64_t size = 1; size < count; size *= 2) {
+    const auto [upper, lower] = swapping_lanes(count, size);
+    for (int64_t row = 0; row < count; ++row) {
+      if ((row & size) != 0) continue;
+      const kir::Value first = rows[row];
+      rows[row] = shuffle(first, rows[row + size], upper);
+      rows[row + size] = shuffle(first, rows[row + size], lower);
+    }
+  }
+}
+
+// The steps of a transpose, each of which adds the two vectors that it makes.
+kir::Value totals_of_lanes(kir::Values vectors) {
+  const int64_t count = std::ssize(vectors);
+  for (int64_t size = 1; size < count; size *= 2) {
+    const auto [upper, lower] = swapping_lanes(count, size);
+    for (int64_t i = 0; i < count; i += 2 * size) {
+      const kir::Value other = vectors[i + size];
+      vectors[i] = shuffle(vectors[i], other, upper) + shuffle(vectors[i], other, lower);
+    }
+  }
+  return vectors.front();
+}
 
 bool is_transposed_load(const Survey::Access& access, const Loop& vectorized, int lanes,
                         const Loop& across) {

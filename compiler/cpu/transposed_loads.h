@@ -8,6 +8,11 @@
 
 namespace brz {
 
+/// Of as many vectors as each has lanes.
+void transpose(kir::Values& rows);
+/// Of as many again: a vector that has the sum of each one's lanes.
+kir::Value totals_of_lanes(kir::Values vectors);
+
 /// Whether the access is a load that leaps along `vectorized`, and is contiguous along `across`.
 bool is_transposed_load(const Survey::Access& access, const Loop& vectorized, int lanes,
                         const Loop& across);

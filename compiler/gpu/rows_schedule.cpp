@@ -36,7 +36,7 @@ struct RowsPlan {
 class RowsSchedule final : RowPasses {
  public:
   explicit RowsSchedule(const Node& fusion)
-      : RowPasses(fusion, Processor::gpu), builder_(frame_.builder()) {
+      : RowPasses(fusion, nullptr), builder_(frame_.builder()) {
     // Neighbouring threads must touch neighbouring memory: along a row, or else across the rows.
     teams_.are_interleaved = !nest_.row.empty() && !nest_.outer.empty() &&
                              is_more_contiguous(nest_.outer.back(), nest_.row.back(), survey_);

@@ -1,8 +1,8 @@
 #include "compiler/gpu/schedules.h"
 
 #include "compiler/gpu/aligned_sizes.h"
-#include "compiler/gpu/products/attention.h"
 #include "compiler/gpu/products/widened_products.h"
+#include "compiler/kernel/attention.h"
 
 namespace brz::gpu {
 namespace {

@@ -60,10 +60,9 @@ kir::Value KernelFrame::argument(Scalar scalar, size_t position) {
 }
 
 kir::Value KernelFrame::operand(Value parameter) {
-  const auto& parameters = region().parameters;
-  const auto found = std::ranges::find(parameters, parameter.node, &std::unique_ptr<Node>::get);
-  if (found == parameters.end()) fail_internal("{} is not in memory", describe(*parameter.node));
-  return argument(Scalar::ptr, found - parameters.begin());
+  const std::optional<size_t> position = parameter_position(region(), parameter);
+  if (!position) fail_internal("{} is not in memory", describe(*parameter.node));
+  return argument(Scalar::ptr, *position);
 }
 
 kir::Value KernelFrame::result(size_t index) {
@@ -79,7 +78,7 @@ Size KernelFrame::position_in_result(size_t result, const Index& index) const {
 }
 
 kir::Value KernelFrame::symbol(const std::string& name) {
-  if (name.starts_with(kIndexPrefix))
+  if (name.starts_with(kIndexPrefix) && name != kThreadsSymbol)
     fail_internal("the loop variable {} is used outside its loop", name);
   return number(Size::symbol(name));
 }

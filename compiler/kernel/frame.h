@@ -48,6 +48,7 @@ class KernelFrame {
   // On a CPU.
   kir::Value first_item() { return builder_.argument(1); }
   kir::Value end_item() { return builder_.argument(2); }
+  static Size threads() { return Size::symbol(std::string(kThreadsSymbol)); }
   // On a GPU: the block's number in the grid, and the thread's in the block.
   kir::Value block() const { return block_; }
   kir::Value thread() const { return thread_; }

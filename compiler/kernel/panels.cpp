@@ -1,6 +1,8 @@
 #include "compiler/kernel/panels.h"
 
+#include "ir/analysis/indexing.h"
 #include "ir/builder.h"
+#include "passes/cloning.h"
 
 namespace brz {
 namespace {
@@ -12,6 +14,21 @@ Shape with_last(const Shape& shape, size_t dropped, const Shape& last) {
 }
 
 }  // namespace
+
+bool has_plain_rows(Value x, int64_t axis) {
+  constexpr int kMaxViews = 8;
+  Index index = symbolic_index(x.shape(), "i");
+  const Size column = index[x.rank() + axis];
+  for (int views = 0; views < kMaxViews && has_trait(x.op(), Trait::view); ++views) {
+    index = operand_index(*x.node, index);
+    x = x.node->operands.front();
+    if (!column.is_constant() &&
+        linear_coefficient(linearize(index, x.shape()), *column.as_symbol()) != 1) {
+      return false;
+    }
+  }
+  return !is_free(*x.node);
+}
 
 Value padded_axis(Value x, int64_t axis, int64_t multiple) {
   Shape high(x.rank(), 0);
@@ -54,6 +71,26 @@ Value in_panels(const Node& conv, Value weights, int64_t width, int64_t interlea
                           floor_div(weights.dim(-1), groups)};
   const Value packed = in_panels(move_axis(reshape(weights, by_group), 1, 0), width, interleaved);
   return reshape(move_axis(packed, 0, 1), weights.shape());
+}
+
+Value interleaved_product(const Node& product, Attributes attributes, Value left, Value right,
+                          int64_t step) {
+  std::vector<Node*> members;
+  for (Value view = right; has_trait(view.op(), Trait::view); view = view.node->operands.front())
+    members.insert(members.begin(), view.node);
+  const Values wide = {cast(left, product.type().dtype), cast(right, product.type().dtype)};
+  if (wide[0] != left) {
+    members.insert(members.begin(), wide[0].node);
+    members.push_back(wide[1].node);
+  }
+  Graph& graph = *product.graph;
+  Node& sums = graph.add({product.op, wide, std::move(attributes)});
+  members.push_back(&sums);
+  const Origin origin = graph.origin;
+  Node& whole =
+      outline(Op::interleaved_product, {{"step", step}}, members, sums.results(), std::identity());
+  whole.origin = graph.origin = origin;
+  return whole.result();
 }
 
 }  // namespace brz

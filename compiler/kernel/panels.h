@@ -1,9 +1,13 @@
-// The layout of a product's right operand: panels as wide as the register tile.
+// The layouts of a product's operands: plain rows, and panels as wide as the register tile.
 #pragma once
 
 #include "ir/graph.h"
 
 namespace brz {
+
+/// Whether `x` is a view of a stored tensor in which neighbours on `axis` are neighbours in
+/// memory. That must hold for each view on the way too, since fusion may store any of them.
+bool has_plain_rows(Value x, int64_t axis = -1);
 
 /// `x` with zeros at the end of an axis, up to a multiple.
 Value padded_axis(Value x, int64_t axis, int64_t multiple);
@@ -17,5 +21,11 @@ Value in_panels(Value matrices, int64_t width, int64_t interleaved = 1);
 
 /// A convolution's weights, as a view of each group's panels.
 Value in_panels(const Node& conv, Value weights, int64_t width, int64_t interleaved = 1);
+
+/// A composite that widens its operands, and gives them to a node like `product`. `right` is a view
+/// of panels in which `step` rows are interleaved. The views move inside, so that the composite
+/// takes the panels themselves.
+Value interleaved_product(const Node& product, Attributes attributes, Value left, Value right,
+                          int64_t step);
 
 }  // namespace brz

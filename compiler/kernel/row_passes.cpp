@@ -6,8 +6,10 @@
 
 namespace brz {
 
-RowPasses::RowPasses(const Node& fusion, Processor processor)
-    : frame_(fusion, processor), region_(frame_.region()), elements_(region_) {
+RowPasses::RowPasses(const Node& fusion, const HostTarget* cpu)
+    : frame_(cpu != nullptr ? KernelFrame(fusion, *cpu) : KernelFrame(fusion, Processor::gpu)),
+      region_(frame_.region()),
+      elements_(region_) {
   const Index root = symbolic_index(fusion.type().shape, "i");
   request_ = {root, permuted(root, fusion.integers("rows"))};
   std::erase_if(request_.outer, [&](const Size& variable) {

@@ -22,7 +22,7 @@ class RowPasses {
     std::vector<size_t> results;  // those with one element per element of the row
   };
 
-  RowPasses(const Node& fusion, Processor processor);
+  RowPasses(const Node& fusion, const HostTarget* cpu);  // null for a GPU
 
   /// Writes all the work of the row that `site` is at.
   void emit_row(Site& site);

@@ -150,6 +150,7 @@ class DriverWriter {
     store_word(run, offsetof(HostContext, allocate_result),
                address_in(ObjectSlot::allocate_result));
     store_word(run, offsetof(HostContext, poll), address_in(ObjectSlot::poll));
+    store_word(run, offsetof(HostContext, threads), thread_count(call_));
     store_word(run, offsetof(ObjectRun, call), call_);
     store_word(run, offsetof(ObjectRun, task), address_in(ObjectSlot::task));
     store_word(run, offsetof(ObjectRun, buffers), buffers);

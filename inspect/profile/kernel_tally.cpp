@@ -18,8 +18,9 @@ constexpr double kShortestCall = 1e-9;
 }  // namespace
 
 KernelTally::KernelTally(const Executable& executable, const Node& node,
-                         const braze::tools::CpuLimits& limits)
+                         const braze::tools::CpuLimits& limits, int threads)
     : node_(node),
+      threads_(threads),
       sources_(sources_in(node)),
       symbols_(used_symbols(node)),
       operations_(operation_count(node)),
@@ -60,7 +61,8 @@ const KernelProfile& KernelTally::add(const int64_t* arguments, const int64_t* s
                seconds);
 }
 
-void KernelTally::set_sizes(const Bindings& sizes) {
+void KernelTally::set_sizes(Bindings sizes) {
+  sizes.set(kThreadsSymbol, threads_);
   const size_t chosen = chosen_variant(variants_, sizes);
   auto row = rows_.find(chosen);
   if (row == rows_.end()) {

@@ -13,8 +13,8 @@ namespace brz {
 /// It is called between the kernels of a run, so it does little while the sizes stay the same.
 class KernelTally {
  public:
-  KernelTally(const Executable& executable, const Node& node,
-              const braze::tools::CpuLimits& limits);
+  KernelTally(const Executable& executable, const Node& node, const braze::tools::CpuLimits& limits,
+              int threads);
 
   /// Each of these gives the kernel that ran. Its address stays valid.
   const braze::tools::KernelProfile& add(const Bindings& sizes, double seconds);
@@ -43,11 +43,12 @@ class KernelTally {
     Ints tensor_bytes;  // of each operand, and then of each result
   };
 
-  void set_sizes(const Bindings& sizes);
+  void set_sizes(Bindings sizes);
   int64_t bytes_left_in_place(const int64_t* arguments) const;
   const braze::tools::KernelProfile& count(double bytes, double seconds);
 
   const Node& node_;
+  int threads_;
   const KernelCall* call_ = nullptr;               // of a fusion on a CPU
   std::optional<braze::tools::CpuLimits> limits_;  // if they apply
   std::vector<std::string> sources_;

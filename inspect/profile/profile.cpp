@@ -11,6 +11,7 @@
 #include "ir/analysis/queries.h"
 #include "runtime/executor.h"
 #include "session/boundary.h"
+#include "support/machine/available_threads.h"
 #include "toolchain/compile_cache.h"
 
 namespace brz {
@@ -36,11 +37,12 @@ double measure_clock_cost() {
 
 class Profiler {
  public:
-  Profiler(const Executable& executable, const braze::tools::CpuLimits& limits) {
+  Profiler(const Executable& executable, const braze::tools::CpuLimits& limits, int threads) {
     for_each_node(executable.graph->body, [&](const Node& node) {
       if (executable.calls.contains(&node) || node.op == Op::transfer ||
           has_trait(node.op, Trait::opaque)) {
-        in_order_.push_back(&tallies_.try_emplace(&node, executable, node, limits).first->second);
+        in_order_.push_back(
+            &tallies_.try_emplace(&node, executable, node, limits, threads).first->second);
       }
     });
     for (const auto& entry : executable.entries) {
@@ -140,7 +142,8 @@ braze::tools::Profile profile_call(const braze::tools::Call& call,
   Executable executable = compile_with_cache(std::move(inspected.graph), inspected.compiling,
                                              /*use_cache=*/false, no_dumps, timings)
                               .executable;
-  Profiler profiler(executable, limits);
+  Profiler profiler(executable, limits,
+                    options.threads > 0 ? options.threads : available_threads());
   const auto record = [&](const auto& run) { profiler.record(run); };
   const Executor executor(std::move(executable), {.threads = options.threads,
                                                   .fallback = options.fallback,

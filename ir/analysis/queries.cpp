@@ -104,6 +104,12 @@ std::vector<std::string> sources_in(const Node& node) {
   return names;
 }
 
+std::optional<size_t> parameter_position(const Region& region, Value value) {
+  const auto found = std::ranges::find(region.parameters, value.node, &std::unique_ptr<Node>::get);
+  if (found == region.parameters.end()) return std::nullopt;
+  return found - region.parameters.begin();
+}
+
 Value without_reshapes(Value value) {
   while (value.op() == Op::reshape) value = value.node->operands.front();
   return value;

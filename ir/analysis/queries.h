@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,9 @@ std::vector<std::string> used_symbols(const Node& node);
 /// The names of the model's nodes that `node` and the nodes inside it came from, each once.
 /// Constants do not count.
 std::vector<std::string> sources_in(const Node& node);
+
+/// Which of the region's parameters `value` is, if it is one.
+std::optional<size_t> parameter_position(const Region& region, Value value);
 
 /// The value whose memory `value` shares: itself, unless it is a reshape.
 Value without_reshapes(Value value);

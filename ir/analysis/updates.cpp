@@ -58,10 +58,7 @@ std::optional<size_t> updated_operand(const Node& fusion) {
   const Node& root = *region.results.front().node;
   if (root.op != Op::scatter && fusion.integer("appends") == 0) return std::nullopt;
   if (!is_only_use(region, root.operands.front())) return std::nullopt;
-  const Value data = without_reshapes(root.operands.front());
-  const auto found = std::ranges::find(region.parameters, data.node, &std::unique_ptr<Node>::get);
-  if (found == region.parameters.end()) return std::nullopt;
-  return found - region.parameters.begin();
+  return parameter_position(region, without_reshapes(root.operands.front()));
 }
 
 }  // namespace brz

@@ -9,6 +9,12 @@ Value under_views(Value x) {
   return x;
 }
 
+bool is_widened(Value x) {
+  const Value source = under_views(x);
+  return source.op() == Op::cast && is_float(source.node->operands[0].dtype()) &&
+         byte_width(source.node->operands[0].dtype()) == 2;
+}
+
 bool is_only_use(const Region& region, Value value) {
   for (;; value = value.node->operands.front()) {
     int64_t uses = std::ranges::count(region.results, value);

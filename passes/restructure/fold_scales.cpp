@@ -58,13 +58,6 @@ bool is_power_of_two(double number) {
   return std::abs(std::frexp(number, &exponent)) == 0.5;
 }
 
-/// Whether the operand was 16-bit floats, which a scale would no longer fit.
-bool is_widened(Value x) {
-  const Value source = under_views(x);
-  return source.op() == Op::cast && is_float(source.node->operands[0].dtype()) &&
-         byte_width(source.node->operands[0].dtype()) == 2;
-}
-
 class ScaleFolder {
  public:
   explicit ScaleFolder(Graph& graph) : rewriter_(graph) {}
@@ -149,6 +142,7 @@ class ScaleFolder {
       if (scaled.scales[i] < 0 && scaled.biases[i % scaled.biases.size()] == 0) return false;
     }
     const auto is_small = [](double bias) { return std::abs(bias) < kLargestBias; };
+    // A scale would no longer fit operands of 16 bits.
     return !is_widened(scaled.product.node->operands[0]) &&
            std::ranges::all_of(scaled.scales, is_safe) &&
            std::ranges::all_of(scaled.biases, is_small);

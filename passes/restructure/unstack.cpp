@@ -1,6 +1,7 @@
 #include "passes/restructure/unstack.h"
 
 #include <map>
+#include <tuple>
 
 #include "ir/analysis/queries.h"
 #include "ir/builder.h"
@@ -65,6 +66,9 @@ class Unstacker {
     int depth;
   };
 
+  /// The region that it is made in, a node and its result, an axis, and a position on that.
+  using Part = std::tuple<const Region*, const Node*, int, int64_t, int64_t>;
+
   bool is_unstacked(Value x) const {
     const auto wish = wishes_.find(x);
     return has_trait(x.op(), Trait::elementwise) && wish != wishes_.end() &&
@@ -92,23 +96,20 @@ class Unstacker {
   }
 
   Value at(Value x, int64_t axis, int64_t position) {
-    std::map<std::pair<int64_t, int64_t>, Value>& made = made_[&graph_.insertion()][x];
-    if (const auto found = made.find({axis, position}); found != made.end()) return found->second;
-    if (!is_unstacked(x)) return made[{axis, position}] = sliced(x, axis, position);
+    const Part key = {&graph_.insertion(), x.node, x.result, axis, position};
+    if (const auto found = made_.find(key); found != made_.end()) return found->second;
+    if (!is_unstacked(x)) return made_[key] = sliced(x, axis, position);
     Values operands;
     for (const Value operand : x.node->operands) operands.push_back(at(operand, axis, position));
     const Origin outer = std::exchange(graph_.origin, x.node->origin);
     const Value part = rebuild_elementwise(*x.node, operands);
     graph_.origin = outer;
-    return made[{axis, position}] = part;
+    return made_[key] = part;
   }
 
   Graph& graph_;
   std::unordered_map<Value, Wish> wishes_;
-  /// By region and value, and then by axis and position.
-  std::unordered_map<const Region*,
-                     std::unordered_map<Value, std::map<std::pair<int64_t, int64_t>, Value>>>
-      made_;
+  std::map<Part, Value> made_;
 };
 
 }  // namespace

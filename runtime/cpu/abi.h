@@ -29,6 +29,7 @@ struct HostContext {
   void* (*allocate_result)(HostContext*, int64_t result, int64_t bytes);
   /// Called now and then from loops, to ask whether to stop.
   int32_t (*poll)(HostContext*);
+  int64_t threads;  // that may share a kernel
 };
 
 /// Runs a cluster. Returns 0, or 1 if a callback, a kernel or a check failed.

@@ -60,7 +60,8 @@ HostRun::HostRun(const LoadedExecutable& loaded, ThreadPool& pool, Workspace& wo
                         .parallel_for = callback<&HostRun::launch>,
                         .reserve = callback<&HostRun::reserve_memory>,
                         .allocate_result = callback<&HostRun::allocate_result_memory>,
-                        .poll = callback<&HostRun::poll_with_status>},
+                        .poll = callback<&HostRun::poll_with_status>,
+                        .threads = pool.size()},
                        {.begin_fusion = callback<&HostRun::begin_fusion>,
                         .end_fusion = callback<&HostRun::end_fusion>}},
       loaded_(loaded),
@@ -248,7 +249,7 @@ HostRun::Results HostRun::run_cluster(const Node& node, std::span<const Tensor* 
 }
 
 HostRun::Results HostRun::run_fusion(const Node& node, std::span<const Tensor* const> operands,
-                                     const Bindings& sizes) {
+                                     Bindings& sizes) {
   const LoadedExecutable::Fusion* fusion = loaded_.find_fusion(node);
   if (fusion == nullptr || !all_hold(fusion->requirements, sizes)) return std::nullopt;
   // Only an entry function lets the parts of a concat share its memory.
@@ -265,6 +266,7 @@ HostRun::Results HostRun::run_fusion(const Node& node, std::span<const Tensor* c
     arguments.push_back(reinterpret_cast<intptr_t>(operand_memory(*operand)));
   for (const Tensor& result : results)
     arguments.push_back(reinterpret_cast<intptr_t>(result_memory(result.data(), result.bytes())));
+  sizes.set(kThreadsSymbol, threads);
   const KernelCall& call = fusion->call->chosen_for(sizes);
   for (const Size& number : call.numbers) arguments.push_back(sizes.evaluate(number));
   const int32_t status = launch(call.kernel, arguments.data(), sizes.evaluate(call.work_items),

@@ -43,8 +43,7 @@ class HostRun final : public RunContext, private TimedHostContext {
   struct InterpretedLoop;
 
   Results run_cluster(const Node& node, std::span<const Tensor* const> operands, Bindings& sizes);
-  Results run_fusion(const Node& node, std::span<const Tensor* const> operands,
-                     const Bindings& sizes);
+  Results run_fusion(const Node& node, std::span<const Tensor* const> operands, Bindings& sizes);
   void share_loop(int64_t count, int64_t item_cost, ThreadPool::Body body, void* state,
                   const void* prefetch, void (*while_waiting)(void*) = nullptr);
   int32_t launch(int64_t kernel, const int64_t* arguments, int64_t items, int64_t item_cost,

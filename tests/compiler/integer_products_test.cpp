@@ -64,7 +64,7 @@ TEST_CASE("products of bytes are exact") {
     for (const std::string& target : runnable_targets()) {
       INFO(join(each.left) << " by " << join(each.right) << " for " << target);
       const auto executor = compile_fully(*graph, target);
-      CHECK(count_ops(executor->graph(), Op::integer_product) ==
+      CHECK(count_ops(executor->graph(), Op::interleaved_product) ==
             (target_named(target).is_x86() ? 1 : 0));
       check_run(*executor, *graph, inputs, {0, 0});
     }

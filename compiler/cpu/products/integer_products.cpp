@@ -5,7 +5,6 @@
 
 #include "ir/analysis/views.h"
 #include "ir/builder.h"
-#include "passes/cloning.h"
 
 namespace brz {
 namespace {
@@ -87,21 +86,6 @@ std::optional<NarrowOperands> narrow_operands(const Node& product, const HostTar
       return NarrowOperands{cast(left + shift, DType::u8), cast(right, DType::i8), shift};
   }
   return NarrowOperands{cast(left, DType::i16), cast(right, DType::i16)};
-}
-
-Value integer_product(const Node& product, Attributes attributes, Value left, Value right) {
-  std::vector<Node*> members;
-  for (Value view = right; has_trait(view.op(), Trait::view); view = view.node->operands.front())
-    members.insert(members.begin(), view.node);
-  const Values wide = {cast(left, DType::i32), cast(right, DType::i32)};
-  Graph& graph = *product.graph;
-  Node& sums = graph.add({product.op, wide, std::move(attributes)});
-  members.insert(members.begin(), wide[0].node);
-  members.insert(members.end(), {wide[1].node, &sums});
-  const Origin origin = graph.origin;
-  Node& whole = outline(Op::integer_product, {}, members, sums.results(), std::identity());
-  whole.origin = graph.origin = origin;
-  return whole.result();
 }
 
 kir::Value add_packed_products(kir::Value left, kir::Value right, kir::Value sum, int64_t count,

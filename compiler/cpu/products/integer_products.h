@@ -21,10 +21,6 @@ struct NarrowOperands {
 /// Nothing unless the operands are known to fit.
 std::optional<NarrowOperands> narrow_operands(const Node& product, const HostTarget& target);
 
-/// A composite that widens its operands, and gives them to a node like `product`. `right` is a
-/// view of packed panels; the views move inside, so that the composite takes the panels themselves.
-Value integer_product(const Node& product, Attributes attributes, Value left, Value right);
-
 /// Each i32 lane of `left` and `right` holds `count` integers. Adds their products to `sum`.
 kir::Value add_packed_products(kir::Value left, kir::Value right, kir::Value sum, int64_t count,
                                const HostTarget& target);

@@ -20,7 +20,8 @@ void LeftRows::reserve(int64_t rows) {
   if (in_.rows_lie_evenly) return;
   tabled_block_ = frame_.memo();
   if (!in_.left_conditions.empty())
-    zeros_ = frame_.zeros(extent_of(in_.step) * byte_width(in_.geometry.type().dtype));
+    zeros_ =
+        frame_.zeros(extent_of(in_.step) * in_.per_step * byte_width(in_.left.parameter.dtype()));
   table_stride_ = round_up(rows, kTableLanes).constant() + kTableLanes;
   table_ = frame_.scratch(tabled_segments() * table_stride_ * kWord);
 }

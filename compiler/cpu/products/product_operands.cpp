@@ -1,6 +1,5 @@
 #include "compiler/cpu/products/product_operands.h"
 
-#include "compiler/cpu/products/integer_products.h"
 #include "ir/analysis/queries.h"
 
 namespace brz {
@@ -39,7 +38,7 @@ std::optional<Size> stride_along(const Size& position, const Size& variable) {
 ProductOperands::ProductOperands(KernelFrame& frame, const Node& product)
     : geometry(geometry_of(product)),
       shape(geometry),
-      per_step(byte_width(product.type().dtype) / byte_width(product.operands[0].dtype())),
+      per_step(product.op == Op::interleaved_product ? product.integer("step") : 1),
       batch(frame.fresh_index(element_count(shape.batch))),
       row(frame.fresh_index(shape.row_count())),
       column(frame.fresh_index(shape.columns)) {
@@ -66,7 +65,8 @@ ProductOperands::ProductOperands(KernelFrame& frame, const Node& product)
     right = {without_reshapes(product.operands[2]),
              locate(geometry.operands[1], indices.right).position};
   } else {
-    const Value unpacked = geometry.operands[1].node->operands.front();
+    Value unpacked = geometry.operands[1];
+    if (unpacked.op() == Op::cast) unpacked = unpacked.node->operands.front();
     right = {product.operands[1], locate(unpacked, indices.right).position};
   }
   result = std::move(indices.result);

@@ -81,7 +81,8 @@ class ProductSchedule {
       emit_block(block_of(position), block_of(position + 1));
     });
     return frame_.finish(element_count(counts), cost_of(ceil_div(rows_, max(blocks, 1))))
-        .described(fmt::format("tiles {}x{}{}", tile_.rows, tile_.columns(),
+        .described(fmt::format("tiles {}x{}{}{}", tile_.rows, tile_.columns(),
+                               tile_.is_along_depth ? ", along the depth" : "",
                                skips_padding() ? ", skips padding" : ""));
   }
 
@@ -147,7 +148,8 @@ class ProductSchedule {
   /// Cuts a long depth into passes, so that each pass's part of the panel stays in the second-level
   /// cache while all tiles of a block use it.
   void choose_passes() {
-    const int64_t most = std::max<int64_t>(target_.l2_bytes / 4 / panel_row_bytes(), 1);
+    const int64_t most =
+        std::max<int64_t>(target_.l2_bytes / 4 / (width_ * tile_.vectors * tile_.lanes), 1);
     const Size steps = extent_of(in_.step);
     const int64_t segments = std::max<int64_t>(most / std::max<int64_t>(estimate(steps), 1), 1);
     passes_ = max(in_.segment.is_constant() ? ceil_div(steps, most)
@@ -201,8 +203,14 @@ class ProductSchedule {
   /// The sums of the rows from `first` on that one tile has room for.
   void emit_rows(Site& site, const Size& pass, kir::Value first) {
     const auto run = [&](kir::Value row, int height, bool may_overhang) {
-      const Tile tile{height, tile_.vectors, tile_.lanes};
+      Tile tile = tile_;
+      tile.rows = height;
       kir::Values sums = emit_tile(site, pass, row, tile, may_overhang);
+      if (tile.is_along_depth) {
+        for (kir::Value& sum : sums)
+          sum = combine_lanes(sum, [](kir::Value a, kir::Value b) { return a + b; });
+      }
+      tile = tile.of_totals();
       if (passes_ != 1) {
         const kir::Value earlier = select(site.value(pass) > 0, sums_of(first, row), no_sums_);
         for (size_t i = 0; i < sums.size(); ++i)
@@ -285,14 +293,16 @@ class ProductSchedule {
       for (int64_t line = 0; line < ahead.reach; line += kCacheLine)
         builder_.prefetch(offset(state.back(), line, 1));
       // In words where that fits an addressing mode, so that the steps need no other counter.
-      const bool in_words = in_.left_offset == 0 && in_.left_stride == in_.per_step;
+      const bool in_words =
+          !tile.is_along_depth && in_.left_offset == 0 && in_.left_stride == in_.per_step;
       const kir::Value distance =
           in_words ? step : inner.value(in_.left_offset + in_.step * in_.left_stride);
       kir::Values next = tile.step(
           {state.begin(), state.begin() + std::ssize(initial)},
           [&](int below) {
-            return builder_.load({scalar_}, offset(starts[below], distance,
-                                                   in_words ? width_ : byte_width(operand_dtype_)));
+            return builder_.load(
+                {scalar_, tile.is_along_depth ? tile.lanes : 1},
+                offset(starts[below], distance, in_words ? width_ : byte_width(operand_dtype_)));
           },
           [&](int vector) {
             if (!right.start) return load_right(inner, vector);
@@ -300,7 +310,7 @@ class ProductSchedule {
                                  offset(state[initial.size()], vector, tile.lanes * width_));
           },
           [&](kir::Value element, kir::Value vector, kir::Value sum) {
-            if (in_.per_step == 1) return mul_add(element, vector, sum);
+            if (in_.per_step == 1 || tile.is_along_depth) return mul_add(element, vector, sum);
             return add_packed_products(splat(element, tile.lanes), vector, sum, in_.per_step,
                                        target_);
           });
@@ -326,7 +336,7 @@ class ProductSchedule {
 
   kir::Value load_right(const Site& site, int vector) {
     const kir::Value base = frame_.operand(in_.right.parameter);
-    const Size first = panel_ * tile_.columns() + int64_t{vector} * tile_.lanes;
+    const Size first = panel_ * tile_.columns() + int64_t{vector} * tile_.of_totals().lanes;
     if (right_is_packed_) {
       return builder_.load(
           {scalar_, tile_.lanes},
@@ -378,21 +388,22 @@ class ProductSchedule {
   }
 
   void emit_epilogue(const Site& site, kir::Value first) {
-    epilogue_.emit_panel(site, tile_, in_.column, panel_ * tile_.columns(), [&](const auto& visit) {
-      const kir::Value end = min(first + tile_.rows, block_.end_row);
-      const int together = std::gcd(visit.rows_at_once, tile_.rows);
-      const auto finish_rows = [&](kir::Value top) {
-        builder_.interleave(together, [&](int64_t below) {
-          // Past the end, the last row is done twice.
-          const kir::Value row = below == 0 ? top : min(top + below, end - 1);
-          if (result_is_far_) prefetch_next_results(row);
-          Site in_row = Site::inside(site);
-          in_row.bind(in_.row, row);
-          visit(in_row, sums_of(first, row));
-        });
-      };
-      builder_.for_steps(first, end, together, finish_rows, true);
-    });
+    epilogue_.emit_panel(site, tile_.of_totals(), in_.column, panel_ * tile_.columns(),
+                         [&](const auto& visit) {
+                           const kir::Value end = min(first + tile_.rows, block_.end_row);
+                           const int together = std::gcd(visit.rows_at_once, tile_.rows);
+                           const auto finish_rows = [&](kir::Value top) {
+                             builder_.interleave(together, [&](int64_t below) {
+                               // Past the end, the last row is done twice.
+                               const kir::Value row = below == 0 ? top : min(top + below, end - 1);
+                               if (result_is_far_) prefetch_next_results(row);
+                               Site in_row = Site::inside(site);
+                               in_row.bind(in_.row, row);
+                               visit(in_row, sums_of(first, row));
+                             });
+                           };
+                           builder_.for_steps(first, end, together, finish_rows, true);
+                         });
   }
 
   /// A panel's rows lie too far apart for the processor to foresee them.
@@ -401,7 +412,7 @@ class ProductSchedule {
     site.bind(in_.batch, next_.batch);
     site.bind(in_.row, row + (next_.first_row - block_.first_row));
     site.bind(panel_, next_.panel);
-    epilogue_.prefetch(site, tile_, in_.row, in_.column, panel_ * tile_.columns());
+    epilogue_.prefetch(site, tile_.of_totals(), in_.row, in_.column, panel_ * tile_.columns());
   }
 
   KernelFrame frame_;

@@ -94,7 +94,22 @@ Tile choose_tile(const Size& rows, const Size& columns, DType dtype, const HostT
   return best;
 }
 
+std::optional<Tile> tile_along_depth(const Node& product, const HostTarget& target) {
+  const ProductShape shape(product);
+  if (product.op != Op::conv || product.type().dtype != DType::f32 || !shape.columns.is_constant())
+    return std::nullopt;
+  const int64_t columns = shape.columns.constant();
+  int lanes = target.vector_bytes / static_cast<int>(sizeof(float));
+  while (lanes > 1 && mod(shape.channels, lanes) != 0) lanes /= 2;
+  if (columns < 1 || columns > kMaxVectors / 2 || lanes < std::max<int64_t>(2 * columns, 4))
+    return std::nullopt;
+  const auto vectors = static_cast<int>(columns);
+  return Tile{std::min((target.vector_registers - 1 - vectors) / vectors, kMaxRows), vectors, lanes,
+              true};
+}
+
 Tile choose_tile(const Node& product, const HostTarget& target) {
+  if (const std::optional<Tile> tile = tile_along_depth(product, target)) return *tile;
   const ProductShape shape(product);
   return choose_tile(shape.row_count(), shape.columns, product.type().dtype, target,
                      LastRows::own_tile);

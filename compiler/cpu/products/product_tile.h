@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "compiler/kernel/loop_builder.h"
 #include "compiler/target.h"
@@ -14,8 +15,12 @@ struct Tile {
   int rows;
   int vectors;
   int lanes;
+  /// Whether each vector is one column, whose lanes are neighbours in depth and add up at the end.
+  bool is_along_depth = false;
 
-  int64_t columns() const { return int64_t{vectors} * lanes; }
+  int64_t columns() const { return int64_t{vectors} * (is_along_depth ? 1 : lanes); }
+  /// The tile of the finished sums.
+  Tile of_totals() const { return is_along_depth ? Tile{rows, vectors, 1} : *this; }
   /// The cycles of one step in depth.
   double step_cost() const;
   /// The most rows that take no longer than one does, as the latency of a sum hides them.
@@ -38,6 +43,9 @@ enum class LastRows : uint8_t { own_tile, padded };
 Tile choose_tile(const Size& rows, const Size& columns, DType dtype, const HostTarget& target,
                  LastRows last_rows);
 Tile choose_tile(const Node& product, const HostTarget& target);
+
+/// For a convolution with so few outputs that they would leave half of each vector idle.
+std::optional<Tile> tile_along_depth(const Node& product, const HostTarget& target);
 
 /// Part `number` of `parts` even parts of `count`: where it begins and ends.
 inline std::pair<Size, Size> even_part(const Size& number, const Size& parts, const Size& count) {

@@ -20,6 +20,7 @@ constexpr int64_t kWidth = sizeof(float);
 /// With fewer tiles in a block, the weights would not arrive as fast as they are used.
 constexpr int64_t kFewestTiles = 30;
 constexpr int64_t kMostTiles = 48;
+constexpr int64_t kItemsPerThread = 3;
 constexpr int64_t kPrefetchBytes = 8 << 10;
 
 // Magnitudes are compared as the bits of floats, in which a NaN is above all numbers.
@@ -96,6 +97,10 @@ class WinogradSchedule {
     blocks_ = ceil_div(tile_count(), block_tiles_);
     if (blocks_.is_constant() && blocks_ != 0)
       block_tiles_ = round_up(ceil_div(tile_count(), blocks_), tile_.rows).constant();
+    // Small blocks wait for the weights, so they are only for threads that would else be idle.
+    blocks_ =
+        max(blocks_, min(ceil_div(tile_count(), tile_.rows),
+                         ceil_div(kItemsPerThread * KernelFrame::threads(), extent_of(panel_))));
   }
 
   Kernel emit() {

@@ -8,12 +8,12 @@
 #include <numbers>
 #include <numeric>
 
-#include "compiler/gpu/products/attention.h"
 #include "compiler/gpu/products/product_epilogue.h"
 #include "compiler/gpu/products/tile_load.h"
 #include "compiler/gpu/schedules.h"
 #include "compiler/gpu/split_work.h"
 #include "compiler/gpu/threads.h"
+#include "compiler/kernel/attention.h"
 #include "compiler/kernel/scalar_ops.h"
 
 namespace brz::gpu {

@@ -31,10 +31,8 @@ Value with_views_of(Value x, Value source) {
 }
 
 Value before_widening(Value x) {
-  const Value source = under_views(x);
-  if (source.op() != Op::cast || x.dtype() != DType::f32) return x;
-  const Value narrow = source.node->operands[0];
-  return is_float(narrow.dtype()) && byte_width(narrow.dtype()) == 2 ? with_views_of(x, narrow) : x;
+  if (!is_widened(x) || x.dtype() != DType::f32) return x;
+  return with_views_of(x, under_views(x).node->operands[0]);
 }
 
 Values narrowest_operands(const Node& product) {

@@ -1,4 +1,4 @@
-#include "compiler/gpu/products/attention.h"
+#include "compiler/fuse_attention.h"
 
 #include <algorithm>
 #include <limits>
@@ -6,6 +6,7 @@
 
 #include "compiler/gpu/products/tile_load.h"
 #include "compiler/gpu/products/widened_products.h"
+#include "compiler/kernel/attention.h"
 #include "compiler/kernel/panels.h"
 #include "compiler/kernel/product.h"
 #include "ir/analysis/contents.h"
@@ -15,7 +16,7 @@
 #include "passes/cloning.h"
 #include "passes/rewriter.h"
 
-namespace brz::gpu {
+namespace brz {
 namespace {
 
 constexpr int64_t kWidestHead = 256;
@@ -192,19 +193,26 @@ Value without_factor(Value x, double& factor) {
     constexpr double kSmallest = 1.0 / 8;
     if (!element || !(element->double_at(0) >= kSmallest && element->double_at(0) <= 1)) continue;
     factor *= element->double_at(0);
-    return with_views_of(x, source.node->operands[1 - side]);
+    return gpu::with_views_of(x, source.node->operands[1 - side]);
   }
   return x;
 }
 
-/// The kernel copies tiles of keys and values in wide pieces. `head_axis` is -1 or -2.
+/// A GPU's kernel copies tiles of keys and values in wide pieces. `head_axis` is -1 or -2.
 Value with_wide_loads(Value x, int64_t head_axis) {
   constexpr int64_t kLeastPieceBytes = 8;
   const Index index = symbolic_index(x.shape(), "i");
   const bool suits =
       !is_free(*under_views(x).node) &&
-      TileSource(x, index, index.end()[-1], index.end()[-2]).piece_bytes() >= kLeastPieceBytes;
+      gpu::TileSource(x, index, index.end()[-1], index.end()[-2]).piece_bytes() >= kLeastPieceBytes;
   return suits ? x : move_axis(stored(move_axis(x, head_axis, -1)), -1, head_axis);
+}
+
+/// A CPU's kernel reads each key, and each value, as vectors.
+Value with_plain_heads(Value x, int64_t head_axis) {
+  return has_plain_rows(x, head_axis)
+             ? x
+             : move_axis(stored(move_axis(x, head_axis, -1)), -1, head_axis);
 }
 
 class Fuser {
@@ -221,16 +229,14 @@ class Fuser {
   }
 
   Value visit(Node& last) {
-    if (last.op != Op::dot || !device_of(last).is_gpu() || !is_float(last.type().dtype) ||
-        last.type().dtype == DType::f64) {
+    if (last.op != Op::dot) return {};
+    const DType own = last.type().dtype;
+    if (own != DType::f32 && !(device_of(last).is_gpu() && is_float(own) && own != DType::f64))
       return {};
-    }
     SoftmaxMatch softmax(last.operands[0]);
     if (!softmax.scores || softmax.scores.dtype() == DType::f64) return {};
     // The kernel rounds the weights only to the type of the values.
-    const auto is_kept = [&](DType dtype) {
-      return byte_width(dtype) > 2 || dtype == last.type().dtype;
-    };
+    const auto is_kept = [&](DType dtype) { return byte_width(dtype) > 2 || dtype == own; };
     if (!std::ranges::all_of(softmax.types, is_kept)) return {};
     std::unordered_set<const Node*> members = std::move(softmax.nodes);
     size_t budget = kMostScoreNodes;
@@ -292,14 +298,18 @@ class Fuser {
     double factor = 1;
     Values operands = {without_factor(first.operands[0], factor),
                        without_factor(first.operands[1], factor), last.operands[1]};
-    Values narrow;
-    for (const Value operand : operands) narrow.push_back(before_widening(operand));
-    // Weights of 16 bits are precise enough only for a result that gets no more.
-    const DType wanted = final_dtype(&last);
-    if (factor == 1 && std::ranges::all_of(narrow, [&](Value x) { return x.dtype() == wanted; }))
-      operands = narrow;
-    operands[1] = with_wide_loads(operands[1], -2);
-    operands[2] = with_wide_loads(operands[2], -1);
+    const bool on_gpu = device_of(last).is_gpu();
+    if (on_gpu && factor == 1) {
+      Values narrow;
+      for (const Value operand : operands) narrow.push_back(gpu::before_widening(operand));
+      // Weights of 16 bits are precise enough only for a result that gets no more.
+      const DType wanted = final_dtype(&last);
+      if (std::ranges::all_of(narrow, [&](Value x) { return x.dtype() == wanted; }))
+        operands = narrow;
+    }
+    const auto laid_out = on_gpu ? with_wide_loads : with_plain_heads;
+    operands[1] = laid_out(operands[1], -2);
+    operands[2] = laid_out(operands[2], -1);
 
     std::vector<const Node*> ordered;
     list_in_order(last, members, ordered);
@@ -348,35 +358,9 @@ class Fuser {
 
 }  // namespace
 
-Attention::Attention(const Node& composite)
-    : node(composite),
-      last_product(composite.regions.front().results.front().node),
-      undefined_rows(static_cast<UndefinedRows>(composite.choice("undefined_rows"))) {
-  for (const auto& inner : composite.regions.front().nodes) {
-    if (inner->op == Op::dot && first_product == nullptr) first_product = inner.get();
-    if (inner->op == Op::reduce && inner->combiner() == Op::max) scores = inner->operands[0];
-  }
-  queries = first_product->operands[0];
-  if (queries.op() == Op::cast) queries = queries.node->operands[0];
-}
-
-Value Attention::outside(Value inner) const {
-  if (inner.op() == Op::cast) inner = inner.node->operands[0];
-  const auto& parameters = node.regions.front().parameters;
-  return node.operands[std::ranges::find(parameters, inner.node, &std::unique_ptr<Node>::get) -
-                       parameters.begin()];
-}
-
-const Node* attention_in(const Node& fusion) {
-  for (const auto& node : fusion.regions.front().nodes) {
-    if (node->op == Op::fused_attention) return node.get();
-  }
-  return nullptr;
-}
-
 bool fuse_attention(Graph& graph) {
   Fuser fuser(graph);
   return rewrite(graph, [&](Node& node) { return replace_with(fuser.visit(node)); });
 }
 
-}  // namespace brz::gpu
+}  // namespace brz

@@ -1,16 +1,9 @@
-// Finds attention, however a model spells it, so that a GPU runs it as one kernel.
-//
-//   scores  = f(dot(queries, keys))     f works element by element: scales, caps, masks
-//   weights = softmax(scores)           along the keys
-//   result  = dot(weights, values)
-//
-// All of that becomes one composite, with whatever else has an element for each query and key, such
-// as a mask that is computed from positions. So nothing of that size is stored.
+// The composite that compiler/fuse_attention.h makes, as a schedule sees it.
 #pragma once
 
 #include "ir/graph.h"
 
-namespace brz::gpu {
+namespace brz {
 
 /// What becomes of a row whose weights would be NaN.
 enum class UndefinedRows : uint8_t {
@@ -37,6 +30,4 @@ struct Attention {
 /// The fusion's attention, or null.
 const Node* attention_in(const Node& fusion);
 
-bool fuse_attention(Graph& graph);
-
-}  // namespace brz::gpu
+}  // namespace brz
