@@ -27,7 +27,7 @@ class Port : public braze_port {
                    .dtype = port.dtype ? static_cast<braze_dtype>(*port.dtype) : BRAZE_UNDECLARED,
                    .rank = port.shape ? static_cast<int>(port.shape->size()) : -1,
                    .has_default = port.has_default,
-                   .is_sequence = port.is_sequence,
+                   .is_sequence = port.is_sequence && !port.key_dtype,
                    .is_optional = port.is_optional} {
     if (!port.shape) return;
     for (const braze::Dimension& size : *port.shape) {

@@ -105,7 +105,9 @@ def main() -> int:
         for threads in limits:
             left_out = () if workload in FORMULAS and threads == most else ARRAY_COMPILERS
             engines = [
-                e for e in dict.fromkeys([REFERENCE, *arguments.engine]) if e not in left_out
+                e
+                for e in dict.fromkeys([REFERENCE, *arguments.engine])
+                if e not in left_out + workload.left_out
             ]
             done.append(measure(workload, engines, threads, arguments.rounds, arguments.seconds))
             print(*report.rows(done[-1], limits[threads]), sep="\n", flush=True)

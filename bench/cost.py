@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from bench.error import as_numbers
 from bench.workloads import Workload
 
 # These count one operation for each element of their largest operand or result.
@@ -26,11 +27,15 @@ class Cost:
 
 def _flop(op: str, inputs: list[list[int]], outputs: list[list[int]]) -> int:
     match op:
-        case "Conv":
+        case "Conv" | "FusedConv":
             return 2 * math.prod(outputs[0]) * math.prod(inputs[1][1:])
-        case "MatMul" | "MatMulInteger":
+        case "QLinearConv":
+            return 2 * math.prod(outputs[0]) * math.prod(inputs[3][1:])
+        case "Attention":
+            return 2 * math.prod(inputs[0]) * (inputs[1][1] + 2 * inputs[0][1])
+        case "MatMul" | "MatMulInteger" | "FusedMatMul":
             return 2 * math.prod(outputs[0]) * inputs[0][-1]
-        case "Gemm":
+        case "Gemm" | "QGemm":
             return 2 * math.prod(inputs[0]) * outputs[0][1]
         case "LSTM" | "GRU":
             return 2 * math.prod(inputs[0][:2]) * (math.prod(inputs[1]) + math.prod(inputs[2]))
@@ -73,7 +78,7 @@ def _count(workload: Workload) -> Cost:
     }
     return Cost(
         sum(_flop(e["args"]["op_name"], _shapes(e, "input"), _shapes(e, "output")) for e in events),
-        sum(array.nbytes for array in (*inputs.values(), *outputs))
+        sum(as_numbers(array).nbytes for array in (*inputs.values(), *outputs))
         + sum(_weight_bytes(workload, results)),
     )
 

@@ -1,7 +1,16 @@
 """How far an output is from the reference's."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
+
+
+def as_numbers(output: Any) -> NDArray[np.generic]:
+    """A copy. Of a classifier's list of dicts, their values by key."""
+    if isinstance(output, list):
+        return np.array([[row[key] for key in sorted(row)] for row in output], np.float32)
+    return np.array(output)
 
 
 def relative_error(got: NDArray[np.generic], want: NDArray[np.generic]) -> float:

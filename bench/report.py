@@ -87,6 +87,8 @@ def summary(comparisons: Sequence[Comparison]) -> Iterator[str]:
     yield from mean(
         f"Others, no gain above {LARGEST_COUNTED_GAIN:.0f}x", OTHERS, LARGEST_COUNTED_GAIN
     )
+    for group in ("quantized", "optimized", "trees", "classical"):
+        yield from mean(group.capitalize(), GROUPS[group])
     for name, one in done.items():
         if one.twin_rounds:
             ratio = one.time_over(one.twin_rounds)

@@ -12,10 +12,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 from numpy.typing import NDArray
 
 from bench.engines import ENGINES, Call, Job
+from bench.error import as_numbers
 
 WARM_UP_CALLS = 3
 FEWEST_CALLS = 3
@@ -34,7 +34,7 @@ class EngineError(Exception):
 def outputs(call: Call) -> list[NDArray[Any]]:
     for _ in range(WARM_UP_CALLS):
         call()
-    return [np.array(output) for output in call()]
+    return [as_numbers(output) for output in call()]
 
 
 def latency(call: Call, seconds: float) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench.models import dynamic, formulas, keras_networks, networks
+from bench.models import classical, dynamic, formulas, keras_networks, networks, shipped
 from bench.models.files import Inputs, cached, normal, quantize
 from bench.models.networks import own_module, torchvision_model
 from bench.models.pretrained import minilm_inputs
@@ -25,6 +25,8 @@ class Workload:
     suffix: str = ".onnx"
     other_inputs: Callable[[], Inputs] | None = None
     """For a model with dynamic axes: far smaller inputs, or far larger ones."""
+    left_out: tuple[str, ...] = ()
+    """The peers that cannot load the model."""
 
     def model(self) -> Path:
         return cached(
@@ -176,17 +178,117 @@ DYNAMIC = [
     Workload(
         "bert",
         "BERT-small, 8x384",
-        dynamic.bert,
+        partial(networks.bert, width=512, layers=4, heads=8, symbolic=True),
         partial(minilm_inputs, 8, 384),
         other_inputs=partial(minilm_inputs, 1, 9),
     ),
 ]
+
+
+def _derived(
+    name: str,
+    title: str,
+    source: str,
+    convert: Callable[[Path, Path, Inputs], None],
+    inputs: Callable[[], Inputs],
+    tolerance: float = 5e-4,
+    left_out: tuple[str, ...] = (),
+) -> Workload:
+    """What one of ONNX Runtime's tools makes of another workload, which is its twin."""
+
+    def write(path: Path, example: Inputs) -> None:
+        convert(WORKLOADS[source].model(), path, example)
+
+    return Workload(name, title, write, inputs, tolerance, source, left_out=left_out)
+
+
+# A step at one rounding tie grows from layer to layer, the more so with random weights.
+_INT8_TOLERANCE = 0.5
+_QDQ = partial(shipped.quantize_statically, form="QDQ")
+_QOPERATOR = partial(shipped.quantize_statically, form="QOperator")
+QUANTIZED = [
+    _derived("resnet50-qdq", "ResNet-50, int8, QDQ", "resnet50", _QDQ, _IMAGE, _INT8_TOLERANCE),
+    _derived(
+        "resnet50-qop",
+        "ResNet-50, int8, QOperator",
+        "resnet50",
+        _QOPERATOR,
+        _IMAGE,
+        _INT8_TOLERANCE,
+    ),
+    _derived(
+        "mobilenetv2-qdq", "MobileNetV2, int8, QDQ", "mobilenetv2", _QDQ, _IMAGE, _INT8_TOLERANCE
+    ),
+    _derived(
+        "mobilenetv2-qop",
+        "MobileNetV2, int8, QOperator",
+        "mobilenetv2",
+        _QOPERATOR,
+        _IMAGE,
+        _INT8_TOLERANCE,
+    ),
+]
+OPTIMIZED = [
+    _derived(
+        "minilm-fused",
+        "MiniLM-L6, transformer optimizer, 1x128",
+        "minilm-any-128",
+        shipped.fuse_minilm,
+        _LONG,
+    ),
+    _derived(
+        "minilm-saved",
+        "MiniLM-L6, saved as extended, 1x128",
+        "minilm-any-128",
+        shipped.save_optimized,
+        _LONG,
+    ),
+    _derived(
+        "resnet50-saved", "ResNet-50, saved as extended", "resnet50", shipped.save_optimized, _IMAGE
+    ),
+]
+
+
+def _classical(titles: dict[str, str]) -> list[Workload]:
+    return [
+        Workload(
+            f"{name}-{rows}",
+            f"{title}, {rows:,} row{'s' * (rows > 1)}",
+            partial(classical.write, name),
+            partial(classical.inputs, name, rows),
+            left_out=("openvino",),
+        )
+        for name, title in titles.items()
+        for rows in (1000, 1)
+    ]
+
+
+TREES = _classical(
+    {
+        "forest": "Random forest, 101 trees",
+        "lightgbm": "LightGBM, 500 trees",
+        "lightgbm-classes": "LightGBM, 3 classes, 300 trees",
+        "xgboost": "XGBoost, 300 trees",
+    }
+)
+CLASSICAL = _classical(
+    {
+        "pipeline": "One-hot, scaler and logistic regression",
+        "svc": "SVC",
+        "sklearn-mlp": "MLP classifier",
+        "tfidf": "TF-IDF and logistic regression",
+    }
+)
 
 GROUPS = {
     "main": LARGE_NETWORKS + SMALL_NETWORKS + FORMULAS,
     "dynamic": DYNAMIC,
     "special": SPECIAL,
     "others": OTHERS,
+    "quantized": QUANTIZED,
+    "optimized": OPTIMIZED,
+    "trees": TREES,
+    "classical": CLASSICAL,
 }
 WORKLOADS = {workload.name: workload for group in GROUPS.values() for workload in group}
 

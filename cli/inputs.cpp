@@ -91,6 +91,7 @@ void add_random_inputs(const Arguments& arguments, const std::vector<braze::Port
     ++seed;
     const std::string name = port.is_sequence ? item_name(port.name, 0) : port.name;
     if (port.has_default || std::ranges::count(inputs, name, &NamedTensor::name) > 0) continue;
+    if (port.key_dtype) continue;  // no keys that are made up would mean anything
     if (!port.dtype || !port.shape) {
       fail(
           "cannot make up input '{0}', whose {1} the model does not declare\n"

@@ -8,6 +8,13 @@
 #include "cli/failure.h"
 
 namespace brz::cli {
+namespace {
+
+// What the names of a map's two tensors end in.
+constexpr const char* kKeys = ".keys";
+constexpr const char* kValues = ".values";
+
+}  // namespace
 
 std::string item_name(const std::string& sequence, size_t position) {
   return fmt::format("{}[{}]", sequence, position);
@@ -24,11 +31,21 @@ std::vector<braze::NamedValue> as_values(const std::vector<braze::Port>& ports,
     } else if (port->is_sequence) {
       fail("input '{0}' is a sequence\n  name its tensors '{0}[0]', '{0}[1]' and so on",
            input.name);
+    } else if (port->key_dtype) {
+      fail("input '{0}' is a map\n  name its tensors '{0}{1}' and '{0}{2}'", input.name, kKeys,
+           kValues);
     } else {
       values.push_back({input.name, input.value});
     }
   }
   for (const braze::Port& port : ports) {
+    if (port.key_dtype && items.contains(port.name + kKeys) &&
+        items.contains(port.name + kValues)) {
+      const auto part = [&](const char* ending) {
+        return items.extract(port.name + ending).mapped()->value;
+      };
+      values.push_back({port.name, braze::Map{part(kKeys), part(kValues)}});
+    }
     braze::Sequence sequence;
     while (port.is_sequence) {
       const auto item = items.extract(item_name(port.name, sequence.size()));
@@ -45,6 +62,8 @@ std::vector<braze::NamedValue> as_values(const std::vector<braze::Port>& ports,
 std::vector<NamedTensor> named_tensors(const std::string& name, const braze::Value& value) {
   std::vector<NamedTensor> tensors;
   if (const auto* tensor = std::get_if<braze::Tensor>(&value)) tensors.push_back({name, *tensor});
+  if (const auto* map = std::get_if<braze::Map>(&value))
+    tensors = {{name + kKeys, map->keys}, {name + kValues, map->values}};
   if (const auto* sequence = std::get_if<braze::Sequence>(&value)) {
     for (const braze::Tensor& item : *sequence)
       tensors.push_back({item_name(name, tensors.size()), item});

@@ -193,7 +193,7 @@ Value without_factor(Value x, double& factor) {
     constexpr double kSmallest = 1.0 / 8;
     if (!element || !(element->double_at(0) >= kSmallest && element->double_at(0) <= 1)) continue;
     factor *= element->double_at(0);
-    return gpu::with_views_of(x, source.node->operands[1 - side]);
+    return with_views_of(x, source.node->operands[1 - side]);
   }
   return x;
 }

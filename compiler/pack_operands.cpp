@@ -9,6 +9,7 @@
 #include "compiler/kernel/elements.h"
 #include "compiler/kernel/panels.h"
 #include "compiler/kernel/product.h"
+#include "ir/analysis/contents.h"
 #include "ir/analysis/queries.h"
 #include "ir/analysis/views.h"
 #include "ir/builder.h"
@@ -110,8 +111,23 @@ class Packer {
     constants_.visit(node);
     if (node.op == Op::broadcast && !device_of(node).is_gpu()) return pack_broadcast(node);
     if (!has_trait(node.op, Trait::product)) return {};
-    const DType dtype = node.type().dtype;
     const bool is_weight = constants_.contains(node.operands[1]);
+    if (node.op == Op::conv && !device_of(node).is_gpu() && is_too_shallow_for_integers(node)) {
+      const auto pack = [&](const Node& in_f32) { return pack_product(in_f32, is_weight); };
+      if (const Value sums = by_way_of_f32(node, pack)) return sums;
+    }
+    return pack_product(node, is_weight);
+  }
+
+ private:
+  /// Their instructions take neighbouring channels, of which a group or an image has few.
+  bool is_too_shallow_for_integers(const Node& conv) const {
+    return conv.integer("groups") > 1 ||
+           (!target_.has_byte_products && provably_le(conv.operands[0].dim(-1), 3));
+  }
+
+  Value pack_product(const Node& node, bool is_weight) const {
+    const DType dtype = node.type().dtype;
     if (is_depthwise(node) ||
         (!device_of(node).is_gpu() && suits_depthwise_schedule(node, target_))) {
       return rebuilt(node, with_plain_rows(node.operands[0]), with_plain_rows(node.operands[1]));
@@ -125,7 +141,6 @@ class Packer {
     return cast(reshape(result, node.type().shape), dtype);
   }
 
- private:
   static Value rebuilt(const Node& node, Value left, Value right) {
     return node.graph->add({node.op, {left, right}, node.attributes}).result();
   }
@@ -166,6 +181,12 @@ class Packer {
   Value pack_dot(const Node& node, Value left, Value right, bool is_weight) const {
     const ProductShape shape(node);
     const bool rows_are_plain = has_plain_rows(right);
+    // The two columns of a binary classifier would leave most lanes of a tile idle.
+    constexpr int64_t kLongDepth = 128;
+    if (is_weight && is_float(left.dtype()) && shape.columns == 2 &&
+        provably_le(kLongDepth, shape.channels))
+      return as_reduction(left, move_axis(stored(move_axis(right, -1, -2)), -1, -2), shape,
+                          left.dtype());
     if (shape.columns == 1 || (shape.row_count() == 1 && !is_weight && !rows_are_plain)) {
       return as_reduction(left, right, shape, left.dtype());
     }
@@ -223,7 +244,8 @@ class Packer {
     if (shape.columns == 1 ||
         (is_conv && (node.integer("groups") != 1 || !has_modest_padding(node))))
       return {};
-    const std::optional<NarrowOperands> narrow = narrow_operands(node, target_);
+    const std::optional<NarrowOperands> narrow =
+        narrow_operands(node, constants_.contains(node.operands[1]), target_);
     if (!narrow) return {};
     const int64_t per_step = byte_width(DType::i32) / byte_width(narrow->left.dtype());
     const int64_t width = choose_tile(node, target_).columns();
@@ -231,18 +253,20 @@ class Packer {
     Value right = padded_axis(narrow->right, -2, per_step);
     right = is_conv ? in_panels(node, right, width, per_step) : in_panels(right, width, per_step);
     Attributes attributes = node.attributes;
-    if (is_conv && narrow->shift) {
+    const bool is_shifted = narrow->shift && known_contents(narrow->shift) != Shape{0};
+    if (is_conv && is_shifted) {
       Sliding sliding = sliding_of(node);
-      left = padded_input(left, cast(narrow->shift, DType::u8), sliding);
+      left = padded_input(left, cast(narrow->shift, left.dtype()), sliding);
       for (Attribute& attribute : attributes) {
         if (attribute.name == "low" || attribute.name == "high") attribute.value = sliding.low;
       }
     }
     const Value sums = reshape(
-        interleaved_product(node, attributes, with_plain_rows(padded_axis(left, -1, per_step)),
-                            right, per_step),
+        interleaved_product(
+            node, attributes, with_plain_rows(padded_axis(left, -1, per_step)), right, per_step,
+            narrow->needs_guard ? bounds_of_panels(under_views(right), per_step) : Value()),
         node.type().shape);
-    if (!narrow->shift) return sums;
+    if (!is_shifted) return sums;
     // The shift has added a multiple of each column's total.
     const Value weights = node.operands[1];
     Shape spread = is_conv ? Shape() : shape.batch;

@@ -14,6 +14,7 @@
 #include "passes/partition/cluster.h"
 #include "passes/partition/fusion.h"
 #include "passes/partition/transfers.h"
+#include "passes/restructure/keep_quantized.h"
 #include "passes/restructure/name_sizes.h"
 #include "passes/restructure/region_motion.h"
 #include "passes/restructure/sibling_products.h"
@@ -33,9 +34,13 @@ PlacementOptions placement_of(const CompileOptions& options) {
 std::vector<Pass> lowering_passes(const CompileOptions& options) {
   const HostTarget target = options.host;
   const PlacementOptions placement = placement_of(options);
-  std::vector<Pass> passes = restructuring_passes([placement, target](const Node& composite) {
-    return !goes_to_gpu(composite, placement) && has_cpu_kernel(composite, target);
+  const auto is_on_cpu = [placement](const Node& node) { return !goes_to_gpu(node, placement); };
+  std::vector<Pass> passes = restructuring_passes([is_on_cpu, target](const Node& composite) {
+    return is_on_cpu(composite) && has_cpu_kernel(composite, target);
   });
+  passes.insert(passes.begin(), {"keep-quantized", [is_on_cpu](Graph& graph) {
+                                   return keep_quantized(graph, is_on_cpu);
+                                 }});
   if (options.names_long_sizes) passes.push_back({"name-sizes", name_long_sizes});
   const auto check_placement = [](const Graph& graph) {
     verify_placement(graph);

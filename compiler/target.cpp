@@ -28,12 +28,17 @@ HostTarget x86_level(int level) {
   return target;
 }
 
-HostTarget aarch64() { return {"aarch64-unknown-linux-gnu", "generic", "+neon", 16, 32}; }
+HostTarget aarch64(bool has_dot_products) {
+  HostTarget target{"aarch64-unknown-linux-gnu", "generic",
+                    has_dot_products ? "+neon,+dotprod" : "+neon", 16, 32};
+  target.has_byte_products = has_dot_products;
+  return target;
+}
 
 HostTarget this_machine() {
   const HostCpu cpu = detect_host_cpu();
   const auto has = [&](std::string_view feature) { return is_listed(cpu.features, feature); };
-  HostTarget target = aarch64();
+  HostTarget target = aarch64(has("dotprod"));
   if (cpu.triple.starts_with("x86_64")) {
     const bool has_avx512 = has("avx512f") && has("avx512bw") && has("avx512dq") && has("avx512vl");
     target = x86_level(has_avx512 ? 4 : 2 + static_cast<int>(has("avx2") && has("fma")));
@@ -59,12 +64,12 @@ HostTarget find_target(std::string_view name) {
     static const HostTarget host = this_machine();
     return host;
   }
-  if (name == "aarch64") return aarch64();
+  if (name == "aarch64" || name == "aarch64-dotprod") return aarch64(name != "aarch64");
   for (const int level : {2, 3, 4}) {
     if (HostTarget target = x86_level(level); target.cpu == name) return target;
   }
-  const std::vector<std::string_view> names = {"host", "x86-64-v2", "x86-64-v3", "x86-64-v4",
-                                               "aarch64"};
+  const std::vector<std::string_view> names = {"host",      "x86-64-v2", "x86-64-v3",
+                                               "x86-64-v4", "aarch64",   "aarch64-dotprod"};
   fail_invalid("there is no target '{}'{}\n  give {}", name, spelling_hint(name, names),
                join(names));
 }

@@ -26,7 +26,7 @@ struct HostTarget {
   bool has_feature(std::string_view name) const;
 };
 
-/// `host`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4` or `aarch64`. Throws for another name.
+/// `host`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4`, `aarch64` or `aarch64-dotprod`; or it throws.
 HostTarget find_target(std::string_view name);
 
 struct GpuTarget {

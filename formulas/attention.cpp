@@ -36,6 +36,15 @@ Value KeyWindow::holds(Value first, const Size& queries, const Size& keys) const
   return keys_after < 0 ? is_recent : is_recent & (key - query <= keys_after);
 }
 
+Value split_heads(Value x, int64_t heads) {
+  if (heads < 1) fail_invalid("it cannot have {} heads", heads);
+  return move_axis(reshape(x, {x.dim(0), x.dim(1), heads, floor_div(x.dim(2), heads)}), 2, 1);
+}
+
+Value join_heads(Value x) {
+  return reshape(move_axis(x, 1, 2), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+}
+
 Value hiding(Value visible, Value bias, DType dtype) {
   return select(visible, bias ? bias : scalar(visible.graph(), dtype, 0), -kInfinity);
 }

@@ -30,6 +30,10 @@ struct Attending {
 /// `bias` is added to the scores, and may be null. A query that sees no key gives zeros.
 Values attend(Value queries, Value keys, Value values, Value bias, const Attending& how);
 
+/// From `[batch, length, heads * size]` to `[batch, heads, length, size]`, and back.
+Value split_heads(Value x, int64_t heads);
+Value join_heads(Value x);
+
 /// `bias`, or zeros if that is null, with -inf wherever `visible` is false.
 Value hiding(Value visible, Value bias, DType dtype);
 Value score_scale(Graph& graph, std::optional<float> scale, DType dtype, const Size& head_size);

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "formulas/formulas.h"
+#include "ir/string_ops.h"
 #include "ir/strings.h"
 
 namespace brz {
@@ -38,15 +39,7 @@ Value search(const Ints& sorted, Value x) {
   return select(equal(gather(keys, {place}, 0, false), x), place, sorted.size());
 }
 
-/// Texts have no order that compiled code could see. With the keys in front, an element's place in
-/// the order of appearance is its key's.
-Value search(const std::vector<std::string>& distinct, Value x) {
-  const int64_t known = std::ssize(distinct);
-  const Size count = element_count(x.shape());
-  const Value all =
-      concat({constant(x.graph(), string_tensor({known}, distinct)), reshape(x, {count})}, 0);
-  return minimum(reshape(slice_axis(unique(all, false)[2], 0, known, count), x.shape()), known);
-}
+Value search(const std::vector<std::string>& sorted, Value x) { return string_lookup(x, sorted); }
 
 template <class Key, class KeyAt>
 Value last_position(int64_t count, const KeyAt& key_at, Value x) {

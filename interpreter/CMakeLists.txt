@@ -24,7 +24,7 @@ endfunction()
 find_re2_name(BRAZE_RE2_FILE "libre2[.]so[.][0-9]+")
 find_re2_name(BRAZE_RE2_CONSTRUCT "_ZN3re23RE2C1E.*7OptionsE")
 find_re2_name(BRAZE_RE2_DESTROY "_ZN3re23RE2D1Ev")
-find_re2_name(BRAZE_RE2_MATCH "_ZN3re23RE210FullMatchN.*")
+find_re2_name(BRAZE_RE2_MATCH "_ZNK3re23RE25Match.*")
 
 # Products may use fused multiply-add, which doubles their speed.
 set_source_files_properties(kernels/gemm_tiles.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

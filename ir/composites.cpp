@@ -3,6 +3,7 @@
 // formulas/ builds the nodes. They compute 16-bit floats in f32.
 #include "ir/checks/type_rules.h"
 #include "ir/graph.h"
+#include "ir/tree_tables.h"
 
 namespace brz {
 namespace {
@@ -24,6 +25,29 @@ std::vector<Type> keeps_rank(const Node& node, rules::Requirements& needs) {
   for (const int64_t axis : node.integers("axes")) {
     if (axis < 0 || axis >= rank) fail_invalid("axis {} is out of range for rank {}", axis, rank);
   }
+  return types;
+}
+
+std::vector<Type> fits_trees(const Node& node, rules::Requirements& needs) {
+  std::vector<Type> types = rules::closed_region(node, needs);
+  const Value keys = node.operands[trees::kKeys];
+  const Value weights = node.operands[trees::kWeights];
+  const Value roots = node.operands[trees::kRoots];
+  const auto is_matrix = [](const Type& type) {
+    return type.rank() == 2 && type.shape[1].is_constant();
+  };
+  const std::optional<Op> combine = node.combiner();
+  const bool fits = types.size() == 1 && is_matrix(types[0]) && is_matrix(keys.type()) &&
+                    is_matrix(weights.type()) &&
+                    (keys.dtype() == DType::u32 || keys.dtype() == DType::u64) &&
+                    (weights.dtype() == DType::f32 || weights.dtype() == DType::f64) &&
+                    types[0].dtype == weights.dtype() && types[0].shape[0] == keys.dim(0) &&
+                    node.operands[trees::kNodes].type() ==
+                        Type{keys.dtype(), {int64_t{trees::kFieldCount}, weights.dim(0)}} &&
+                    roots.dtype() == DType::i32 && roots.rank() == 1 &&
+                    node.operands[trees::kStarts].type() == roots.type() &&
+                    (combine == Op::add || combine == Op::min || combine == Op::max);
+  if (!fits) fail_invalid("its operands are not the tables of trees");
   return types;
 }
 
@@ -79,6 +103,9 @@ std::vector<std::pair<Op, OpInfo>> composite_kinds() {
         {"keys_after", integer, kOptional},
         {"past", sizes, kOptional}},
        keeps_rank);
+  // See ir/tree_tables.h. Without `has_masks`, all bits of each mask are set.
+  kind(Op::tree_ensemble, "tree_ensemble", {5, 5},
+       {{"combine", op}, {"has_masks", integer, kOptional}}, fits_trees);
 
   // A back end makes these for itself. winograd.h, panels.h, widened_products.h and
   // fuse_attention.h in compiler/ explain them.

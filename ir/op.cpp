@@ -209,6 +209,14 @@ class Table {
         traits(per_run, defines_sizes), {{"letters", Kind::text}, {"exact", Kind::integer}});
     add(Op::string_match, "string_match", 1, all, rules::string_match, traits(per_run),
         {{"pattern", Kind::text}});
+    add(Op::string_tokenize, "string_tokenize", 1, all, rules::string_tokenize,
+        traits(per_run, defines_sizes),
+        {{"patterns", Kind::text},
+         {"lengths", Kind::integers},
+         {"separates", Kind::integer},
+         {"fewest", Kind::integer}});
+    add(Op::string_lookup, "string_lookup", 1, all, rules::string_lookup, traits(per_run),
+        {{"value", Kind::text}, {"ends", Kind::integers}});
     add(Op::string_cast, "string_cast", 1, all, rules::string_cast, traits(per_run, declares_type));
   }
 

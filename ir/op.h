@@ -121,7 +121,14 @@ enum class Op : uint8_t {
   string_split,      // delimiter, limit: each text's parts on a new last axis, and their number
   string_normalize,  // (words, stop words) letters, exact: the other words; defines their number
   string_match,      // pattern: whether a regular expression matches the whole text
-  string_cast,       // from numbers to texts, or back
+  // patterns, lengths (of each pattern), separates, fewest (letters in a token): each text's tokens
+  // on a new last axis, and their number. A token is a match, or lies between those of all
+  // patterns.
+  string_tokenize,
+  // value, ends: the i64 position of each text among ascending keys, which lie one after another in
+  // `value`; or their number.
+  string_lookup,
+  string_cast,  // from numbers to texts, or back
 
   // The ops from here to `cluster` have one region, whose parameters are their operands and which
   // uses no other value. A composite's region is its decomposition: see ir/composites.cpp.
@@ -134,6 +141,7 @@ enum class Op : uint8_t {
   group_norm,
   resize,
   attention,
+  tree_ensemble,
   winograd,
   interleaved_product,
   widened_product,

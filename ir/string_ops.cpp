@@ -1,6 +1,8 @@
 // The type rules and the builders of the ops that read texts and image files.
 #include "ir/string_ops.h"
 
+#include <algorithm>
+
 #include "ir/builder.h"
 #include "ir/checks/type_rules.h"
 #include "ir/strings.h"
@@ -24,6 +26,13 @@ Shape defined_sizes(const Node& node, size_t count) {
   return sizes;
 }
 
+void check_lengths(const Node& node, std::string_view text) {
+  int64_t left = std::ssize(node.text(text));
+  for (const int64_t length : node.integers("lengths"))
+    left = length >= 0 && length <= left ? left - length : -1;
+  if (left != 0) fail_invalid("the lengths do not add up to that of the {}", text);
+}
+
 }  // namespace
 
 rules::Types rules::string_constant(const Node& node, Requirements& needs) {
@@ -33,9 +42,7 @@ rules::Types rules::string_constant(const Node& node, Requirements& needs) {
       element_count(type.shape) != std::ssize(lengths)) {
     fail_invalid("{} texts do not make {}", lengths.size(), type);
   }
-  int64_t left = std::ssize(node.text("value"));
-  for (const int64_t length : lengths) left = length >= 0 && length <= left ? left - length : -1;
-  if (left != 0) fail_invalid("the lengths do not add up to that of the value");
+  check_lengths(node, "value");
   return {type};
 }
 
@@ -64,6 +71,21 @@ rules::Types rules::string_normalize(const Node& node, Requirements& /*needs*/) 
 
 rules::Types rules::string_match(const Node& node, Requirements& /*needs*/) {
   return {{DType::boolean, texts_operand(node, 0).shape}};
+}
+
+rules::Types rules::string_tokenize(const Node& node, Requirements& needs) {
+  check_lengths(node, "patterns");
+  if (node.integer("separates") == 0 && node.integers("lengths").size() != 1)
+    fail_invalid("tokens match one pattern");
+  return string_split(node, needs);
+}
+
+rules::Types rules::string_lookup(const Node& node, Requirements& /*needs*/) {
+  const Ints& ends = node.integers("ends");
+  if (ends.empty() || ends.front() < 0 || !std::ranges::is_sorted(ends) ||
+      ends.back() != std::ssize(node.text("value")))
+    fail_invalid("'ends' must ascend to the length of the value");
+  return {{DType::i64, texts_operand(node, 0).shape}};
 }
 
 rules::Types rules::string_cast(const Node& node, Requirements& needs) {
@@ -114,6 +136,26 @@ Value string_normalize(Value x, Value stop_words, std::string letters, bool exac
 
 Value string_match(Value x, std::string pattern) {
   return add_opaque(Op::string_match, {x}, {{"pattern", std::move(pattern)}}).result();
+}
+
+Values string_tokenize(Value x, const std::vector<std::string_view>& patterns, bool separates,
+                       int64_t fewest) {
+  Ints lengths;
+  for (const std::string_view pattern : patterns) lengths.push_back(std::ssize(pattern));
+  Attributes attributes = {{"patterns", join(patterns, "")},
+                           {"lengths", std::move(lengths)},
+                           {"separates", int64_t{separates}},
+                           {"fewest", fewest}};
+  return add_opaque(Op::string_tokenize, {x}, std::move(attributes), {"tokens"}).results();
+}
+
+Value string_lookup(Value x, const std::vector<std::string>& keys) {
+  std::string value;
+  Ints ends;
+  for (const std::string& key : keys) ends.push_back(std::ssize(value += key));
+  return add_opaque(Op::string_lookup, {x},
+                    {{"value", std::move(value)}, {"ends", std::move(ends)}})
+      .result();
 }
 
 Value string_cast(Value x, DType dtype) {

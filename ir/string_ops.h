@@ -18,6 +18,10 @@ Values string_split(Value x, std::string delimiter, int64_t limit);
 Value string_normalize(Value x, Value stop_words, std::string letters, bool exact);
 /// The pattern has RE2's syntax.
 Value string_match(Value x, std::string pattern);
+Values string_tokenize(Value x, const std::vector<std::string_view>& patterns, bool separates,
+                       int64_t fewest);
+/// The keys must ascend.
+Value string_lookup(Value x, const std::vector<std::string>& keys);
 Value string_cast(Value x, DType dtype);
 
 Value image_decode(Value file);

@@ -2,7 +2,10 @@
 
 #include <unordered_set>
 
+#include "ir/analysis/integer_ranges.h"
 #include "ir/analysis/queries.h"
+#include "ir/analysis/views.h"
+#include "ir/builder.h"
 
 namespace brz {
 namespace {
@@ -107,6 +110,26 @@ Node& outline(Op op, Attributes attributes, std::span<Node* const> members, cons
   Node& added = graph.add(std::move(node));
   graph.origin = {};
   return added;
+}
+
+Value with_views_of(Value x, Value source) {
+  if (!has_trait(x.op(), Trait::view)) return source;
+  Node view{x.op(), {with_views_of(x.node->operands[0], source)}, x.node->attributes};
+  if (has_trait(x.op(), Trait::declares_type)) view.types = {{source.dtype(), x.shape()}};
+  return x.graph().add(std::move(view)).result();
+}
+
+Value computed_in(Value x, DType dtype) {
+  const Value source = under_views(x);
+  const Values& operands = source.node->operands;
+  if (source.op() == Op::cast && byte_width(operands[0].dtype()) == 1)
+    return with_views_of(x, cast(operands[0], dtype));
+  // Integers wrap, so the parts of a difference need not fit. Those of bytes fit a float.
+  const auto is_small = [](Value part) { return range_of_integers(part).fits<int16_t>(); };
+  if (source.op() != Op::sub || !std::ranges::all_of(operands, is_small))
+    return with_views_of(x, cast(source, dtype));
+  const Value left = computed_in(operands[0], dtype);
+  return with_views_of(x, left - computed_in(operands[1], dtype));
 }
 
 bool is_free(const Node& node) {

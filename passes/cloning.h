@@ -29,6 +29,13 @@ Values inline_region(Graph& graph, const Region& region, const Values& arguments
 Node& outline(Op op, Attributes attributes, std::span<Node* const> members, const Values& outputs,
               const std::function<Value(Value)>& outside);
 
+/// Builds the chain of views that ends in `x` again, on `source` in place of `under_views(x)`.
+Value with_views_of(Value x, Value source);
+
+/// An i32 value that fits `dtype`, in that. Where it is made of bytes, it is made again from those,
+/// so that only bytes pass between kernels.
+Value computed_in(Value x, DType dtype);
+
 /// Whether the node costs nothing where it is used, so that each user may have its own copy: a
 /// view, a generator, or a constant of one element.
 bool is_free(const Node& node);

@@ -12,9 +12,9 @@ set_target_properties(braze_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 
 # With links to the sources, the build folder holds a package that is never out of date.
-file(MAKE_DIRECTORY ${package})
-file(GLOB modules CONFIGURE_DEPENDS braze/*.py)
+file(MAKE_DIRECTORY ${package}/onnxruntime/capi)
+set(modules_folder ${CMAKE_CURRENT_SOURCE_DIR}/braze)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${modules_folder} braze/*.py)
 foreach(module IN LISTS modules)
-  cmake_path(GET module FILENAME name)
-  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+  file(CREATE_LINK ${modules_folder}/${module} ${package}/${module} SYMBOLIC)
 endforeach()

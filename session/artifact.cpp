@@ -12,9 +12,13 @@ namespace {
 
 constexpr int64_t kUndeclared = -1;
 
+/// The element type of a map is written as in `string:f32`.
+constexpr char kAfterKeys = ':';
+
 void encode_port(const Port& port, Encoder& out) {
   out.text(port.name);
-  out.text(port.dtype ? to_string(*port.dtype) : "");
+  const std::string keys = port.key_dtype ? fmt::format("{}{}", *port.key_dtype, kAfterKeys) : "";
+  out.text(keys + std::string(port.dtype ? to_string(*port.dtype) : ""));
   out.flag(port.sizes.has_value());
   out.list(port.sizes.value_or(std::vector<DeclaredSize>()), [&](const DeclaredSize& size) {
     out.integer(size.value.value_or(kUndeclared));
@@ -24,7 +28,12 @@ void encode_port(const Port& port, Encoder& out) {
 }
 
 Port decode_port(Decoder& in) {
-  Port port{in.text(), parse_dtype(in.view())};
+  Port port{in.text()};
+  const std::string_view types = in.view();
+  const size_t end_of_keys = types.find(kAfterKeys);
+  if (end_of_keys != std::string_view::npos)
+    port.key_dtype = parse_dtype(types.substr(0, end_of_keys));
+  port.dtype = parse_dtype(types.substr(end_of_keys + 1));
   const bool has_rank = in.flag();
   port.sizes = in.list([&] {
     const int64_t value = in.integer();

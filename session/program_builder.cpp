@@ -30,6 +30,7 @@ void describe_interface(const Graph& graph, const Signature& signature, Program&
     for (size_t i = input.first; i < input.end; ++i)
       program.operands[i] = {graph.input_roles[i], position};
     note_structure(input);
+    if (input.keys) program.structured_port = input.name;
   }
   program.outputs = group_by_role(graph.output_names, graph.output_roles);
   std::ranges::for_each(program.outputs, note_structure);

@@ -17,7 +17,7 @@ braze_parsed_headers(tests FLAGS -O0 HEADERS ${catch_header} random)
 file(GLOB random_graph_sources CONFIGURE_DEPENDS support/random/*.cpp)
 add_library(braze_test_support STATIC
   support/tensors.cpp support/samples.cpp support/random_graph.cpp support/random_placement.cpp
-  ${random_graph_sources})
+  support/attention_graphs.cpp ${random_graph_sources})
 target_link_libraries(braze_test_support PUBLIC braze_ir PRIVATE braze_parsed_standard)
 
 # braze_test(NAME target...) makes one test program from the sources in the folder NAME.

@@ -21,7 +21,7 @@ constexpr int kAllLevels = 5;
 void keep_needed_features(HostTarget& target) {
   if (!target.is_x86()) {
     target.cpu = "generic";
-    target.features = "+neon";
+    target.features = "+" + join(needed_features(target), ",+");
     return;
   }
   std::vector<std::string> kept = needed_features(target);
@@ -145,6 +145,7 @@ Compiled compile_with_cache(std::unique_ptr<Graph> graph, CompileOptions options
 }
 
 std::vector<std::string> needed_features(const HostTarget& target) {
+  if (!target.is_x86() && target.has_byte_products) return {"neon", "dotprod"};
   if (!target.is_x86()) return {"neon"};
   constexpr std::string_view kLevelPrefix = "x86-64-v";
   // A level implies its features. For any other CPU, LLVM lists each as on or off.

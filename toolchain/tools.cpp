@@ -119,6 +119,13 @@ std::vector<Port> declared_inputs(const std::string& model, const SessionOptions
   });
 }
 
+brz::onnx::Metadata onnx_metadata(const ModelSource& model) {
+  return brz::with_public_errors([&] {
+    return brz::onnx::read_metadata(model.is_path ? brz::map_file(model.path_or_bytes).bytes
+                                                  : model.path_or_bytes);
+  });
+}
+
 OnnxSupport onnx_support() {
   const brz::onnx::Names ops = brz::onnx::supported_ops();
   return {{ops.begin(), ops.end()}, brz::onnx::kNewestOpset};

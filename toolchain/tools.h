@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "braze/session.h"
+#include "importers/onnx/metadata.h"
 
 namespace braze::tools {
 
@@ -92,6 +93,7 @@ struct OnnxSupport {
 };
 
 BRAZE_API OnnxSupport onnx_support();
+BRAZE_API brz::onnx::Metadata onnx_metadata(const ModelSource& model);
 BRAZE_API std::vector<std::string> tensorflow_ops();
 
 /// How many GPUs a new session could use.

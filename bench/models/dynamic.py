@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bench.models.files import Inputs, Symbols, export, normal
-from bench.models.networks import by_keyword, calibrated, seeded
+from bench.models.networks import calibrated, seeded
 
 _IMAGES = {0: "batch", 2: "height", 3: "width"}
 
@@ -61,22 +61,3 @@ def whisper_encoder(path: Path, inputs: Inputs) -> None:
 
     module = seeded(lambda: WhisperEncoder(WhisperConfig(attn_implementation="eager")))
     export(module, path, inputs, symbols={"x": {0: "batch"}}, call=lambda module, x: module(x)[0])
-
-
-def bert(path: Path, inputs: Inputs) -> None:
-    from transformers import BertConfig, BertModel
-
-    config = BertConfig(
-        hidden_size=512,
-        num_hidden_layers=4,
-        num_attention_heads=8,
-        intermediate_size=2048,
-        attn_implementation="eager",
-    )
-    export(
-        seeded(lambda: BertModel(config, add_pooling_layer=False)),
-        path,
-        inputs,
-        symbols={name: {0: "batch", 1: "length"} for name in inputs},
-        call=by_keyword(inputs),
-    )

@@ -79,6 +79,9 @@ def export(
 
 def quantize(source: Path, path: Path) -> None:
     """Stores weights as int8, and has activations quantized in each call."""
+    from onnx import TensorProto
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
-    quantize_dynamic(source, path, weight_type=QuantType.QInt8)
+    # Its inference of types stops at the ops of its own optimizer.
+    floats = {"DefaultTensorType": TensorProto.FLOAT}
+    quantize_dynamic(source, path, weight_type=QuantType.QInt8, extra_options=floats)

@@ -86,14 +86,14 @@ def by_keyword(inputs: Inputs) -> Callable[..., Any]:
     return lambda module, *tensors: module(**dict(zip(inputs, tensors, strict=True)))[0]
 
 
-def minilm(path: Path, inputs: Inputs, symbolic: bool = False) -> None:
+def bert(path: Path, inputs: Inputs, width: int, layers: int, heads: int, symbolic: bool) -> None:
     from transformers import BertConfig, BertModel
 
     config = BertConfig(
-        hidden_size=384,
-        num_hidden_layers=6,
-        num_attention_heads=12,
-        intermediate_size=1536,
+        hidden_size=width,
+        num_hidden_layers=layers,
+        num_attention_heads=heads,
+        intermediate_size=4 * width,
         attn_implementation="eager",
     )
     export(
@@ -103,6 +103,10 @@ def minilm(path: Path, inputs: Inputs, symbolic: bool = False) -> None:
         symbols={name: {0: "batch", 1: "length"} for name in inputs} if symbolic else None,
         call=by_keyword(inputs),
     )
+
+
+def minilm(path: Path, inputs: Inputs, symbolic: bool = False) -> None:
+    bert(path, inputs, width=384, layers=6, heads=12, symbolic=symbolic)
 
 
 def gpt2_inputs() -> Inputs:

@@ -30,14 +30,14 @@ def minilm_inputs(batch: int, length: int) -> Inputs:
     }
 
 
-def resnet18() -> Path:
-    """timm/resnet18.a1_in1k, exported for one image of 224 by 224."""
+def from_timm(name: str, hub_name: str) -> Path:
+    """Exported for one image of 224 by 224."""
 
     def export(path: Path) -> None:
         import timm
         import torch
 
-        model = timm.create_model("hf-hub:timm/resnet18.a1_in1k", pretrained=True).eval()
+        model = timm.create_model(f"hf-hub:timm/{hub_name}", pretrained=True).eval()
         torch.onnx.export(
             model,
             (torch.zeros(1, 3, 224, 224),),
@@ -48,7 +48,11 @@ def resnet18() -> Path:
             verbose=False,
         )
 
-    return cached("resnet18", export)
+    return cached(name, export)
+
+
+def resnet18() -> Path:
+    return from_timm("resnet18", "resnet18.a1_in1k")
 
 
 def resnet18_inputs() -> Inputs:

@@ -30,7 +30,10 @@ class ChainSchedule {
     }
   }
 
-  Kernel emit() { return stages_[1].window() != nullptr ? emit_by_lines() : emit_by_rows(); }
+  Kernel emit() {
+    const auto window = std::ranges::find_if(stages_, &RowStage::window);
+    return window != stages_.end() ? emit_by_lines(window - stages_.begin()) : emit_by_rows();
+  }
 
  private:
   /// A range among all of a stage's rows, and the most that any block has.
@@ -61,9 +64,10 @@ class ChainSchedule {
         .described(fmt::format("{} stages, {} rows", stages_.size(), block_));
   }
 
-  /// A block is some lines of one image that the window makes.
-  Kernel emit_by_lines() {
-    const Node& conv = *stages_[1].window();
+  /// A block is some lines of one image that the window makes, which is the first stage or the
+  /// second.
+  Kernel emit_by_lines(size_t middle) {
+    const Node& conv = *stages_[middle].window();
     const Shape& shape = conv.type().shape;
     const Size fitting = floor_div(l2_bytes_ / 2, max(line_bytes(conv.operands[0]), 1));
     most_lines_ = max(
@@ -77,21 +81,23 @@ class ChainSchedule {
     for_each_item(Site(frame_), counts, [&](Site& site, const Index& place) {
       const Size line = place[1] * lines_;
       const kir::Value position = site.value(linearize(place, counts));
-      emit_before_window(
-          site, conv, place[0], line,
-          equal(builder_.load({Scalar::i64}, next_item), position) & (site.value(place[1]) > 0));
+      if (middle == 1) {
+        emit_before_window(
+            site, conv, place[0], line,
+            equal(builder_.load({Scalar::i64}, next_item), position) & (site.value(place[1]) > 0));
+      }
       builder_.store(next_item, position + 1);
 
       const Size first = place[0] * shape[1] + line;
       const Size end = place[0] * shape[1] + min(line + lines_, shape[1]);
       const Rows own{first * shape[2], end * shape[2], most_lines_ * shape[2]};
-      for (size_t i = 1; i + 1 < stages_.size(); ++i) reserve(site, stages_[i], own);
+      for (size_t i = middle; i + 1 < stages_.size(); ++i) reserve(site, stages_[i], own);
       // The window's items are the pieces of lines.
-      const Kernel window = schedule_stage(1, 1);
+      const Kernel window = schedule_stage(middle, 1);
       const Size pieces = floor_div(window.call.work_items, shape[0] * shape[1]);
-      call_stage(1, window, site.value(first * pieces), site.value(end * pieces));
+      call_stage(middle, window, site.value(first * pieces), site.value(end * pieces));
       cost_ += window.call.item_cost * pieces * lines_;
-      for (size_t i = 2; i < stages_.size(); ++i)
+      for (size_t i = middle + 1; i < stages_.size(); ++i)
         emit_in_pieces(i, site.value(own.first), site.value(own.end), lines_ * shape[2]);
     });
     return frame_.finish(element_count(counts), cost_)

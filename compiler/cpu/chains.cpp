@@ -15,8 +15,8 @@ constexpr size_t kMaxStages = 4;
 /// With fewer rows in a block, the right operands would not arrive as fast as they are used.
 constexpr int64_t kFewestRows = 24;
 constexpr int64_t kMostRows = 96;
-/// Beside a window, whose blocks are whole lines of any length. Tiles of 4, 6 or 8 rows fill it.
-constexpr int64_t kRowsBesideWindow = 384;
+/// Beside a window, whose blocks are whole lines of any length. Tiles of most heights fill it.
+constexpr int64_t kRowsBesideWindow = 360;
 /// A chain gets about this many work items if it can, so that threads share it evenly.
 constexpr int64_t kWantedItems = 24;
 

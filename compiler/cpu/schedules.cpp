@@ -24,6 +24,7 @@ Kernel schedule_whole_product(const Node& fusion, const Node& product, const Hos
 }
 
 constexpr std::array kCompositeKernels = {
+    CompositeKernel{Op::tree_ensemble, suits_tree_schedule, schedule_trees},
     CompositeKernel{Op::winograd, nullptr, schedule_winograd},
     CompositeKernel{Op::interleaved_product, nullptr, schedule_whole_product},
 };

@@ -41,6 +41,9 @@ Kernels schedule_attention(const Node& fusion, const Node& composite, const Host
 bool suits_depthwise_schedule(const Node& conv, const HostTarget& target);
 Kernel schedule_depthwise(const Node& fusion, const Node& conv, const HostTarget& target);
 
+bool suits_tree_schedule(const Node& forest, const HostTarget& target);
+Kernel schedule_trees(const Node& fusion, const Node& forest, const HostTarget& target);
+
 Kernel schedule_scan(const Node& fusion, const HostTarget& target);
 /// A scatter or an append. It copies the operand that it updates, unless its result lies there.
 Kernel schedule_update(const Node& fusion, const HostTarget& target);

@@ -199,9 +199,20 @@ Value Builder::shared_value(Opcode opcode, Type type, const Values& operands,
   return value;
 }
 
+Value Builder::narrowed(Value whole, Scalar to, bool is_signed) {
+  const Value narrow = convert(whole, to);
+  narrowed_[narrow.id] = {whole, is_signed ? Opcode::convert : Opcode::unsigned_convert};
+  return narrow;
+}
+
 Value Builder::pure(Opcode opcode, Type type, const Values& operands,
                     std::vector<int64_t> immediates) {
   if (const Value simpler = folded(opcode, type, operands)) return simpler;
+  if (opcode == Opcode::convert || opcode == Opcode::unsigned_convert) {
+    const auto found = narrowed_.find(operands[0].id);
+    if (found != narrowed_.end() && found->second.second == opcode)
+      return convert(found->second.first, type.scalar);
+  }
   if (opcode == Opcode::to_float16) {
     const auto found = widened_.find(operands[0].id);
     if (found != widened_.end() && found->second.second == immediates[0])

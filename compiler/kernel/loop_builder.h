@@ -72,6 +72,9 @@ class Builder {
   /// The number that an integer scalar or splat is known to be, sign-extended; a bool is 0 or 1.
   std::optional<int64_t> known(Value value) const;
 
+  /// An i32 that fits the narrower type, as that. Widening the result again takes no instruction.
+  Value narrowed(Value whole, Scalar to, bool is_signed);
+
   /// An instruction without effects.
   Value pure(Opcode opcode, Type type, const Values& operands,
              std::vector<int64_t> immediates = {});
@@ -145,6 +148,7 @@ class Builder {
   std::vector<int> depths_;
   std::unordered_map<Id, int64_t> known_;
   std::unordered_map<Id, std::pair<Value, int64_t>> widened_;  // the operands of `from_float16`
+  std::unordered_map<Id, std::pair<Value, Opcode>> narrowed_;  // and the conversion that undoes it
   int64_t work_count_ = 0;
 };
 

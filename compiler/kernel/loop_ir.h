@@ -85,7 +85,7 @@ enum class Opcode : uint8_t {
   shared,     // immediates: bytes that a block of GPU threads has in common; 0 for its
               // function's dynamic shared memory
   call,       // (function, arguments...)
-  intrinsic,  // (arguments...), name: an LLVM intrinsic that is not overloaded
+  intrinsic,  // (arguments...), name: LLVM's; any overloads are by the result and the last one
   ptx,        // (arguments...), name: an instruction, with $0, $1, ... for results and arguments
 
   // (begin, end, initial...), immediates: the step, and 1 if `begin` is known to be below `end`.

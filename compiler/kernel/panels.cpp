@@ -1,5 +1,7 @@
 #include "compiler/kernel/panels.h"
 
+#include <algorithm>
+
 #include "ir/analysis/indexing.h"
 #include "ir/builder.h"
 #include "passes/cloning.h"
@@ -74,7 +76,7 @@ Value in_panels(const Node& conv, Value weights, int64_t width, int64_t interlea
 }
 
 Value interleaved_product(const Node& product, Attributes attributes, Value left, Value right,
-                          int64_t step) {
+                          int64_t step, Value bounds) {
   std::vector<Node*> members;
   for (Value view = right; has_trait(view.op(), Trait::view); view = view.node->operands.front())
     members.insert(members.begin(), view.node);
@@ -89,6 +91,16 @@ Value interleaved_product(const Node& product, Attributes attributes, Value left
   const Origin origin = graph.origin;
   Node& whole =
       outline(Op::interleaved_product, {{"step", step}}, members, sums.results(), std::identity());
+  // They are listed in the order of their first uses.
+  if (whole.operands.front() != left) {
+    std::ranges::reverse(whole.operands);
+    std::ranges::reverse(whole.regions.front().parameters);
+  }
+  if (bounds) {
+    const Graph::Insertion insertion(graph, whole.regions.front());
+    graph.add_parameter(bounds.type());
+    whole.operands.push_back(bounds);
+  }
   whole.origin = graph.origin = origin;
   return whole.result();
 }

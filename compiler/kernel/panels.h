@@ -24,8 +24,8 @@ Value in_panels(const Node& conv, Value weights, int64_t width, int64_t interlea
 
 /// A composite that widens its operands, and gives them to a node like `product`. `right` is a view
 /// of panels in which `step` rows are interleaved. The views move inside, so that the composite
-/// takes the panels themselves.
+/// takes the panels themselves. Any `bounds` are a third operand: see integer_products.h.
 Value interleaved_product(const Node& product, Attributes attributes, Value left, Value right,
-                          int64_t step);
+                          int64_t step, Value bounds = {});
 
 }  // namespace brz

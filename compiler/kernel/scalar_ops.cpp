@@ -122,14 +122,17 @@ bool is_always_exact(Op op) {
 }
 
 Value saturate(Value x, DType to) {
+  if (byte_width(to) <= 2) {
+    const auto low = static_cast<double>(lowest(to));
+    const Value numbers = low == 0 ? select(x > 0, x, 0) : select(is_nan(x), 0, max(x, low));
+    const Value whole = convert(min(numbers, static_cast<double>(highest(to))), Scalar::i32);
+    return x.builder->narrowed(whole, register_scalar(to), is_signed(to));
+  }
   const Value too_high = x >= std::ldexp(1.0, value_bits(to));
   const Value bounded = select(is_nan(x), 0, max(x, static_cast<double>(lowest(to))));
   const Scalar scalar = register_scalar(to);
-  // Narrow types go through i32, which every target converts to in one instruction.
   const bool needs_top_bit = to == DType::u32 || to == DType::u64;
-  const Value whole = needs_top_bit
-                          ? unsigned_convert(bounded, scalar)
-                          : convert(convert(bounded, std::max(scalar, Scalar::i32)), scalar);
+  const Value whole = needs_top_bit ? unsigned_convert(bounded, scalar) : convert(bounded, scalar);
   return select(too_high, highest(to), whole);
 }
 

@@ -284,7 +284,10 @@ class Emitter {
   LlvmValues emit_intrinsic(const kir::Instruction& instruction, LlvmValues arguments) {
     const llvm::Intrinsic::ID id = llvm::Intrinsic::lookupIntrinsicID(instruction.name);
     if (id == llvm::Intrinsic::not_intrinsic) fail_internal("LLVM has no {}", instruction.name);
-    llvm::Function* callee = llvm::Intrinsic::getOrInsertDeclaration(&module_, id);
+    llvm::SmallVector<llvm::Type*> overloads;
+    if (llvm::Intrinsic::isOverloaded(id))
+      overloads = {type_of(instruction.results[0]), arguments.back()->getType()};
+    llvm::Function* callee = llvm::Intrinsic::getOrInsertDeclaration(&module_, id, overloads);
     for (unsigned i = 0; i < arguments.size(); ++i)
       arguments[i] = ir_.CreateBitCast(arguments[i], callee->getArg(i)->getType());
     return results_of(instruction, ir_.CreateCall(callee, arguments));

@@ -17,13 +17,15 @@ std::string list_nodes(std::span<const std::string_view> names) {
 
 }  // namespace
 
-void refuse_missing_ops(const MissingOps& missing) {
+void refuse_missing_ops(const MissingOps& missing, std::string_view advice) {
   if (missing.empty()) return;
-  fail_unsupported("the model uses {} that Braze does not support:\n  {}",
+  fail_unsupported("the model uses {} that Braze does not support:\n  {}{}{}",
                    missing.size() == 1 ? "an op" : fmt::format("{} ops", missing.size()),
-                   join(missing, "\n  ", [](const auto& entry) {
-                     return fmt::format("{}: {}", entry.first, list_nodes(entry.second));
-                   }));
+                   join(missing, "\n  ",
+                        [](const auto& entry) {
+                          return fmt::format("{}: {}", entry.first, list_nodes(entry.second));
+                        }),
+                   advice.empty() ? "" : "\n  ", advice);
 }
 
 }  // namespace brz

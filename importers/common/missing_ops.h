@@ -12,6 +12,6 @@ namespace brz {
 using MissingOps = std::map<std::string, std::vector<std::string_view>>;
 
 /// Throws unless there are none.
-void refuse_missing_ops(const MissingOps& missing);
+void refuse_missing_ops(const MissingOps& missing, std::string_view advice = {});
 
 }  // namespace brz

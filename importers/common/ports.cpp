@@ -44,6 +44,11 @@ Value add_tensor_input(Graph& graph, const Port& port, InputTypes& types,
 
 Structure add_structured_input(Graph& graph, const Port& port, InputTypes& types,
                                const ImportOptions& options) {
+  if (port.key_dtype) {
+    const Shape entries = {Size::symbol(graph.fresh_symbol("entries"))};
+    const Value keys = graph.add_input(port.name, {*port.key_dtype, entries}, Role::keys);
+    return Map{keys, graph.add_input(port.name, {port.dtype.value(), entries})};
+  }
   if (port.is_optional && !port.sizes && !options.ranks.contains(port.name)) {
     return Structure::absent(graph);
   }
@@ -67,6 +72,10 @@ Structure add_structured_input(Graph& graph, const Port& port, InputTypes& types
 void add_structured_output(Graph& graph, const std::string& name, const Structure& structure) {
   if (structure.present) graph.add_output(name, structure.present, Role::presence);
   if (const Value* tensor = structure.if_tensor()) graph.add_output(name, *tensor);
+  if (const Map* map = structure.if_map()) {
+    graph.add_output(name, map->keys, Role::keys);
+    graph.add_output(name, map->values);
+  }
   if (const List* list = structure.if_list()) {
     const List::Ragged ragged = to_ragged(*list);
     graph.add_output(name, ragged.elements, Role::elements);

@@ -13,6 +13,7 @@ Structure Structure::absent(Graph& graph) {
 
 Structure Structure::unwrapped(std::string_view role) const {
   if (!*this) fail_invalid("{} is missing", role);
+  if (if_map() != nullptr) fail_invalid("{} is a map, which only the ops of ai.onnx.ml take", role);
   Structure inner = *this;
   inner.present = {};
   if (present && known_contents(present) != Shape{1}) {
@@ -31,6 +32,11 @@ Value Structure::tensor(std::string_view role) const {
 List Structure::list(std::string_view role) const {
   if (if_tensor() != nullptr) fail_invalid("{} is a tensor, but must be a sequence", role);
   return std::get<List>(unwrapped(role).contents);
+}
+
+Map Structure::map(std::string_view role) const {
+  if (if_map() == nullptr || if_map()->values.rank() != 1) fail_invalid("{} must be a map", role);
+  return *if_map();
 }
 
 bool differ_in_rank(const Structure& a, const Structure& b) {

@@ -9,7 +9,13 @@
 
 namespace brz {
 
-/// A tensor or a list, either of which may be optional.
+/// See Role::keys.
+struct Map {
+  Value keys;
+  Value values;
+};
+
+/// A map; or a tensor or a list, either of which may be optional.
 struct Structure {
   // NOLINTBEGIN(google-explicit-constructor)
   Structure() = default;
@@ -17,6 +23,7 @@ struct Structure {
     if (tensor) contents = tensor;
   }
   Structure(List list) : contents(std::move(list)) {}
+  Structure(Map map) : contents(map) {}
   // NOLINTEND(google-explicit-constructor)
 
   /// An optional that is known to be empty, and so needs no type.
@@ -26,14 +33,17 @@ struct Structure {
   explicit operator bool() const { return present || contents.index() != 0; }
   const Value* if_tensor() const { return std::get_if<Value>(&contents); }
   const List* if_list() const { return std::get_if<List>(&contents); }
+  const Map* if_map() const { return std::get_if<Map>(&contents); }
 
   /// The contents, which are required to be present. `role` names the value in messages.
   Structure unwrapped(std::string_view role) const;
   /// Likewise, and they must be of that kind.
   Value tensor(std::string_view role) const;
   List list(std::string_view role) const;
+  /// A single one.
+  Map map(std::string_view role) const;
 
-  std::variant<std::monostate, Value, List> contents;
+  std::variant<std::monostate, Value, List, Map> contents;
   Value present;  // a bool scalar; null unless it is optional
 };
 

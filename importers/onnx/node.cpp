@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "importers/common/protobuf.h"
+#include "importers/onnx/rules.h"
 #include "importers/onnx/scope.h"
 #include "ir/strings.h"
 
@@ -147,6 +148,20 @@ Structures OnnxNode::call_subgraph(std::string_view name, const Structures& argu
 Values OnnxNode::call_on_tensors(std::string_view name, const Values& arguments, Value trip) const {
   return to_tensors(call_subgraph(name, {arguments.begin(), arguments.end()}, trip),
                     fmt::format("an output of its '{}'", name));
+}
+
+Values OnnxNode::apply_as(std::string_view op_type, const Values& inputs,
+                          std::optional<std::vector<AttributeProto>> attributes) const {
+  NodeProto other = proto_;
+  other.op_type = op_type;
+  other.domain = {};
+  other.inputs.resize(inputs.size());
+  if (attributes) other.attributes = std::move(*attributes);
+  Values outputs;
+  const OnnxNode node(other, scope_, {inputs.begin(), inputs.end()});
+  for (const Structure& output : call_rule(find_rule(other)->function, node))
+    outputs.push_back(output ? output.tensor(op_type) : Value());
+  return outputs;
 }
 
 RandomSite OnnxNode::random_site() const {

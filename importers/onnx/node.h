@@ -68,6 +68,11 @@ class OnnxNode final : public RuleInputs {
                            Value trip = {}) const;
   Values call_on_tensors(std::string_view name, const Values& arguments, Value trip = {}) const;
 
+  /// What a standard op makes of these inputs, of which null ones are left out. It has this node's
+  /// attributes, unless others are given.
+  Values apply_as(std::string_view op_type, const Values& inputs,
+                  std::optional<std::vector<AttributeProto>> attributes = {}) const;
+
   RandomSite random_site() const;
 
  private:

@@ -26,6 +26,7 @@ std::vector<Port> ports_of(const std::vector<ValueInfoProto>& values) {
     Port& port = ports.emplace_back(Port{std::string(value.name), find_dtype(value.data_type)});
     port.is_sequence = value.is_sequence;
     port.is_optional = value.is_optional;
+    port.key_dtype = find_dtype(value.key_type);
     if (!value.shape) continue;
     port.sizes.emplace();
     for (const Dimension& dimension : *value.shape) port.sizes->push_back(declared_size(dimension));

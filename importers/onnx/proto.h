@@ -65,9 +65,10 @@ struct Dimension {
 
 struct ValueInfoProto {
   std::string_view name;
-  std::string_view unsupported_kind;  // such as "map"
+  std::string_view unsupported_kind;  // such as "sparse tensor"
   bool is_optional = false;
   bool is_sequence = false;
+  int32_t key_type = 0;  // of a map
   int32_t data_type = 0;
   std::optional<std::vector<Dimension>> shape;
 };

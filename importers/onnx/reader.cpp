@@ -80,7 +80,19 @@ void parse_type(const MessagePieces& message, ValueInfoProto& value) {
     }
   });
   const uint32_t kind = choice.last.number;
-  if (kind == kMap) value.unsupported_kind = "map";
+  if (value.key_type != 0 && kind != kTensor) {
+    value.unsupported_kind = "nested map";
+    return;
+  }
+  if (kind == kMap) {
+    for_each_field(choice.pieces, [&](const Field& field) {
+      if (field.number == 1) value.key_type = static_cast<int32_t>(field.integer());
+    });
+    if (value.key_type != 0) parse_type(inner_message(choice.pieces, 2), value);
+    value.shape = value.is_sequence ? std::nullopt : std::optional(std::vector<Dimension>(1));
+    if (value.is_sequence || value.is_optional || value.key_type == 0)
+      value.unsupported_kind = "nested map";
+  }
   if (kind == kSparse) value.unsupported_kind = "sparse tensor";
   if (kind == kSequence || kind == kOptional) {
     bool& is_that = kind == kSequence ? value.is_sequence : value.is_optional;

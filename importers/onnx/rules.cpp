@@ -1,6 +1,7 @@
 #include "importers/onnx/rules.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -13,13 +14,39 @@ namespace {
 std::unordered_map<std::string_view, Rule> collect_rules() {
   std::unordered_map<std::string_view, Rule> rules;
   for (const auto family : {
-           activation_rules,     arithmetic_rules, attention_rules, control_flow_rules,
-           convolution_rules,    generator_rules,  indexing_rules,  loss_rules,
-           normalization_rules,  pooling_rules,    product_rules,   quantization_rules,
-           recurrent_rules,      reduction_rules,  resize_rules,    sampling_rules,
-           selection_rules,      shape_rules,      slicing_rules,   spectrum_rules,
-           transcendental_rules, optimizer_rules,  random_rules,    sequence_rules,
-           feature_rules,        packed_rules,     text_rules,      tree_rules,
+           activation_rules,
+           arithmetic_rules,
+           attention_rules,
+           control_flow_rules,
+           convolution_rules,
+           generator_rules,
+           indexing_rules,
+           loss_rules,
+           normalization_rules,
+           pooling_rules,
+           product_rules,
+           quantization_rules,
+           recurrent_rules,
+           reduction_rules,
+           resize_rules,
+           sampling_rules,
+           selection_rules,
+           shape_rules,
+           slicing_rules,
+           spectrum_rules,
+           transcendental_rules,
+           optimizer_rules,
+           random_rules,
+           sequence_rules,
+           feature_rules,
+           packed_rules,
+           text_rules,
+           tree_rules,
+           fused_rules,
+           linear_model_rules,
+           map_rules,
+           microsoft_attention_rules,
+           microsoft_quantization_rules,
        }) {
     for (const Rule& rule : family()) rules.emplace(rule.op_type, rule);
   }
@@ -30,6 +57,29 @@ std::string describe_op(const ModelProto& model, const NodeProto& node) {
   const int64_t version = opset_version(model.opsets, node.domain);
   return fmt::format("{}{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type,
                      version == 0 ? "" : fmt::format(" (opset {})", version));
+}
+
+/// Where the ops of a domain come from, and what to do without them.
+std::string_view advice_for(std::string_view domain) {
+  if (domain == "com.microsoft.nchwc" || domain == "com.ms.internal.nhwc") {
+    return "ONNX Runtime writes these layouts for one machine, when it saves a model that it has "
+           "fully optimized; use the original, or save it with graph_optimization_level = "
+           "ORT_ENABLE_EXTENDED";
+  }
+  if (domain == "com.microsoft") {
+    return "com.microsoft ops come from ONNX Runtime's optimizer, quantizer and model builder; use "
+           "the model from before that step, or switch that fusion off";
+  }
+  if (domain == "ai.onnx.contrib" || domain == "com.microsoft.extensions")
+    return "these ops come from onnxruntime-extensions; do that pre- or post-processing outside "
+           "the model";
+  if (domain.starts_with("org.pytorch") || domain.starts_with("pkg.torch"))
+    return "PyTorch's exporter left these ops untranslated; export with dynamo=True, or a newer "
+           "opset";
+  if (domain.empty() || domain.starts_with("ai.onnx"))
+    return "docs/operators.md lists the standard ops that Braze has";
+  return "an op of a custom domain needs its maker's runtime; export it as standard ops, or as a "
+         "function in the model";
 }
 
 }  // namespace
@@ -66,6 +116,7 @@ const FunctionProto* find_function(const ModelProto& model, const NodeProto& nod
 
 void require_rules(const ModelProto& model, const std::vector<const NodeProto*>& nodes) {
   MissingOps missing;
+  std::set<std::string_view> advice;
   std::vector<const NodeProto*> queue = nodes;
   std::unordered_set<const GraphProto*> seen;
   const auto enqueue = [&](const GraphProto& graph) {
@@ -83,9 +134,10 @@ void require_rules(const ModelProto& model, const std::vector<const NodeProto*>&
       enqueue(function->body);
     } else {
       missing[describe_op(model, node)].push_back(node.name);
+      advice.insert(advice_for(node.domain));
     }
   }
-  refuse_missing_ops(missing);
+  refuse_missing_ops(missing, join(advice, "\n  "));
 }
 
 }  // namespace brz::onnx

@@ -41,6 +41,8 @@ List list_of(Graph& graph, const Datum& datum) {
 Data data_of(std::span<const Structure> structures) {
   Data data;
   for (const Structure& structure : structures) {
+    if (structure.if_map() != nullptr)
+      fail_unsupported("a map cannot pass through a branch or a loop");
     Datum& datum = data.emplace_back();
     if (const Value* tensor = structure.if_tensor()) datum = *tensor;
     if (const List* list = structure.if_list()) datum = datum_of(cut(*list));

@@ -70,6 +70,7 @@ Tensor only_result(const Call& call) {
     case Op::string_constant: return string_constant(call);
     case Op::string_concat: return string_concat(call);
     case Op::string_normalize: return string_normalize(call);
+    case Op::string_lookup: return string_lookup(call);
     case Op::string_match: return string_match(call);
     case Op::string_cast: return string_cast(call);
     case Op::transfer:
@@ -92,6 +93,7 @@ Results run(const Call& call) {
       case Op::top_k: return top_k(call);
       case Op::unique: return unique(call);
       case Op::string_split: return string_split(call);
+      case Op::string_tokenize: return string_tokenize(call);
       default: return {only_result(call), {}};
     }
   } catch (const Error& error) {

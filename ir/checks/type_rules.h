@@ -21,6 +21,7 @@ Rule reduce, arg_reduce, reduce_window, scan, dot, conv;
 Rule branch, loop, check, bind_size, closed_region;
 Rule nonzero, top_k, unique, non_max_suppression, dft, det;
 Rule string_constant, string_concat, string_split, string_normalize, string_match, string_cast;
+Rule string_tokenize, string_lookup;
 Rule image_decode;
 
 }  // namespace brz::rules

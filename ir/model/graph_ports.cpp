@@ -13,6 +13,12 @@ Port port_of(const PortParts& parts, const Values& values) {
             .is_optional = parts.presence.has_value()};
   if (!parts.data) return port;
   port.dtype = values[*parts.data].dtype();
+  if (parts.keys) {
+    port.key_dtype = values[*parts.keys].dtype();
+    port.is_sequence = values[*parts.data].rank() == 2;
+    if (!port.is_sequence) port.sizes.emplace(1);
+    return port;
+  }
   if (parts.layout && !parts.is_sequence) return port;
   port.sizes.emplace();
   if (parts.layout) {
@@ -33,6 +39,10 @@ std::string to_string(const Port& port) {
     if (size.value) return std::to_string(*size.value);
     return size.name.empty() ? std::string("?") : size.name;
   };
+  if (port.key_dtype) {
+    return fmt::format("{}map from {} to {}", port.is_sequence ? "sequence of " : "",
+                       *port.key_dtype, port.dtype ? to_string(*port.dtype) : "?");
+  }
   return fmt::format("{}{}{}[{}]", port.is_optional ? "optional " : "",
                      port.is_sequence ? "sequence of " : "",
                      port.dtype ? to_string(*port.dtype) : "?",

@@ -12,6 +12,8 @@ bool fits(Role role, const Type& type) {
     case Role::variable_is_set:
     case Role::presence: return type == Type{DType::boolean, {}};
     case Role::elements: return type.rank() == 1;
+    case Role::keys:
+      return type.rank() == 1 && (type.dtype == DType::i64 || type.dtype == DType::string);
     case Role::layout:
       return type.dtype == DType::i64 && type.rank() == 2 && type.shape[1].is_constant() &&
              type.shape[1].constant() >= kFirstSizeColumn &&
@@ -40,11 +42,15 @@ std::vector<PortParts> group_by_role(const std::vector<std::string>& names,
       return next++;
     };
     if (accept(Role::entropy) || accept(Role::variable) || accept(Role::variable_is_set)) continue;
-    port.presence = accept(Role::presence);
-    port.data = accept(Role::elements);
+    port.keys = accept(Role::keys);
+    if (!port.keys) {
+      port.presence = accept(Role::presence);
+      port.data = accept(Role::elements);
+    }
     port.is_sequence = port.data.has_value();
     if (!port.data) port.data = accept(Role::tensor);
-    if (port.data) port.layout = accept(Role::layout);
+    if (port.keys && !port.data) fail_invalid("the keys of '{}' lack values", port.name);
+    if (port.data && !port.keys) port.layout = accept(Role::layout);
     if (port.is_sequence && !port.layout) {
       fail_invalid("the elements of '{}' lack a layout", port.name);
     }
@@ -95,9 +101,17 @@ void verify_interface(const Graph& graph) {
   if (std::ranges::count(graph.output_roles, Role::entropy) > 0) {
     fail_invalid("only an input can have the role entropy");
   }
-  group_by_role(graph.output_names, graph.output_roles);
+  for (const PortParts& output : group_by_role(graph.output_names, graph.output_roles)) {
+    if (!output.keys) continue;
+    const Value values = graph.body.results[output.data.value()];
+    if (values.rank() < 1 || values.rank() > 2 ||
+        values.dim(-1) != graph.body.results[*output.keys].dim(0))
+      fail_invalid("the values of '{}' do not fit its keys", output.name);
+  }
   for (const PortParts& input : group_by_role(graph.input_names, graph.input_roles)) {
     if (!input.data) fail_invalid("the optional input '{}' has no contents", input.name);
+    if (input.keys && graph.body.parameters[*input.data]->type().rank() != 1)
+      fail_invalid("the values of '{}' do not fit its keys", input.name);
     if (input.layout && !input.is_sequence) {
       fail_invalid("the layout of '{}' follows no elements", input.name);
     }

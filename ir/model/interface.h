@@ -17,6 +17,7 @@ struct PortParts {
   std::optional<size_t> presence;
   std::optional<size_t> data;    // the tensor, or the elements of a sequence
   std::optional<size_t> layout;  // an output that is a tensor has one if its rank varies
+  std::optional<size_t> keys;    // of a map, whose values are the data
   bool is_sequence = false;
 };
 

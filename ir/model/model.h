@@ -33,8 +33,10 @@ struct Port {
   /// Of a sequence, `dtype` and `sizes` describe each of its tensors.
   bool is_sequence = false;
   bool is_optional = false;
+  /// Of a map, or of each in a sequence. `dtype` is then that of the values.
+  std::optional<DType> key_dtype;
 
-  bool is_tensor() const { return !is_sequence && !is_optional; }
+  bool is_tensor() const { return !is_sequence && !is_optional && !key_dtype; }
 };
 
 /// The port's type, for messages: `f32[batch, ?, 3]`, `f32[...]` without a rank, or

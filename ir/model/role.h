@@ -14,7 +14,10 @@ enum class Role : uint8_t {
   presence,  // bool[]; where it is false, the other parts mean nothing
   elements,  // a vector that holds the tensors of a sequence, each in row-major order
   layout,    // i64[length, columns]: a row for each tensor of the sequence
-  entropy,   // an input that the session fills, i64[2]: random bits, and the number of the call
+  // A vector that goes before a `tensor`, which makes that a map: a vector of as many values. In an
+  // output they may be a matrix, for a sequence of maps that share their keys.
+  keys,
+  entropy,  // an input that the session fills, i64[2]: random bits, and the number of the call
   // The session keeps a variable between calls. An input is its value before the call, and an
   // output its value after a call that succeeds.
   variable,
@@ -35,6 +38,7 @@ constexpr std::string_view to_string(Role role) {
     case Role::presence: return "presence_of";
     case Role::elements: return "elements_of";
     case Role::layout: return "layout_of";
+    case Role::keys: return "keys_of";
     case Role::entropy: return "entropy";
     case Role::variable: return "variable";
     case Role::variable_is_set: return "variable_is_set";

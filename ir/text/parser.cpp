@@ -110,8 +110,8 @@ class Parser {
 
   /// Reads a role such as `variable("w")`, if one is next, and then replaces `name` by the role's.
   Role parse_role(std::string& name) {
-    for (const Role role :
-         {Role::presence, Role::elements, Role::layout, Role::variable, Role::variable_is_set}) {
+    for (const Role role : {Role::presence, Role::elements, Role::layout, Role::keys,
+                            Role::variable, Role::variable_is_set}) {
       if (!in_.accept_word(to_string(role))) continue;
       in_.expect('(');
       name = in_.name();

@@ -108,6 +108,7 @@ class Printer {
 
   void print_role(Role role, const std::string& name) {
     if (role == Role::tensor) return;
+    if (role == Role::keys) version_ = 3;
     text_ += fmt::format(" {}", to_string(role));
     if (role != Role::entropy) text_ += fmt::format("({})", quote(name));
   }
@@ -147,7 +148,10 @@ class Printer {
   void print_node(const Node& node, int depth) {
     const std::string indent(2 * static_cast<size_t>(depth), ' ');
     const bool named = name_results(node);
-    if (has_trait(node.op, Trait::composite)) version_ = kTextFormatVersion;
+    if (has_trait(node.op, Trait::composite)) version_ = std::max(version_, 2);
+    if (node.op == Op::tree_ensemble || node.op == Op::string_tokenize ||
+        node.op == Op::string_lookup)
+      version_ = 3;
     text_ += indent;
     if (!node.types.empty()) text_ += references(node.results()) + " = ";
     std::string attributes;

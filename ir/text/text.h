@@ -16,7 +16,7 @@
 
 namespace brz {
 
-inline constexpr int kTextFormatVersion = 2;
+inline constexpr int kTextFormatVersion = 3;
 
 /// What a line of the text says, for viewers, which then need no parser of their own.
 struct TextLine {

@@ -12,6 +12,7 @@ namespace {
 constexpr int64_t kMaxBytes = 256 << 10;      // of any tensor that the folder reads or makes
 constexpr int64_t kMaxOperations = 16 << 20;  // for one node
 constexpr int kMaxUnfoldedNodes = 32;         // that it computes on the way to one constant
+constexpr int64_t kMostWidenedBytes = 64;
 
 int64_t count_of(const Shape& shape) { return element_count(shape).constant(); }
 
@@ -21,9 +22,17 @@ bool within_budget(const Node& node) {
          kMaxOperations / std::max<int64_t>(count_of(node.type().shape), 1);
 }
 
+/// Quantized weights stay bytes, for products of integers to find.
+bool widens_weights(const Node& node) {
+  if (node.op != Op::cast || node.type().rank() < 2) return false;
+  const DType from = node.operands[0].dtype();
+  return (from == DType::i8 || from == DType::u8) && byte_width(node.type().dtype) > 1 &&
+         count_of(node.type().shape) > kMostWidenedBytes;
+}
+
 /// The value of a constant node, computing the unfolded nodes that it uses.
 std::optional<Tensor> compute(const Node& node, int& nodes_left) {
-  if (!within_budget(node)) return std::nullopt;
+  if (!within_budget(node) || widens_weights(node)) return std::nullopt;
   if (node.op == Op::constant) return node.tensor().aligned();
   if (--nodes_left < 0) return std::nullopt;
   std::vector<Tensor> operands;

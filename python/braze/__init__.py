@@ -46,6 +46,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     # braze.backend needs onnx, which the rest does not.
-    if name == "backend":
-        return importlib.import_module("braze.backend")
+    if name in ("backend", "onnxruntime"):
+        return importlib.import_module(f"braze.{name}")
     raise AttributeError(f"module 'braze' has no attribute {name!r}")

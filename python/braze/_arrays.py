@@ -1,6 +1,7 @@
 """Inputs that are not NumPy arrays."""
 
 import contextlib
+from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -69,6 +70,17 @@ def make_array(name: str, value: Any, dtype: np.dtype[Any] | None) -> NDArray[An
     if (dtype.kind == "b" or "int" in dtype.name) and not np.array_equal(converted, array):
         raise InvalidError(f"input '{name}' has values that are not {dtype}")
     return converted
+
+
+def make_map(
+    name: str, value: Any, key_dtype: np.dtype[Any], dtype: np.dtype[Any] | None
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The keys and the values of a dict, which may come as the only item of a list."""
+    if isinstance(value, list | tuple) and len(value) == 1:
+        value = value[0]
+    if not isinstance(value, Mapping):
+        raise InvalidError(f"input '{name}' is a map, so it takes one dict, not {value!r:.40}")
+    return make_array(name, list(value), key_dtype), make_array(name, list(value.values()), dtype)
 
 
 def make_input(

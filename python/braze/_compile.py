@@ -38,7 +38,8 @@ def compile(
     Args:
         path_or_bytes: The model's file, or the contents of that file.
         output: The file to write, whole or not at all.
-        targets: "host", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", or "sm_75" and up.
+        targets: "host", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", "aarch64-dotprod",
+            or "sm_75" and up.
         inputs: Examples of the inputs that decide the graph. A list of arrays is a sequence.
     """
     chosen = list(dict.fromkeys(name_list(targets)))

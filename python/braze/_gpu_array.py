@@ -63,3 +63,8 @@ class GpuArray:
 
     def __repr__(self) -> str:
         return f"GpuArray(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
+
+
+def with_gpu_arrays(results: list[Any]) -> list[Any]:
+    """A run's results, with a `GpuArray` for each that is on a GPU."""
+    return [GpuArray(item) if isinstance(item, _native.GpuTensor) else item for item in results]

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict
 from braze import _native
 from braze._archives import read_archive, write_archive
 from braze._arrays import TensorLike
-from braze._gpu_array import GpuArray
+from braze._gpu_array import with_gpu_arrays
 from braze._options import ModelSource, lone_name, name_list, native_model, native_options
 
 _ONNX_TYPES = {
@@ -55,16 +55,17 @@ class Report(TypedDict):
     clusters: list[Cluster]
 
 
-def _onnx_type(dtype: str, is_sequence: bool, is_optional: bool) -> str:
+def _onnx_type(dtype: str, is_sequence: bool, is_optional: bool, keys: str | None) -> str:
     text = f"tensor({_ONNX_TYPES[dtype]})"
+    text = f"map({_ONNX_TYPES[keys]},{text})" if keys else text
     text = f"seq({text})" if is_sequence else text
     return f"optional({text})" if is_optional else text
 
 
 def _ports(described: list["_native._Port"], with_default: bool = False) -> list[Port]:
     return [
-        Port(name, dtype and _onnx_type(dtype, is_sequence, is_optional), shape)
-        for name, dtype, shape, has_default, is_sequence, is_optional in described
+        Port(name, dtype and _onnx_type(dtype, is_sequence, is_optional, keys), shape)
+        for name, dtype, shape, has_default, is_sequence, is_optional, keys in described
         if has_default == with_default
     ]
 
@@ -114,6 +115,11 @@ class Session:
         map_weights: bool = False,
         memory_limit: int | None = None,
     ) -> None:
+        if not isinstance(mode, str):
+            raise TypeError(
+                f"the mode is a string, not {type(mode).__name__}\n"
+                "  for ONNX Runtime's options and providers, use braze.onnxruntime.InferenceSession"
+            )
         self._mode = mode
         self._settings = {
             "fallback": bool(fallback),
@@ -148,15 +154,15 @@ class Session:
     def run(
         self,
         output_names: Sequence[str] | None,
-        input_feed: Mapping[str, TensorLike | Sequence[TensorLike] | None],
+        input_feed: Mapping[str, TensorLike | Sequence[TensorLike] | Mapping[Any, Any] | None],
         *,
         timeout: float | None = None,
         output_device: str = "cpu",
     ) -> list[Any]:
         """Runs the model, without the GIL, and returns one array for each name.
 
-        A sequence goes in and comes out as a list of arrays, and an empty optional as None.
-        So does an op of a TensorFlow graph that is run for its effect.
+        A sequence goes in and comes out as a list of arrays, a map as a dict, and an empty
+        optional as None. So does an op of a TensorFlow graph that is run for its effect.
 
         Args:
             output_names: Any named values, inner ones too; None for the session's outputs.
@@ -171,10 +177,8 @@ class Session:
             if not isinstance(input_feed, Mapping):
                 raise TypeError(f"inputs come as a dict by name, not {type(input_feed).__name__}")
             input_feed = dict(input_feed)
-        results = self._native.run(output_names, input_feed, timeout, output_device)
-        if output_device == "cpu":
-            return results
-        return [GpuArray(item) if isinstance(item, _native.GpuTensor) else item for item in results]
+        results = self._native.run(output_names, input_feed, timeout, output_device, None)
+        return results if output_device == "cpu" else with_gpu_arrays(results)
 
     def get_inputs(self) -> list[Port]:
         """The inputs that a run needs."""

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -120,6 +121,16 @@ nb::object to_numpy(const GpuTensor& self) {
   return to_array(download());
 }
 
+/// Memory at an address, with the element type of the array `like`. It keeps `owner` alive.
+GpuTensor view(int gpu, uintptr_t address, nb::object like, std::vector<int64_t> shape,
+               const GpuTensor* owner) {
+  const auto kept = owner != nullptr ? std::make_shared<braze::Tensor>(owner->tensor) : nullptr;
+  return {
+      braze::Tensor::borrow_on("cuda:" + std::to_string(gpu), borrow_array(like, "buffer").dtype(),
+                               std::move(shape), std::bit_cast<const void*>(address), kept),
+      gpu};
+}
+
 }  // namespace
 
 void bind_gpu_arrays(nb::module_& module) {
@@ -128,9 +139,12 @@ void bind_gpu_arrays(nb::module_& module) {
       .def("ordinal", [](const GpuTensor& self) { return braze::tools::ordinal_of(self.gpu); })
       .def("shape", [](const GpuTensor& self) { return self.tensor.shape(); })
       .def("dtype", [](const GpuTensor& self) { return numpy_dtype(self.tensor.dtype()); })
+      .def("address",
+           [](const GpuTensor& self) { return std::bit_cast<uintptr_t>(self.tensor.data()); })
       .def("to_capsule", to_capsule)
       .def("to_numpy", to_numpy);
   module.def("borrow_on_gpu", borrow);
+  module.def("view_on_gpu", view, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 
 }  // namespace brz

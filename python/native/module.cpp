@@ -16,6 +16,7 @@
 #include "python/native/dlpack.h"
 #include "python/native/gil.h"
 #include "python/native/gpu_arrays.h"
+#include "python/native/maps.h"
 #include "toolchain/tools.h"
 
 namespace nb = nanobind;
@@ -125,10 +126,10 @@ nb::list describe(const std::vector<braze::Port>& ports) {
     for (const braze::Dimension& size : port.shape.value_or(std::vector<braze::Dimension>())) {
       shape.append(size.value || size.name.empty() ? nb::cast(size.value) : to_text(size.name));
     }
-    descriptions.append(nb::make_tuple(to_text(port.name),
-                                       port.dtype ? to_text(to_string(*port.dtype)) : nb::none(),
-                                       port.shape ? nb::object(shape) : nb::none(),
-                                       port.has_default, port.is_sequence, port.is_optional));
+    descriptions.append(nb::make_tuple(
+        to_text(port.name), port.dtype ? to_text(to_string(*port.dtype)) : nb::none(),
+        port.shape ? nb::object(shape) : nb::none(), port.has_default, port.is_sequence,
+        port.is_optional, port.key_dtype ? to_text(to_string(*port.key_dtype)) : nb::none()));
   }
   return descriptions;
 }
@@ -139,12 +140,16 @@ nb::object to_object(braze::Value value, int gpu) {
     if (gpu < 0 || tensor->dtype() == braze::DType::string) return to_array(std::move(*tensor));
     return nb::cast(GpuTensor{std::move(*tensor), gpu});
   }
+  if (const auto* map = std::get_if<braze::Map>(&value)) return to_dicts(*map);
   auto* sequence = std::get_if<braze::Sequence>(&value);
   if (sequence == nullptr) return nb::none();
   nb::list arrays;
   for (braze::Tensor& tensor : *sequence) arrays.append(to_array(std::move(tensor)));
   return arrays;
 }
+
+/// Any thread may set it, to end the runs that it was given to.
+using StopFlag = std::atomic<bool>;
 
 class Session {
  public:
@@ -156,7 +161,9 @@ class Session {
   const braze::Session& get() const { return session_; }
 
   nb::list run(nb::handle fetches, const nb::dict& feed, std::optional<double> timeout,
-               std::string_view output_device) {
+               std::string_view output_device, const StopFlag* stop) {
+    if (stop != nullptr && *stop)
+      throw braze::Error(braze::ErrorKind::interrupted, "the run was cancelled");
     SignalWatch signals;
     braze::RunOptions options;
     if (!fetches.is_none()) {
@@ -178,7 +185,7 @@ class Session {
     std::vector<braze::Value> results;
     try {
       const WithoutGil without_gil;
-      options.cancelled = [&] { return signals.check(without_gil); };
+      options.cancelled = [&] { return signals.check(without_gil) || (stop != nullptr && *stop); };
       results = session_.run_values(inputs, options);
     } catch (const braze::Error&) {
       if (!signals.raised()) throw;
@@ -190,6 +197,14 @@ class Session {
     nb::list objects;
     for (braze::Value& result : results) objects.append(to_object(std::move(result), gpu));
     return objects;
+  }
+
+  /// For a model with one input and one output.
+  void run_into(std::string_view name, nb::handle input, const GpuTensor& output) const {
+    std::vector<nb::object> kept_alive;
+    const braze::Tensor source = to_tensor(session_.inputs(), name, input, kept_alive);
+    const WithoutGil without_gil;
+    session_.run_into({{name, source}}, {output.tensor});
   }
 
   nb::dict get_variables(const std::vector<std::string>& names) const {
@@ -232,6 +247,9 @@ class Session {
   braze::Value to_value(std::string_view name, nb::handle value,
                         std::vector<nb::object>& kept_alive) const {
     if (value.is_none()) return {};
+    for (const braze::Port& port : session_.inputs()) {
+      if (port.key_dtype && port.name == name) return from_dict(port, value, kept_alive);
+    }
     const auto is_sequence = [&](const braze::Port& port) {
       return port.is_sequence && port.name == name;
     };
@@ -327,10 +345,26 @@ void bind_options(nb::module_& module) {
       .def_rw("inject_fault", &Options::inject_fault);
 }
 
+nb::tuple metadata_of(const nb::bytes& model, bool is_path) {
+  const onnx::Metadata found =
+      braze::tools::onnx_metadata({std::string(model.c_str(), model.size()), is_path});
+  nb::dict properties;
+  for (const auto& [key, value] : found.properties) properties[to_text(key)] = to_text(value);
+  return nb::make_tuple(to_text(found.producer), to_text(found.domain), to_text(found.description),
+                        to_text(found.graph_name), to_text(found.graph_description), found.version,
+                        properties);
+}
+
 void bind_session(nb::module_& module) {
+  nb::class_<StopFlag>(module, "StopFlag")
+      .def(nb::init<>())
+      .def("is_set", [](const StopFlag& self) { return self.load(); })
+      .def("set", [](StopFlag& self, bool value) { self = value; });
   nb::class_<Session>(module, "Session")
       .def(nb::init<const nb::bytes&, bool, braze::SessionOptions>())
-      .def("run", &Session::run, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("run", &Session::run, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(),
+           nb::arg().none())
+      .def("run_into", &Session::run_into)
       .def("inputs", [](const Session& self) { return describe(self.get().inputs()); })
       .def("outputs", [](const Session& self) { return describe(self.get().outputs()); })
       .def("variables", [](const Session& self) { return describe(self.get().variables()); })
@@ -362,6 +396,7 @@ NB_MODULE(_native, module) {
   module.def("onnx_ops", [] { return braze::tools::onnx_support().ops; });
   module.def("newest_opset", [] { return braze::tools::onnx_support().newest_opset; });
   module.def("tensorflow_ops", braze::tools::tensorflow_ops);
+  module.def("onnx_metadata", brz::metadata_of);
   module.def("dlpack_bits", brz::dlpack_bits);
   brz::bind_gpu_arrays(module);
   brz::bind_options(module);

@@ -20,6 +20,9 @@ std::string bytes_of(nb::handle element, std::string_view name) {
     reject(name, std::string("holds an object of type ") + Py_TYPE(element.ptr())->tp_name +
                      "; an array of objects must hold str or bytes");
   }
+  if (PyUnicode_Check(element.ptr()) && PyUnicode_IS_COMPACT_ASCII(element.ptr()))
+    return {static_cast<const char*>(PyUnicode_DATA(element.ptr())),
+            static_cast<size_t>(PyUnicode_GET_LENGTH(element.ptr()))};
   const nb::object bytes =
       PyBytes_Check(element.ptr())
           ? nb::borrow(element)

@@ -86,6 +86,7 @@ std::vector<std::string_view> detect() {
 
 std::vector<std::string_view> detect() {
 #if defined(__aarch64__)
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) return {"neon", "dotprod"};
   if ((getauxval(AT_HWCAP) & HWCAP_ASIMD) != 0) return {"neon"};
 #endif
   return {};

@@ -26,6 +26,7 @@ braze::Port to_public(const Port& port) {
                      .is_sequence = port.is_sequence,
                      .is_optional = port.is_optional};
   if (port.dtype) result.dtype = to_public(*port.dtype);
+  if (port.key_dtype) result.key_dtype = to_public(*port.key_dtype);
   if (port.sizes) {
     result.shape.emplace();
     for (const auto& size : *port.sizes) result.shape->push_back({size.value, size.name});
@@ -67,7 +68,7 @@ std::vector<const Tensor*> Signature::arrange(std::span<const braze::Input> give
   std::vector<const Tensor*> arguments(inputs_.size());
   for (size_t i = 0; i < given.size(); ++i) {
     const size_t at = position(given[i].name, i);
-    if (inputs_[at].is_sequence) {
+    if (inputs_[at].is_sequence || inputs_[at].key_dtype) {
       fail_invalid("input '{}' is a tensor, but the model takes {}", given[i].name,
                    to_string(inputs_[at]));
     }

@@ -1,6 +1,7 @@
 #include "session/calls/values.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "runtime/cuda/caller_memory.h"
@@ -18,11 +19,12 @@ Tensor zeros(DType dtype, Ints dims) {
 }
 
 void check_kind(const Port& port, const braze::Value& value) {
-  const bool is_none = std::holds_alternative<std::monostate>(value);
-  const bool is_sequence = std::holds_alternative<braze::Sequence>(value);
-  if (is_none ? port.is_optional : is_sequence == port.is_sequence) return;
-  const char* kind = is_sequence ? "a sequence" : "a tensor";
-  fail_invalid("input '{}' is {}, but the model takes {}", port.name, is_none ? "empty" : kind,
+  // In the order of the value's alternatives.
+  const std::array takes = {port.is_optional, !port.is_sequence && !port.key_dtype,
+                            port.is_sequence, port.key_dtype.has_value()};
+  if (takes[value.index()]) return;
+  constexpr std::array kKinds = {"empty", "a tensor", "a sequence", "a map"};
+  fail_invalid("input '{}' is {}, but the model takes {}", port.name, kKinds[value.index()],
                to_string(port));
 }
 
@@ -105,13 +107,29 @@ Feed::Feed(const Signature& signature, std::span<const braze::NamedValue> given)
     if (const auto* tensor = std::get_if<braze::Tensor>(&value)) {
       arguments_[at] = &TensorAccess::unwrap(*tensor);
     }
-    if (!ports[at].is_tensor()) add_structured(at, ports[at], value);
+    if (const auto* map = std::get_if<braze::Map>(&value)) {
+      add_map(at, ports[at], *map);
+    } else if (!ports[at].is_tensor()) {
+      add_structured(at, ports[at], value);
+    }
   }
   for (size_t at = 0; given.size() < ports.size() && at < ports.size(); ++at) {
     if (ports[at].is_optional && !ports[at].has_default && !is_given(at)) {
       add_structured(at, ports[at], {});
     }
   }
+}
+
+void Feed::add_map(size_t position, const Port& port, const braze::Map& map) {
+  const Tensor& keys = TensorAccess::unwrap(map.keys);
+  const Tensor& values = TensorAccess::unwrap(map.values);
+  if (keys.dtype() != port.key_dtype || values.dtype() != port.dtype || keys.rank() != 1 ||
+      keys.dims() != values.dims()) {
+    fail_invalid("input '{}' has the keys {} and the values {}, but the model takes a {}",
+                 port.name, keys.type(), values.type(), to_string(port));
+  }
+  parts_.push_front({.position = position, .elements = keys.aligned()});
+  arguments_[position] = &values;
 }
 
 void Feed::add_structured(size_t position, const Port& port, const braze::Value& value) {
@@ -137,13 +155,15 @@ void Feed::add_structured(size_t position, const Port& port, const braze::Value&
 const Tensor& Feed::part(size_t position, Role role) const {
   const Parts& parts = *std::ranges::find(parts_, position, &Parts::position);
   if (role == Role::presence) return parts.presence;
-  return role == Role::elements ? parts.elements : parts.layout;
+  return role == Role::layout ? parts.layout : parts.elements;
 }
 
 braze::Value assemble(const PortParts& output, std::span<Tensor> results) {
   if (output.presence && results[*output.presence].int_at(0) == 0) return {};
   if (!output.data) fail_invalid("output '{}' is present, but has no contents", output.name);
-  if (!output.layout) return TensorAccess::wrap(std::move(results[*output.data]));
+  const auto take = [&](size_t place) { return TensorAccess::wrap(std::move(results[place])); };
+  if (output.keys) return braze::Map{take(*output.keys), take(*output.data)};
+  if (!output.layout) return take(*output.data);
   const Tensor layout = results[*output.layout].aligned();
   const int64_t columns = layout.dims()[1];
   braze::Sequence sequence;
@@ -158,7 +178,8 @@ braze::Value assemble(const PortParts& output, std::span<Tensor> results) {
 
 std::vector<Tensor> apply_layouts(std::span<const PortParts> outputs, std::span<Tensor> results) {
   std::vector<Tensor> tensors;
-  for (const PortParts& output : outputs) {
+  for (PortParts output : outputs) {
+    output.keys.reset();
     tensors.push_back(output.data
                           ? TensorAccess::unwrap(std::get<braze::Tensor>(assemble(output, results)))
                           : zeros(DType::boolean, {0}));

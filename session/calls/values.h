@@ -22,18 +22,19 @@ class Feed {
 
   /// A sequence is represented by its ranks: see `ImportOptions::values`.
   Arguments arguments() const { return arguments_; }
-  /// The presence, elements or layout of the input at a position in the model.
+  /// The presence, elements, layout or keys of the input at a position in the model.
   const Tensor& part(size_t position, Role role) const;
 
  private:
   struct Parts {
     size_t position;
     Tensor presence;
-    Tensor elements;
+    Tensor elements;  // or the keys of a map
     Tensor layout;
     Tensor stand_in;  // the ranks of a sequence, or zeros for a tensor that is absent
   };
 
+  void add_map(size_t position, const Port& port, const braze::Map& map);
   void add_structured(size_t position, const Port& port, const braze::Value& value);
 
   std::vector<const Tensor*> arguments_;
@@ -45,7 +46,7 @@ class Feed {
 braze::Value assemble(const PortParts& output, std::span<Tensor> results);
 
 /// One tensor for each of the outputs, none of which may be a sequence or optional. It is empty for
-/// one that never has a value, such as an op that is run for its effect.
+/// one that never has a value, such as an op that is run for its effect. Of a map it is the values.
 std::vector<Tensor> apply_layouts(std::span<const PortParts> outputs, std::span<Tensor> results);
 
 }  // namespace brz

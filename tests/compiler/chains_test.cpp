@@ -44,11 +44,12 @@ Value softmax(Value x) {
   return powers / reduce(powers, Op::add, {-1}, true);
 }
 
+/// Its heads are of a size that attention's own kernel does not take.
 std::unique_ptr<Graph> attention(const Size& queries, const Size& keys,
                                  bool returns_scores = false) {
   auto graph = std::make_unique<Graph>();
   const auto heads = [&](const Size& length) {
-    return transpose(input(*graph, {2, length, 3, 8}), {0, 2, 1, 3});
+    return transpose(input(*graph, {2, length, 3, 9}), {0, 2, 1, 3});
   };
   const Value q = heads(queries);
   const Value k = heads(keys);
@@ -60,7 +61,7 @@ std::unique_ptr<Graph> attention(const Size& queries, const Size& keys,
   return graph;
 }
 
-TEST_CASE("attention is one kernel") {
+TEST_CASE("products and passes over their rows are one kernel") {
   for (const std::string& target : runnable_targets()) {
     INFO(target);
     check_chain(*attention(53, 37), 3, target);
@@ -86,6 +87,19 @@ TEST_CASE("a depthwise convolution is chained with the plain ones around it") {
   check_chain(*block(kN, 50, 5, {{2, 1}, {}, {2, 1}, {2, 1}}), 3, kCramped, uniform_sizes({3}));
   check_chain(*block(1, 40, 2, {{3, 1}, {2, 1}, {7, 0}, {9, 2}}), 3, kCramped);
   check_chain(*block(1, 60, 1, {{2, 1}, {}, {0, 1}, {0, 1}}), 3, kCramped);
+}
+
+TEST_CASE("such a chain takes images of any size, and may start with the depthwise one") {
+  const std::vector<SymbolValues> sizes = {
+      {{"", 1}}, {{"n", 0}, {"m", 4}}, {{"n", 37}, {"m", 5}}, {{"n", 4}, {"m", 130}}};
+  for (const bool expands : {true, false}) {
+    Graph graph;
+    Value x = input(graph, {4, kN, kM, expands ? 2 : 96});
+    if (expands) x = maximum(conv(x, weights(graph, {1, 1, 2, 96}), {}), 0);
+    const Value mixed = conv(x, weights(graph, {3, 3, 1, 96}), {{2, 1}, {}, {1, 1}, {1, 1}}, 96);
+    graph.add_output("y", conv(minimum(mixed, 6), weights(graph, {1, 1, 96, 5}), {}));
+    check_chain(graph, expands ? 3 : 2, "host", sizes);
+  }
 }
 
 TEST_CASE("layers with many rows and small weights are chained") {

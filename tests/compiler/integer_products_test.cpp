@@ -86,9 +86,32 @@ TEST_CASE("constant weights are exact on both sides of seven bits") {
   }
 }
 
-TEST_CASE("a processor with VNNI multiplies bytes in one instruction") {
+TEST_CASE("pairs of bytes that would saturate are noticed wherever they lie") {
+  const int64_t weight = GENERATE(127, -128);
+  for (const Ints& dims : {Ints{1, 1, 68, 40}, Ints{3, 3, 36, 17}, Ints{1, 1, 2500, 16}}) {
+    Graph graph;
+    const Ints pixels = {1, 5, 4, dims[2]};
+    const Value x = cast(graph.add_input("x", {DType::u8, to_shape(pixels)}), DType::i32);
+    const Tensor filter =
+        Tensor::from_ints(DType::i8, dims, Ints(element_count(to_shape(dims)).constant(), weight));
+    const Shape padding(2, dims[0] / 2);
+    graph.add_output(
+        "y", conv(x, cast(constant(graph, filter), DType::i32), {.low = padding, .high = padding}));
+    for (const std::string& target : runnable_targets()) {
+      const auto executor = compile_fully(graph, target);
+      for (const int64_t place : {int64_t{0}, (7 * dims[2]) + 34, (20 * dims[2]) - 2}) {
+        Ints bytes(20 * dims[2], 3);
+        bytes[place] = bytes[place + 1] = 255;
+        check_run(*executor, graph, {Tensor::from_ints(DType::u8, pixels, bytes)}, {0, 0});
+      }
+    }
+  }
+}
+
+TEST_CASE("a processor with VNNI or sdot multiplies bytes in one instruction") {
   for (const auto& [name, feature] :
-       {std::pair("x86-64-v3", "+avxvnni"), std::pair("x86-64-v4", "+avx512bw,+avx512vnni")}) {
+       {std::pair("x86-64-v3", "+avxvnni"), std::pair("x86-64-v4", "+avx512bw,+avx512vnni"),
+        std::pair("aarch64-dotprod", "+neon,+dotprod")}) {
     HostTarget target = find_target(name);
     target.features = feature;
     target.has_byte_products = true;
@@ -102,7 +125,7 @@ TEST_CASE("a processor with VNNI multiplies bytes in one instruction") {
     });
     std::string assembly;
     for (const CodegenResult& result : queue.finish()) assembly += result.assembly;
-    CHECK_THAT(assembly, mentions("vpdpbusd"));
+    CHECK_THAT(assembly, mentions(target.is_x86() ? "vpdpbusd" : "sdot"));
   }
 }
 

@@ -75,6 +75,21 @@ TEST_CASE("equal kernels are compiled once") {
   CHECK(executable.kernels.size() == 1);
 }
 
+TEST_CASE("a convolution with few outputs runs its lanes along the depth") {
+  for (const auto& [channels, outputs, padding] :
+       {std::tuple(16, 3, 1), {12, 1, 0}, {8, 4, 2}, {400, 2, 1}}) {
+    Graph graph;
+    const Value x = graph.add_input("x", {DType::f32, {2, Size::symbol("n"), 7, channels}});
+    const Value weights = graph.add_input("w", {DType::f32, {3, 2, channels, outputs}});
+    graph.add_output("y",
+                     maximum(conv(x, weights, {.strides = {1, 2}, .low = {padding, padding}}), 0));
+    for (const std::string& target : runnable_targets())
+      check_agreement(graph, {{{"n", 3}}, {{"n", 9}}}, target);
+    if (find_target("host").vector_bytes >= 32)
+      CHECK(count_ops(compile_fully(graph)->graph(), Op::interleaved_product) == 1);
+  }
+}
+
 TEST_CASE("a chain of kernels takes turns in two buffers") {
   const Executable executable = compile_copy(*layers(10));
   const MemoryPlan plan = plan_memory(executable.graph->body.nodes.back()->regions.front(), {});

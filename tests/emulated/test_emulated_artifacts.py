@@ -24,6 +24,16 @@ MIXED = Case(
     "exp",
     [[7, 20]],
 )
+BYTES = Case(
+    """g (uint8[n, 6, 7, 9] x) => (int32[n, 20, 7, 9] y) {
+        zero = Constant <value = uint8 {131}> ()
+        w = Cast <to = 3> (q)
+        y = ConvInteger <pads = [1, 1, 1, 1]> (x, w, zero)
+    }""",
+    "interleaved_product",
+    [[2]],
+    {"q": (20, 6, 3, 3)},
+)
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +73,13 @@ def check(case, targets, command, folder):
 def test_aarch64_runs_its_code(name, hosts, tmp_path):
     ways, _ = check(CASES[name], ["x86-64-v3", "aarch64"], [*AARCH64, hosts / "aarch64"], tmp_path)
     assert set(ways) == {"compiled"}
+
+
+@pytest.mark.parametrize("cpu", ["cortex-a53", "neoverse-n1"])
+def test_aarch64_multiplies_bytes_with_sdot_where_it_has_that(cpu, hosts, tmp_path):
+    emulator = [cpu if word == "cortex-a53" else word for word in AARCH64]
+    ways, _ = check(BYTES, ["aarch64-dotprod"], [*emulator, hosts / "aarch64"], tmp_path)
+    assert ways == (["compiled"] if cpu == "neoverse-n1" else ["interpreted"])
 
 
 def test_aarch64_runs_opaque_ops_beside_its_code(hosts, tmp_path):

@@ -1,73 +1,13 @@
 // Attention as one kernel, against the interpreter on the graph as it is spelled.
 #include <cmath>
-#include <limits>
 
 #include "ir/builder.h"
 #include "tests/gpu/on_gpu.h"
 #include "tests/ops/agreement.h"
+#include "tests/support/attention_graphs.h"
 
 namespace brz::testing {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-enum class Softmax : uint8_t { plain, divided, drops_nans, zero_if_masked };
-
-struct Spelling {
-  DType dtype = DType::f32;
-  int64_t head = 16;
-  int64_t value_head = 16;
-  Softmax softmax = Softmax::plain;
-  bool is_widened = false;     // computes in f32, whatever the inputs are
-  bool scales_early = false;   // scales the queries and keys, and not the scores
-  bool shows_weights = false;  // as a second output
-};
-
-Value weights_of(Value scores, Softmax kind) {
-  const Value x = cast(scores, DType::f32);
-  Value largest = reduce(x, Op::max, {-1}, true);
-  if (kind == Softmax::zero_if_masked) largest = select(equal(largest, -kInfinity), 0, largest);
-  const Value powers = exp(x - largest);
-  const Value sum = reduce(powers, Op::add, {-1}, true);
-  const Value inverse =
-      kind == Softmax::zero_if_masked ? select(equal(sum, 0), 0, 1 / sum) : 1 / sum;
-  const Value weights =
-      cast(kind == Softmax::divided ? powers / sum : powers * inverse, scores.dtype());
-  return kind == Softmax::drops_nans ? select(not_equal(weights, weights), 0, weights) : weights;
-}
-
-/// Causal, with a bias for each key, and two heads that share their keys and values.
-std::unique_ptr<Graph> attention(const Spelling& spelling) {
-  auto graph = std::make_unique<Graph>();
-  const Size batch = Size::symbol("b");
-  const Size queries = Size::symbol("q");
-  const Size keys = Size::symbol("k");
-  const auto heads = [&](const char* name, const Size& length, int64_t count, int64_t width) {
-    Value x = graph->add_input(name, {spelling.dtype, {batch, length, count, width}});
-    if (spelling.is_widened) x = cast(x, DType::f32);
-    return broadcast_to(transpose(x, {0, 2, 1, 3}), {batch, 2, length, width});
-  };
-  const Value q = heads("queries", queries, 2, spelling.head);
-  const Value k = transpose(heads("keys", keys, 1, spelling.head), {0, 1, 3, 2});
-  const Value v = heads("values", keys, 1, spelling.value_head);
-  const Value bias = graph->add_input("bias", {q.dtype(), {batch, 1, 1, keys}});
-  const Value scaled = spelling.scales_early ? dot(q * 0.5, k * 0.5) : dot(q, k) * 0.25;
-  const Type grid = {DType::i64, {queries, keys}};
-  const Value is_seen =
-      iota(*graph, grid, 1) - iota(*graph, grid, 0) <= size_value(*graph, keys) / 2;
-  const Value weights = weights_of(select(is_seen, scaled + bias, -kInfinity), spelling.softmax);
-  graph->add_output("y", cast(transpose(dot(weights, v), {0, 2, 1, 3}), spelling.dtype));
-  if (spelling.shows_weights) graph->add_output("weights", weights);
-  return graph;
-}
-
-std::vector<Tensor> random_inputs(const Graph& graph, int64_t batch, int64_t queries,
-                                  int64_t keys) {
-  Random random(3);
-  std::vector<Tensor> inputs = small_inputs(graph, {{"b", batch}, {"q", queries}, {"k", keys}});
-  for (Tensor& input : inputs) input = random_tensor(random, input.dtype(), input.dims(), -1, 1);
-  return inputs;
-}
 
 Tolerance tolerance_for(DType dtype, bool allow_tf32 = false) {
   if (dtype == DType::bf16) return {2e-2, 2e-2};
@@ -91,7 +31,7 @@ TEST_CASE("attention is one kernel for prompts and for decoding") {
   CHECK(count_ops(gpu.lowered(), Op::fusion) == 1);
   for (const auto& [batch, queries, keys] :
        {std::tuple(1, 1, 300), {1, 19, 19}, {2, 3, 0}, {0, 3, 3}, {8, 37, 70}}) {
-    gpu.check(random_inputs(*graph, batch, queries, keys),
+    gpu.check(attention_inputs(*graph, batch, queries, keys),
               tolerance_for(spelling.dtype, options.allow_tf32));
   }
   CHECK_THAT(gpu.unused_variants(), Catch::Matchers::Equals(""));
@@ -109,7 +49,7 @@ TEST_CASE("attention's undefined rows are what the graph makes of them") {
   bias[(2 * kKeys) + 5] = kInfinity;
   bias[(3 * kKeys) + 70] = NAN;
   std::fill_n(bias.begin() + (4 * kKeys), kKeys, -3e38);
-  std::vector<Tensor> inputs = random_inputs(*graph, 6, 3, kKeys);
+  std::vector<Tensor> inputs = attention_inputs(*graph, 6, 3, kKeys);
   inputs.back() = Tensor::from_doubles(DType::f32, inputs.back().dims(), bias);
   gpu.check(inputs, kRounding);
 }
@@ -120,7 +60,7 @@ TEST_CASE("attention keeps tiny weights and huge values") {
   const auto graph = attention({.dtype = dtype, .is_widened = true});
   OnGpu gpu(*graph, {});
   constexpr int64_t kKeys = 64;
-  std::vector<Tensor> inputs = random_inputs(*graph, 1, 2, kKeys);
+  std::vector<Tensor> inputs = attention_inputs(*graph, 1, 2, kKeys);
   std::vector<double> values(kKeys * 16, value);
   std::fill_n(values.begin(), 16, 0);
   inputs[2] = Tensor::from_doubles(dtype, inputs[2].dims(), values);
@@ -148,14 +88,14 @@ TEST_CASE("attention whose weights are needed elsewhere stays as it is") {
   const auto graph = attention({.shows_weights = true});
   OnGpu gpu(*graph, {});
   CHECK(count_ops(gpu.lowered(), Op::fused_attention) == 0);
-  gpu.check(random_inputs(*graph, 2, 5, 9), kRounding);
+  gpu.check(attention_inputs(*graph, 2, 5, 9), kRounding);
 }
 
 TEST_CASE("attention allocates nothing of length squared", "[sim]") {
   const auto graph = attention({.dtype = DType::f16});
   OnGpu gpu(*graph, {.processors = 16});
   constexpr int64_t kLength = 1024;
-  gpu.run(random_inputs(*graph, 1, kLength, kLength));
+  gpu.run(attention_inputs(*graph, 1, kLength, kLength));
   CHECK(gpu.gpus().counters().live_bytes < kLength * kLength / 2);
 }
 

@@ -203,7 +203,10 @@ TEST_CASE("unsupported ops are listed all at once, those in subgraphs too") {
           "the model uses 3 ops that Braze does not support:\n"
           "  Hidden (opset 18): node 'make_inner'\n"
           "  Unheard (opset 18): nodes 'make_a', 'make_b'\n"
-          "  com.example.Relu: node 'make_c'");
+          "  com.example.Relu: node 'make_c'\n"
+          "  an op of a custom domain needs its maker's runtime; export it as standard ops, or as "
+          "a function in the model\n"
+          "  docs/operators.md lists the standard ops that Braze has");
   }
 }
 

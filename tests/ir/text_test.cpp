@@ -181,8 +181,8 @@ TEST_CASE("a short text cannot stand for a polynomial that fills the memory") {
 }
 
 TEST_CASE("a newer version is refused") {
-  CHECK_THROWS_WITH(parse_graph("bir 3 whatever comes next"),
-                    mentions("version 3") && mentions("reads up to 2"));
+  CHECK_THROWS_WITH(parse_graph("bir 4 whatever comes next"),
+                    mentions("version 4") && mentions("reads up to 3"));
 }
 
 TEST_CASE("reading may fix sizes and fetch inner values") {

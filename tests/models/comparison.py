@@ -9,12 +9,13 @@ OPAQUE_OPS = {"nonzero", "top_k", "unique", "non_max_suppression"}
 
 
 class Comparison:
-    def __init__(self, path, tolerance=1e-4):
-        options = onnxruntime.SessionOptions()
+    def __init__(self, path, tolerance=1e-4, options=None):
+        if options is None:
+            options = onnxruntime.SessionOptions()
+            # Or its 16-bit sums of 8-bit products saturate, on CPUs that lack VNNI.
+            options.add_session_config_entry("session.x64quantprecision", "1")
         options.log_severity_level = 3
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # Or its 16-bit sums of 8-bit products saturate, on CPUs that lack VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
         self.peer = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         self.session = braze.Session(path, fallback=False, cache=False)
         self.tolerance = tolerance

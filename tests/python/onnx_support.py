@@ -10,7 +10,8 @@ import braze
 
 OPAQUE_OPS = {"nonzero", "top_k", "unique", "non_max_suppression", "dft", "det", "image_decode"}
 OPAQUE_OPS |= {
-    f"string_{op}" for op in ("constant", "concat", "split", "normalize", "match", "cast")
+    f"string_{op}"
+    for op in ("constant", "concat", "split", "normalize", "match", "cast", "tokenize", "lookup")
 }
 EACH_MODE = pytest.mark.parametrize("mode", ["interpret", "jit"])
 EACH_WAY = pytest.mark.parametrize(
@@ -41,6 +42,9 @@ def assert_same_outputs(outputs, expected, rtol=1e-4, atol=1e-5):
     for got, wanted in zip(outputs, expected, strict=True):
         if got is None or wanted is None:
             assert got is wanted
+            continue
+        if isinstance(got, dict):
+            assert got == pytest.approx(wanted, rtol, atol)
             continue
         if isinstance(got, list):
             assert isinstance(wanted, list)

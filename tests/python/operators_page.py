@@ -8,9 +8,12 @@ import itertools
 
 import onnx
 
+import classical_cases
+import microsoft_cases
 from braze import _native
 from onnx_suite import CASES, PASSING, as_feed
 from onnx_support import open_session, parse
+from op_cases import SIZES
 from tensorflow_opaque_parts import OPAQUE_USERS
 
 OLDEST_OPSET = 7
@@ -82,14 +85,27 @@ def nodes_in(graph):
             yield from nodes_in(attribute.g)
 
 
+def has_texts(model):
+    ports = (*model.graph.input, *model.graph.output)
+    attributes = [attribute.name for node in model.graph.node for attribute in node.attribute]
+    return any(port.type.tensor_type.elem_type == onnx.TensorProto.STRING for port in ports) or any(
+        name.endswith("_strings") for name in attributes
+    )
+
+
 def examples():
     """A model and its inputs for each op: with few nodes, with numbers if it can, and small."""
 
     def simplicity(name):
         graph = CASES[name].model.graph
         types = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
-        has_texts = onnx.TensorProto.STRING in types
-        return has_texts, len(graph.node), onnx.TensorProto.FLOAT not in types, len(name), name
+        return (
+            has_texts(CASES[name].model),
+            len(graph.node),
+            onnx.TensorProto.FLOAT not in types,
+            len(name),
+            name,
+        )
 
     found = {}
     for op, body in SAMPLES.items():
@@ -98,6 +114,12 @@ def examples():
         for node in nodes_in(case.model.graph):
             example = case.model, as_feed(case.model, case.data_sets[0][0])
             found.setdefault(full_name(node.domain, node.op_type), example)
+    for case in microsoft_cases.CASES + classical_cases.CASES:
+        known = found.get(case.op)
+        if known is None or (has_texts(known[0]) and not has_texts(case.model())):
+            found[case.op] = case.model(), case.feed(SIZES[0])
+    for model, given in classical_cases.MAP_MODELS:
+        found[f"ai.onnx.ml.{model.graph.node[0].op_type}"] = model, {"a": given}
     return found
 
 
@@ -114,6 +136,8 @@ def how_it_runs(op, model, inputs, device):
 
 
 def opsets(schemas):
+    if not schemas:
+        return "as ONNX Runtime has it"
     first = min(schema.since_version for schema in schemas)
     if schemas[0].domain:
         return f"from {first} of its domain"
@@ -133,7 +157,7 @@ def onnx_section():
     lines = [INTRODUCTION]
     for op in ops:
         cpu, gpu = (how_it_runs(op, *models[op], device) for device in ("cpu", "cuda"))
-        lines.append(f"| `{op}` | {opsets(schemas[op])} | {cpu} | {gpu} |")
+        lines.append(f"| `{op}` | {opsets(schemas.get(op))} | {cpu} | {gpu} |")
     missing = quoted(sorted(schemas.keys() - set(ops)))
     lines.append(
         f"\nThe other ops of onnx {onnx.__version__.rpartition('.')[0]} are refused: {missing}."

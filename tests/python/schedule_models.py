@@ -99,7 +99,7 @@ CASES = {
             o = MatMul (p, v)
             y = Transpose <perm = [0, 2, 1, 3]> (o)
         }""",
-        "chain",
+        "attention",
         [[1, 1], [59, 70]],
     ),
     "transposes": Case(

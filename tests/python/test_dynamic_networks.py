@@ -289,21 +289,21 @@ def test_both_directions_share_a_loop_if_they_are_alike(activations, loops):
 
 @pytest.mark.parametrize("mask", ["", "mask"])
 @pytest.mark.parametrize("heads", [1, 2])
-def test_causal_attention_goes_through_blocks_of_queries(heads, mask):
+def test_causal_attention_is_one_kernel(heads, mask):
     kept = f"float[n, {heads}, past, 8] cache"
     inputs = f"float[n, 2, t, 8] q, float[n, {heads}, t, 8] k, {kept}, float[t, total] mask"
     body = f"out0, out1, out2 = Attention<is_causal=1, softcap=9.0>(q, k, k, {mask}, cache, cache)"
     model = parse(inputs, body, opset=23)
-    assert "= while(" in lowered(model)
+    assert "fused_attention" in lowered(model)
     lengths = [(1, 0), (1, 300), (144, 0), (145, 7), (433, 20)]
     check(model, [{"n": 2, "t": t, "past": past, "total": t + past} for t, past in lengths])
 
 
 @pytest.mark.parametrize(("before", "after"), [(5, 0), (200, 3), (-1, 150), (0, -1)])
-def test_attention_in_a_window_goes_through_blocks_of_queries(before, after):
+def test_attention_in_a_window_is_one_kernel(before, after):
     body = f"out = Attention<left_window_size={before}, right_window_size={after}>(q, k, v)"
     model = parse("float[1, 2, t, 8] q, float[1, 2, s, 8] k, float[1, 2, s, 4] v", body, opset=25)
-    assert "= while(" in lowered(model)
+    assert "fused_attention" in lowered(model)
     session = open_session(model, "jit")
     for queries, keys in [(0, 3), (3, 3), (300, 300), (450, 20), (150, 400)]:
         inputs = random_inputs(model, {"t": queries, "s": keys})

@@ -196,7 +196,7 @@ def test_opt_shows_the_placement_for_a_target():
     [
         ("compile layer.onnx --target sm_70", "sm_75 or later"),
         ("compile layer.onnx --target sm_90a", "no suffix"),
-        ("compile layer.onnx --target riscv", "aarch64; or for a GPU"),
+        ("compile layer.onnx --target riscv", "aarch64-dotprod; or for a GPU"),
         ("compile layer.onnx --emit library", "artifact or object"),
         ("opt layer.onnx --target host --target sm_80", "one target"),
     ],

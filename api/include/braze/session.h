@@ -102,6 +102,8 @@ struct Port {
   /// Of a sequence, `dtype` and `shape` describe each of its tensors.
   bool is_sequence = false;
   bool is_optional = false;
+  /// Of a map, or of each in a sequence. `dtype` is then that of the values.
+  std::optional<DType> key_dtype;
 };
 
 struct Input {
@@ -110,8 +112,14 @@ struct Input {
 };
 
 using Sequence = std::vector<Tensor>;
+/// A vector of keys, i64 or strings, and one of as many values. A sequence of maps that share their
+/// keys, as a classifier gives, has a row of values for each. `run` gives such values alone.
+struct Map {
+  Tensor keys;
+  Tensor values;
+};
 /// Any input or output. The first alternative is an optional that is empty.
-using Value = std::variant<std::monostate, Tensor, Sequence>;
+using Value = std::variant<std::monostate, Tensor, Sequence, Map>;
 
 struct NamedValue {
   std::string_view name;
@@ -154,8 +162,8 @@ class BRAZE_API Session {
              options);
   }
 
-  /// Like `run` for any model, also one that takes or gives sequences or optionals. An optional
-  /// input that is left out is empty.
+  /// Like `run` for any model, also one that takes or gives sequences, maps or optionals. An
+  /// optional input that is left out is empty.
   std::vector<Value> run_values(std::span<const NamedValue> inputs,
                                 const RunOptions& options = {}) const;
 

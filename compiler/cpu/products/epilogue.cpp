@@ -38,7 +38,7 @@ void Epilogue::prefetch(const Site& site, const Tile& tile, const Size& row, con
   for (const Survey::Access& access : survey_.accesses) {
     if (!access.memory || access.is_picked || row.is_constant() || column.is_constant() ||
         !uses_symbol(access.position, *row.as_symbol()) ||
-        lane_stride(access.position, {column}, tile.lanes) != 1) {
+        lane_stride(access.position, {column}, std::max(tile.lanes, 2)) != 1) {
       continue;
     }
     const DType dtype = access.memory.dtype();

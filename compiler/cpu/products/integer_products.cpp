@@ -1,114 +1,139 @@
 #include "compiler/cpu/products/integer_products.h"
 
 #include <algorithm>
-#include <limits>
+#include <bit>
 
+#include "compiler/cpu/products/product_tile.h"
+#include "compiler/kernel/product.h"
+#include "ir/analysis/integer_ranges.h"
 #include "ir/analysis/views.h"
+#include "ir/analysis/work.h"
 #include "ir/builder.h"
+#include "passes/cloning.h"
 
 namespace brz {
 namespace {
 
-struct Range {
-  int64_t low = std::numeric_limits<int32_t>::min();
-  int64_t high = std::numeric_limits<int32_t>::max();
-
-  template <class T>
-  bool fits() const {
-    return low >= std::numeric_limits<T>::min() && high <= std::numeric_limits<T>::max();
+/// In a shallow product, most weights are near their channel's largest, and the guard often fails.
+/// Unless the activations are mostly small, as they are where 0 is their least value.
+bool suits_guard(const Node& product, const HostTarget& target) {
+  constexpr int64_t kDeep = 256;
+  const ProductShape shape(product);
+  if (!target.is_x86() || !provably_le(target.vector_bytes, shape.channels) ||
+      choose_tile(product, target).lanes * 4 != target.vector_bytes ||
+      (target.vector_bytes == 64 && !target.has_feature("avx512bw"))) {
+    return false;
   }
-};
-
-template <class T>
-Range range_of(std::span<const T> values) {
-  T low = 0;
-  T high = 0;
-  for (const T value : values) {
-    low = std::min(low, value);
-    high = std::max(high, value);
-  }
-  return {low, high};
+  return provably_le(kDeep, shape.depth()) || range_of_integers(product.operands[0]).low >= 0;
 }
 
-Range range_of(const Tensor& tensor) {
-  const auto count = static_cast<size_t>(tensor.count());
-  if (tensor.dtype() == DType::i8) return range_of<int8_t>({tensor.elements<int8_t>(), count});
-  if (tensor.dtype() == DType::i32)
-    return range_of<int32_t>({tensor.aligned().elements<int32_t>(), count});
-  return range_of<uint8_t>({tensor.elements<uint8_t>(), count});
+/// Of LLVM's intrinsic for vectors of that many bits.
+const char* for_width(int bits, const char* sse, const char* avx2, const char* avx512) {
+  return bits == 128 ? sse : (bits == 256 ? avx2 : avx512);
 }
 
-/// Of an i32 value that is made of bytes and constants in a few steps.
-Range range_of(Value x, int steps = 3) {
-  x = under_views(x);
-  const Values& operands = x.node->operands;
-  if (x.op() == Op::constant) return range_of(x.node->tensor());
-  if (x.op() == Op::cast && byte_width(operands[0].dtype()) == 1) {
-    const Value bytes = under_views(operands[0]);
-    if (bytes.op() == Op::constant) return range_of(bytes.node->tensor());
-    return is_signed(bytes.dtype()) ? Range{-128, 127} : Range{0, 255};
-  }
-  if (x.op() != Op::sub || steps == 0) return {};
-  const Range a = range_of(operands[0], steps - 1);
-  const Range b = range_of(operands[1], steps - 1);
-  const Range difference{a.low - b.high, a.high - b.low};
-  return difference.fits<int32_t>() ? difference : Range{};
+/// Each two neighbouring products of u8 and i8, added with saturation.
+kir::Value sums_of_pairs(kir::Value left, kir::Value right) {
+  const int bits = left.lanes() * bit_width(left.scalar());
+  const char* name = for_width(bits, "llvm.x86.ssse3.pmadd.ub.sw.128", "llvm.x86.avx2.pmadd.ub.sw",
+                               "llvm.x86.avx512.pmaddubs.w.512");
+  return left.builder->intrinsic(name, {{kir::Scalar::i16, bits / 16}}, {left, right}).front();
 }
 
-/// A scalar that, added to `x`, makes it fit a u8, if `x` is bytes less one zero point.
-Value shift_to_unsigned(Value x) {
-  x = under_views(x);
-  Value zero_point = scalar(x.graph(), DType::i32, 0);
+/// The operand in `dtype`, which is u8 or i8, if it is bytes less one zero point. The second value
+/// is the i32 scalar that this has added to it.
+std::optional<std::pair<Value, Value>> as_bytes(Value operand, DType dtype) {
+  Value x = under_views(operand);
+  Value shift = scalar(x.graph(), DType::i32, 0);
   if (x.op() == Op::sub) {
     const Value subtracted = under_views(x.node->operands[1]);
-    if (element_count(subtracted.shape()) != 1) return {};
-    zero_point = reshape(subtracted, {});
+    if (element_count(subtracted.shape()) != 1) return std::nullopt;
+    shift = reshape(subtracted, {});
     x = x.node->operands[0];
   }
-  const Range range = range_of(x);
-  if (range.fits<uint8_t>()) return zero_point;
-  return range.fits<int8_t>() ? zero_point + 128 : Value();
+  const IntegerRange range = range_of_integers(x);
+  if (!range.fits<uint8_t>() && !range.fits<int8_t>()) return std::nullopt;
+  Value bytes = computed_in(x, dtype);
+  if (dtype == DType::u8 ? !range.fits<uint8_t>() : !range.fits<int8_t>()) {
+    const int64_t half = dtype == DType::u8 ? 128 : -128;
+    bytes = bytes ^ half;
+    shift = shift + half;
+  }
+  return std::pair(with_views_of(operand, bytes), shift);
 }
 
 }  // namespace
 
-std::optional<NarrowOperands> narrow_operands(const Node& product, const HostTarget& target) {
-  if (product.type().dtype != DType::i32 || !target.is_x86()) return std::nullopt;
+std::optional<NarrowOperands> narrow_operands(const Node& product, bool has_constant_weights,
+                                              const HostTarget& target) {
+  if (product.type().dtype != DType::i32) return std::nullopt;
   const Value left = product.operands[0];
   const Value right = product.operands[1];
-  const Range weights = range_of(right);
-  if (!weights.fits<int16_t>() || !range_of(left).fits<int16_t>()) return std::nullopt;
-  // Without such an instruction, pairs of products pass through 16 bits, where these cannot
-  // saturate.
-  const bool has_seven_bits = weights.low >= -64 && weights.high <= 64;
-  if (target.has_byte_products ? weights.fits<int8_t>() : has_seven_bits) {
-    if (const Value shift = shift_to_unsigned(left))
-      return NarrowOperands{cast(left + shift, DType::u8), cast(right, DType::i8), shift};
+  const IntegerRange weights = range_of_integers(right);
+  if (!weights.fits<int16_t>() || !range_of_integers(left).fits<int16_t>()) return std::nullopt;
+  // Pairs of these cannot saturate.
+  const bool is_safe = target.has_byte_products || (target.is_x86() && weights.magnitude() <= 64);
+  if (weights.fits<int8_t>() &&
+      (is_safe || (has_constant_weights && suits_guard(product, target)))) {
+    if (const auto bytes = as_bytes(left, target.is_x86() ? DType::u8 : DType::i8))
+      return NarrowOperands{bytes->first, computed_in(right, DType::i8), bytes->second, !is_safe};
   }
-  return NarrowOperands{cast(left, DType::i16), cast(right, DType::i16)};
+  if (!target.is_x86()) return std::nullopt;
+  return NarrowOperands{computed_in(left, DType::i16), computed_in(right, DType::i16)};
+}
+
+Value bounds_of_panels(Value panels, int64_t per_step) {
+  Shape split = panels.shape();
+  split.back() = floor_div(split.back(), per_step);
+  split.emplace_back(per_step);
+  const Value weights = reshape(panels, split);
+  // The magnitude of -128 wraps to itself, and so does its negative.
+  const Value bounds = reduce(-abs(weights), Op::min, {-2});
+  split.resize(split.size() - 2);
+  split.back() *= per_step;
+  return stored(reshape(bounds, split));
+}
+
+kir::Value lowest_bound(kir::Value bytes, kir::Value bounds, kir::Value lowest) {
+  return min(lowest, sums_of_pairs(bytes, bounds));
+}
+
+Value by_way_of_f32(const Node& product, const std::function<Value(const Node&)>& lower) {
+  if (product.type().dtype != DType::i32) return {};
+  const int64_t left = range_of_integers(product.operands[0]).magnitude();
+  const int64_t right = range_of_integers(product.operands[1]).magnitude();
+  const auto stays_below = [&](int bits) {
+    return provably_le(terms_per_element(product),
+                       ((1 << bits) - 1) / std::max<int64_t>(left * right, 1));
+  };
+  if (std::max(left, right) > UINT8_MAX || !stays_below(24)) return {};
+  const Values operands = {computed_in(product.operands[0], DType::f32),
+                           computed_in(product.operands[1], DType::f32)};
+  const Value sums = lower(product.graph->add({product.op, operands, product.attributes}));
+  if (!stays_below(22)) return cast(sums, DType::i32);
+  // Beside this number, the last bits of a float count ones. That spares a cast its tests.
+  constexpr float kOffset = 0x1.8p23F;
+  return bitcast(sums + kOffset, DType::i32) - std::bit_cast<int32_t>(kOffset);
 }
 
 kir::Value add_packed_products(kir::Value left, kir::Value right, kir::Value sum, int64_t count,
                                const HostTarget& target) {
   kir::Builder& builder = *sum.builder;
   const int bits = 32 * sum.lanes();
+  if (!target.is_x86() && (bits == 64 || bits == 128)) {
+    const kir::Value bytes =
+        builder.pure(kir::Opcode::bitcast, {kir::Scalar::i8, bits / 8}, {right});
+    return builder.intrinsic("llvm.aarch64.neon.sdot", {sum.type()}, {sum, left, bytes}).front();
+  }
   const bool is_register =
       bits == 128 || bits == 256 || (bits == 512 && target.has_feature("avx512bw"));
-  const auto for_width = [&](const char* sse, const char* avx2, const char* avx512) {
-    return bits == 128 ? sse : (bits == 256 ? avx2 : avx512);
-  };
   if (count == 4 && is_register && !target.has_byte_products) {
-    const kir::Type words = {kir::Scalar::i16, 2 * sum.lanes()};
-    left = builder
-               .intrinsic(for_width("llvm.x86.ssse3.pmadd.ub.sw.128", "llvm.x86.avx2.pmadd.ub.sw",
-                                    "llvm.x86.avx512.pmaddubs.w.512"),
-                          {words}, {left, right})
-               .front();
-    right = splat(builder.integer(words.scalar, 1), words.lanes);
+    left = sums_of_pairs(left, right);
+    right = splat(like(left, 1), left.lanes());
     count = 2;
   }
   if (count == 2 && is_register) {
-    const char* name = for_width("llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd",
+    const char* name = for_width(bits, "llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd",
                                  "llvm.x86.avx512.pmaddw.d.512");
     return sum + builder.intrinsic(name, {sum.type()}, {left, right}).front();
   }

@@ -81,9 +81,10 @@ class ProductSchedule {
       emit_block(block_of(position), block_of(position + 1));
     });
     return frame_.finish(element_count(counts), cost_of(ceil_div(rows_, max(blocks, 1))))
-        .described(fmt::format("tiles {}x{}{}{}", tile_.rows, tile_.columns(),
+        .described(fmt::format("tiles {}x{}{}{}{}", tile_.rows, tile_.columns(),
                                tile_.is_along_depth ? ", along the depth" : "",
-                               skips_padding() ? ", skips padding" : ""));
+                               skips_padding() ? ", skips padding" : "",
+                               is_guarded() ? ", guarded" : ""));
   }
 
   Kernel emit(const RowRanges& ranges) {
@@ -136,6 +137,8 @@ class ProductSchedule {
     return !in_.left_conditions.empty() && in_.geometry.integer("skips_padding") != 0;
   }
   int64_t panel_row_bytes() const { return tile_.columns() * width_; }
+  /// What one step takes from a panel.
+  int64_t step_bytes() const { return width_ * tile_.vectors * tile_.lanes; }
   Size depth() const { return extent_of(in_.segment) * extent_of(in_.step); }
   static int64_t bytes_of(Value value) { return estimate(value.type().bytes()); }
 
@@ -148,8 +151,7 @@ class ProductSchedule {
   /// Cuts a long depth into passes, so that each pass's part of the panel stays in the second-level
   /// cache while all tiles of a block use it.
   void choose_passes() {
-    const int64_t most =
-        std::max<int64_t>(target_.l2_bytes / 4 / (width_ * tile_.vectors * tile_.lanes), 1);
+    const int64_t most = std::max<int64_t>(target_.l2_bytes / 4 / step_bytes(), 1);
     const Size steps = extent_of(in_.step);
     const int64_t segments = std::max<int64_t>(most / std::max<int64_t>(estimate(steps), 1), 1);
     passes_ = max(in_.segment.is_constant() ? ceil_div(steps, most)
@@ -278,11 +280,61 @@ class ProductSchedule {
 
   kir::Values emit_steps(Site& site, kir::Value row, const Tile& tile, const kir::Values& starts,
                          kir::Value begin, kir::Value end, const kir::Values& initial) {
+    const auto run = [&](const kir::Values& sums, kir::Value kept_bits) {
+      return emit_products(site, row, tile, starts, {begin, end}, sums, kept_bits);
+    };
+    if (!is_guarded()) return run(initial, {});
+    const auto one_by_one = [&] {
+      constexpr int64_t kEvenBytes = 0x00FF00FF;
+      return builder_.for_loop(
+          builder_.index(0), builder_.index(2), 1, initial,
+          [&](kir::Value half, const kir::Values& sums) {
+            return run(sums, kEvenBytes << convert(half * 8, Scalar::i32));
+          },
+          true);
+    };
+    return builder_.branch(may_saturate(site, starts, begin, end), one_by_one,
+                           [&] { return run(initial, {}); });
+  }
+
+  /// See `bounds_of_panels`.
+  bool is_guarded() const {
+    return product_.op == Op::interleaved_product && product_.operands.size() == 3;
+  }
+
+  kir::Value may_saturate(const Site& site, const kir::Values& starts, kir::Value begin,
+                          kir::Value end) {
+    // The bounds lie as the panels do, with one column for all.
+    const Size place =
+        floor_div(with(with(in_.right.position, in_.column, panel_ * tile_.columns()), in_.step, 0),
+                  tile_.columns());
+    const kir::Value bounds = site.address(frame_.operand(product_.operands[2]), DType::i8, place);
+    const kir::Type words = {Scalar::i32, tile_.lanes};
+    const auto scan = [&](kir::Value wanted, const kir::Values& so_far) {
+      // The last vector may overlap the one before it.
+      const kir::Value step = min(wanted, site.value(extent_of(in_.step) - tile_.lanes));
+      const kir::Value bound = builder_.load(words, offset(bounds, step, width_));
+      const kir::Value distance = site.value(in_.left_offset) + (step * width_);
+      kir::Value lowest = so_far[0];
+      for (const kir::Value start : starts)
+        lowest = lowest_bound(builder_.load(words, offset(start, distance, 1)), bound, lowest);
+      return kir::Values{lowest};
+    };
+    const kir::Values zero = {builder_.zero({Scalar::i16, 2 * tile_.lanes})};
+    return any(equal(builder_.for_loop(begin, end, tile_.lanes, zero, scan, true)[0], INT16_MIN));
+  }
+
+  /// With `kept_bits`, only those of each word of the left operand count.
+  kir::Values emit_products(Site& site, kir::Value row, const Tile& tile, const kir::Values& starts,
+                            std::pair<kir::Value, kir::Value> steps, const kir::Values& initial,
+                            kir::Value kept_bits) {
+    const auto [begin, end] = steps;
     // Addresses that move in odd strides are carried along, which takes one instruction each.
     Site at_begin = Site::inside(site);
     at_begin.bind(in_.step, begin);
     const Stream right = stream_right(at_begin);
-    const Stream ahead = tile.rows == tile_.rows ? stream_next_operand(at_begin, row) : Stream();
+    const Stream ahead =
+        tile.rows == tile_.rows && !kept_bits ? stream_next_operand(at_begin, row) : Stream();
     kir::Values carried = initial;
     for (const Stream& stream : {right, ahead}) {
       if (stream.start) carried.push_back(stream.start);
@@ -311,8 +363,8 @@ class ProductSchedule {
           },
           [&](kir::Value element, kir::Value vector, kir::Value sum) {
             if (in_.per_step == 1 || tile.is_along_depth) return mul_add(element, vector, sum);
-            return add_packed_products(splat(element, tile.lanes), vector, sum, in_.per_step,
-                                       target_);
+            return add_packed_products(splat(kept_bits ? element & kept_bits : element, tile.lanes),
+                                       vector, sum, in_.per_step, target_);
           });
       for (const Stream& stream : {right, ahead}) {
         if (stream.start) next.push_back(offset(state[next.size()], stream.advance, 1));
@@ -372,8 +424,8 @@ class ProductSchedule {
           with(with(in_.right.position, in_.column, (panel_ + 1) * tile_.columns()), in_.step, 0),
           in_.segment, 0);
       return fetch(site.address(frame_.operand(in_.right.parameter), operand_dtype_, next),
-                   divide(row - first, tile_.rows), divide(tiles + (panel_row_bytes() - 1), tiles),
-                   panel_row_bytes() / std::min<int64_t>(most_tiles, rows_.is_constant() ? 4 : 2));
+                   divide(row - first, tile_.rows), divide(tiles + (step_bytes() - 1), tiles),
+                   step_bytes() / std::min<int64_t>(most_tiles, rows_.is_constant() ? 4 : 2));
     }
     if (builder_.known(block_.by_panels) != 1 && left_is_far_ && in_.rows_lie_evenly &&
         in_.segment.is_constant() && panels.is_constant() &&

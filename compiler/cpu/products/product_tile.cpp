@@ -78,11 +78,14 @@ Tile choose_tile(const Size& rows, const Size& columns, DType dtype, const HostT
     // Columns of unknown number leave half a panel empty on average.
     return columns.is_constant() ? std::ceil(exact) : exact + 0.5;
   };
+  // Without one instruction for it, a product of integers needs a register for itself, and one of
+  // bytes another for the ones that widen it.
+  const int spare = dtype == DType::i32 && !target.has_byte_products ? 2 : 0;
   Tile best{};
   double least = INFINITY;
   for (int vectors = 1; vectors <= kMaxVectors; ++vectors) {
     // One register holds the left element, and a tile of several rows holds a row of the right.
-    const int fitting = std::max((target.vector_registers - 1 - vectors) / vectors, 1);
+    const int fitting = std::max((target.vector_registers - 1 - spare - vectors) / vectors, 1);
     for (int height = 1; height <= std::min<int64_t>({fitting, kMaxRows, row_count}); ++height) {
       const Tile tile{height, vectors, lanes};
       const double cost = panel_cost(tile) * panel_count(tile);

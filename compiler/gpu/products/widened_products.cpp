@@ -3,6 +3,7 @@
 #include "compiler/kernel/product.h"
 #include "ir/analysis/views.h"
 #include "ir/builder.h"
+#include "passes/cloning.h"
 
 namespace brz::gpu {
 namespace {
@@ -22,13 +23,6 @@ Value narrowed_constant(Value x, DType dtype) {
 }
 
 }  // namespace
-
-Value with_views_of(Value x, Value source) {
-  if (!has_trait(x.op(), Trait::view)) return source;
-  Node view{x.op(), {with_views_of(x.node->operands[0], source)}, x.node->attributes};
-  if (has_trait(x.op(), Trait::declares_type)) view.types = {{source.dtype(), x.shape()}};
-  return x.graph().add(std::move(view)).result();
-}
 
 Value before_widening(Value x) {
   if (!is_widened(x) || x.dtype() != DType::f32) return x;

@@ -6,9 +6,6 @@
 
 namespace brz::gpu {
 
-/// Builds the chain of views that ends in `x` again, on `source` in place of `under_views(x)`.
-Value with_views_of(Value x, Value source);
-
 /// If `x` is a 16-bit float cast to f32, or a view of one: the same without the cast. Else `x`.
 Value before_widening(Value x);
 

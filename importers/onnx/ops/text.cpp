@@ -35,6 +35,27 @@ Value normalize(const OnnxNode& node) {
   return x.rank() == 1 ? words : unsqueeze(words, {0});
 }
 
+Value tokenize(const OnnxNode& node) {
+  const AttributeProto* separators = node.find_attribute("separators");
+  const bool separates = separators != nullptr && !separators->strings.empty();
+  const Values cut = string_tokenize(node.input_of_min_rank(0, 1),
+                                     separates ? separators->strings : Names{node.text("tokenexp")},
+                                     separates, node.integer("mincharnum"));
+  const auto text = [&](std::string_view letters) {
+    return constant(node.graph(), string_tensor({}, {std::string(letters)}));
+  };
+  const int64_t last = cut[0].rank() - 1;
+  // Where no text has a token, there are no marks either.
+  const Size marks = node.flag("mark") ? min(cut[0].dim(last), 1) : 0;
+  const Value tokens = pad_axis(cut[0], 0, last, marks, marks);
+  const Value place = index_along(tokens, last) - size_value(node.graph(), marks);
+  const Value count = unsqueeze(cut[1], {last});
+  const Value padded = select(place < count, tokens, text(node.text("pad_value")));
+  if (marks == 0) return padded;
+  // ASCII's signs for the start and the end of a text.
+  return select(place < 0, text("\x02"), select(equal(place, count), text("\x03"), padded));
+}
+
 /// The n-grams of a pool as a trie. A token goes by its last position in the pool.
 class Vocabulary {
  public:
@@ -105,8 +126,10 @@ class Vocabulary {
   std::map<std::pair<size_t, int64_t>, int64_t> places_;  // by depth and key
 };
 
-/// Walks down the trie from every position of x[rows, n], with every stride at once.
-Value count_ngrams(const OnnxNode& node, const Vocabulary& vocabulary, Value x) {
+/// Walks down the trie from every position of x[rows, n], with every stride at once. `columns` says
+/// where each n-gram is counted.
+Value count_ngrams(const OnnxNode& node, const Vocabulary& vocabulary, Value x,
+                   const Ints& columns) {
   Graph& graph = node.graph();
   const int64_t skips = std::clamp<int64_t>(node.integer("max_skip_count"), 0, kMaxSymbolValue);
   const int64_t longest =
@@ -115,20 +138,22 @@ Value count_ngrams(const OnnxNode& node, const Vocabulary& vocabulary, Value x) 
   const Value strides = iota(graph, {DType::i64, {min(x.dim(1), skips + 1), 1}}, 0) + 1;
   Value positions = iota(graph, {DType::i64, {1, x.dim(1)}}, 1);
   Value places = scalar(graph, DType::i64, 0);
-  // The first column takes what is no n-gram of the pool.
-  Value counts = full(graph, {DType::i32, {x.dim(0), vocabulary.size() + 1}}, 0);
+  Value counts = full(graph, {DType::f32, {x.dim(0), Size(std::ranges::max(columns)) + 1}}, 0);
   for (int64_t length = 1; length <= longest; ++length) {
     const auto& [keys, ngrams] = vocabulary.levels()[length - 1];
     const Value next = gather(tokens, {minimum(positions, size_value(graph, x.dim(1)))}, 1, false);
     places = position_among(Tensor::from_ints(DType::i64, {std::ssize(keys)}, keys),
                             vocabulary.key_of(places, next));
     if (length >= node.integer("min_gram_length")) {
-      counts = scatter(counts, full(graph, {DType::i32, places.shape()}, 1),
-                       {index_along(places, 0), look_up(ngrams, places)}, 0, false, Op::add);
+      Ints targets;
+      for (const int64_t ngram : ngrams) targets.push_back(ngram == 0 ? -1 : columns[ngram - 1]);
+      const Value target = look_up(targets, places);
+      counts = scatter(counts, cast(target >= 0, DType::f32),
+                       {index_along(places, 0), maximum(target, 0)}, 0, false, Op::add);
     }
     positions = positions + strides;
   }
-  return cast(slice_axis(counts, 1, 1, vocabulary.size()), DType::f32);
+  return counts;
 }
 
 Value vectorize(const OnnxNode& node) {
@@ -137,24 +162,22 @@ Value vectorize(const OnnxNode& node) {
   const Vocabulary vocabulary(node, x.dtype() == DType::string
                                         ? node.listed_tensor("pool_strings", DType::string)
                                         : node.listed_tensor("pool_int64s", DType::i64));
-  Value y =
-      count_ngrams(node, vocabulary, x.rank() == 2 ? x : reshape(x, {1, element_count(x.shape())}));
-  const std::string_view mode = node.choice("mode", {"TF", "IDF", "TFIDF"});
-  if (mode == "IDF") y = minimum(y, 1);
-  const Tensor weights = node.listed_tensor("weights", DType::f32);
-  if (mode != "TF" && weights.count() > 0) {
-    y = y * with_shape(constant(node.graph(), weights), {vocabulary.size()});
-  }
   const Ints columns = node.integers("ngram_indexes");
   if (columns.empty() || std::ssize(columns) != vocabulary.size() ||
       std::ranges::min(columns) < 0) {
     fail_invalid("'ngram_indexes' must give a position for each of the pool's {} n-grams",
                  vocabulary.size());
   }
-  const Value zeros =
-      full(node.graph(), {DType::f32, {y.dim(0), Size(std::ranges::max(columns)) + 1}}, 0);
-  y = scatter(zeros, y, {constant(node.graph(), node.listed_tensor("ngram_indexes", DType::i64))},
-              1, false, Op::add);
+  Value y = count_ngrams(node, vocabulary,
+                         x.rank() == 2 ? x : reshape(x, {1, element_count(x.shape())}), columns);
+  const std::string_view mode = node.choice("mode", {"TF", "IDF", "TFIDF"});
+  if (mode == "IDF") y = minimum(y, 1);
+  const Tensor weights = node.listed_tensor("weights", DType::f32);
+  if (mode != "TF" && weights.count() > 0) {
+    y = y * scatter(full(node.graph(), {DType::f32, {y.dim(1)}}, 0),
+                    with_shape(constant(node.graph(), weights), {vocabulary.size()}),
+                    {constant_vector(node.graph(), DType::i64, columns)}, 0, false);
+  }
   return x.rank() == 2 ? y : squeeze(y, {0});
 }
 
@@ -172,8 +195,13 @@ Value decode_image(const OnnxNode& node) {
 
 Rules text_rules() {
   return {
-      {"ImageDecoder", decode_image},  {"RegexFullMatch", match}, {"StringConcat", concatenate},
-      {"StringNormalizer", normalize}, {"StringSplit", split},    {"TfIdfVectorizer", vectorize},
+      {"ImageDecoder", decode_image},
+      {"RegexFullMatch", match},
+      {"StringConcat", concatenate},
+      {"StringNormalizer", normalize},
+      {"StringSplit", split},
+      {"TfIdfVectorizer", vectorize},
+      {"com.microsoft.Tokenizer", tokenize},
   };
 }
 

@@ -1,12 +1,15 @@
 // Regular expressions. RE2 takes time linear in the text's length, and does not recurse on it.
 // Its library is opened at the first use, so that programs without such a node do not need it.
+#include <algorithm>
 #include <array>
+#include <map>
 #include <memory>
 
 #include <dlfcn.h>
 #include <re2/re2.h>
 
 #include "interpreter/kernels/opaque/strings.h"
+#include "interpreter/kernels/poller.h"
 #include "ir/strings.h"
 #include "ir/text/names.h"
 
@@ -29,7 +32,7 @@ struct Library {
 
   using Construct = void(RE2*, Text, const RE2::Options&);
   using Destroy = void(RE2*);
-  using Match = decltype(RE2::FullMatchN);
+  using Match = bool(const RE2*, Text, size_t, size_t, RE2::Anchor, std::decay_t<Text>*, int);
 
   void* handle = dlopen(BRAZE_RE2_FILE, RTLD_NOW);
   Construct* construct = find<Construct>(BRAZE_RE2_CONSTRUCT);
@@ -37,27 +40,118 @@ struct Library {
   Match* match = find<Match>(BRAZE_RE2_MATCH);
 };
 
+class Pattern {
+ public:
+  Pattern(std::string_view source, bool is_longest) {
+    RE2::Options options;
+    options.set_log_errors(false);
+    options.set_longest_match(is_longest);
+    auto* place = reinterpret_cast<RE2*>(storage_.data());
+    library().construct(place, {source.data(), source.size()}, options);
+    compiled_ = {place, library().destroy};
+    if (!compiled_->ok())
+      fail_invalid("{} is not a regular expression in RE2's syntax: {}", quote(source),
+                   compiled_->error());
+  }
+  Pattern(const Pattern&) = delete;
+  Pattern& operator=(const Pattern&) = delete;
+
+  bool matches(std::string_view text) const {
+    return library().match(compiled_.get(), {text.data(), text.size()}, 0, text.size(),
+                           RE2::ANCHOR_BOTH, nullptr, 0);
+  }
+
+  /// The matches that are not empty and do not overlap, from left to right.
+  Texts find_all(std::string_view text, Poller& poller) const {
+    Texts found;
+    std::decay_t<Text> match;
+    size_t start = 0;
+    while (start < text.size() && library().match(compiled_.get(), {text.data(), text.size()},
+                                                  start, text.size(), RE2::UNANCHORED, &match, 1)) {
+      const size_t end = match.data() + match.size() - text.data();
+      poller.count(kStepsPerSearch + static_cast<int64_t>(end - start));
+      if (!match.empty()) found.emplace_back(match.data(), match.size());
+      start = match.empty() ? end + 1 : end;
+    }
+    return found;
+  }
+
+ private:
+  static constexpr int64_t kStepsPerSearch = 256;
+
+  static const Library& library() {
+    static const Library opened;
+    return opened;
+  }
+
+  alignas(RE2) std::array<std::byte, sizeof(RE2)> storage_{};
+  std::unique_ptr<RE2, Library::Destroy*> compiled_{nullptr, nullptr};
+};
+
+/// Compiling a pattern takes longer than a short text does, so each thread keeps its latest ones.
+std::shared_ptr<const Pattern> compiled(std::string_view source, bool is_longest) {
+  constexpr size_t kMostKept = 16;
+  thread_local std::map<std::pair<std::string, bool>, std::shared_ptr<const Pattern>> kept;
+  if (kept.size() > kMostKept) kept.clear();
+  std::shared_ptr<const Pattern>& pattern = kept[{std::string(source), is_longest}];
+  if (!pattern) pattern = std::make_shared<Pattern>(source, is_longest);
+  return pattern;
+}
+
+bool starts_letter(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }
+
+/// The pieces between the pattern's matches; for an empty pattern, the letters.
+void append_pieces(std::string_view text, const Pattern* separator, Poller& poller, Texts& pieces) {
+  const char* start = text.data();
+  const auto cut = [&](const char* end, size_t skipped) {
+    pieces.emplace_back(std::exchange(start, end + skipped), end);
+  };
+  if (separator != nullptr) {
+    for (const std::string_view match : separator->find_all(text, poller))
+      cut(match.data(), match.size());
+  } else {
+    for (const char& byte : text) {
+      if (starts_letter(byte)) cut(&byte, 0);
+    }
+  }
+  cut(text.data() + text.size(), 0);
+}
+
 }  // namespace
 
 Tensor string_match(const Call& call) {
-  static const Library library;
-  RE2::Options options;
-  options.set_log_errors(false);
-  alignas(RE2) std::array<std::byte, sizeof(RE2)> storage{};
-  auto* place = reinterpret_cast<RE2*>(storage.data());
-  library.construct(place, call.node.text("pattern"), options);
-  const std::unique_ptr<RE2, Library::Destroy*> pattern(place, library.destroy);
-  if (!pattern->ok()) {
-    fail_invalid("{} is not a regular expression in RE2's syntax: {}", quote(pattern->pattern()),
-                 pattern->error());
-  }
+  const std::shared_ptr<const Pattern> pattern = compiled(call.node.text("pattern"), false);
   Tensor matches = call.allocate_result();
   for (int64_t i = 0; i < matches.count(); ++i) {
     call.context.poll();
-    const std::string_view text = text_at(call.operand(0), i);
-    matches.elements<bool>()[i] = library.match({text.data(), text.size()}, *pattern, nullptr, 0);
+    matches.elements<bool>()[i] = pattern->matches(text_at(call.operand(0), i));
   }
   return matches;
+}
+
+Results string_tokenize(const Call& call) {
+  const bool separates = call.node.integer("separates") != 0;
+  const int64_t fewest = std::max<int64_t>(call.node.integer("fewest"), 1);
+  Texts sources;
+  std::string_view rest = call.node.text("patterns");
+  for (const int64_t length : call.node.integers("lengths"))
+    sources.push_back(std::exchange(rest, rest.substr(length)).substr(0, length));
+  return split_texts(call, [&](std::string_view text) {
+    // Each thread has its own compiled patterns, since RE2 takes a lock for each search.
+    Poller poller(call.context);
+    Texts tokens =
+        separates ? Texts{text} : compiled(sources.front(), true)->find_all(text, poller);
+    for (size_t i = 0; separates && i < sources.size(); ++i) {
+      const std::shared_ptr<const Pattern> separator =
+          sources[i].empty() ? nullptr : compiled(sources[i], true);
+      for (const std::string_view piece : std::exchange(tokens, {}))
+        append_pieces(piece, separator.get(), poller, tokens);
+    }
+    std::erase_if(tokens, [&](std::string_view token) {
+      return std::ranges::count_if(token, starts_letter) < fewest;
+    });
+    return tokens;
+  });
 }
 
 }  // namespace brz::kernels

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <cwctype>
+#include <unordered_map>
 
 #include "interpreter/kernels/poller.h"
 #include "ir/strings.h"
@@ -14,8 +15,6 @@
 
 namespace brz::kernels {
 namespace {
-
-using Texts = std::vector<std::string_view>;
 
 constexpr std::string_view kWhiteSpace = " \t\n\v\f\r";
 
@@ -64,6 +63,12 @@ Texts split_at(std::string_view text, std::string_view delimiter, int64_t limit)
 
 /// Letter by letter, by Unicode's simple mappings, whatever the process's locale.
 std::string with_case(std::string_view text, bool upper) {
+  if (std::ranges::all_of(text, [](char letter) { return isascii(letter) != 0; })) {
+    std::string result(text);
+    const char first = upper ? 'a' : 'A';
+    for (char& letter : result) letter ^= letter >= first && letter < first + 26 ? 'a' ^ 'A' : 0;
+    return result;
+  }
   static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   if (unicode == nullptr) fail_unsupported("changing case needs the system's C.UTF-8 locale");
   std::u32string letters = from_utf8(text);
@@ -129,17 +134,24 @@ Tensor string_concat(const Call& call) {
 }
 
 Results string_split(const Call& call) {
-  const Tensor& x = call.operand(0);
   const std::string& delimiter = call.node.text("delimiter");
   const int64_t limit = call.node.integer("limit");
+  return split_texts(call, [&](std::string_view text) {
+    return delimiter.empty() ? split_at_space(text, limit) : split_at(text, delimiter, limit);
+  });
+}
+
+Results split_texts(const Call& call, const std::function<Texts(std::string_view)>& parts_of) {
+  const Tensor& x = call.operand(0);
   const Tensor counts = Tensor::allocate(DType::i64, x.dims());
   std::vector<Texts> parts(x.count());
-  int64_t most = 0;
-  Poller poller(call.context);
-  for (int64_t i = 0; i < x.count(); ++i) {
+  constexpr int64_t kCyclesPerText = 4000;
+  parallel_items(call.context, x.count(), kCyclesPerText, [&](int64_t i, Poller& poller) {
     poller.count(steps_for(text_at(x, i)));
-    parts[i] = delimiter.empty() ? split_at_space(text_at(x, i), limit)
-                                 : split_at(text_at(x, i), delimiter, limit);
+    parts[i] = parts_of(text_at(x, i));
+  });
+  int64_t most = 0;
+  for (int64_t i = 0; i < x.count(); ++i) {
     counts.elements<int64_t>()[i] = std::ssize(parts[i]);
     most = std::max(most, std::ssize(parts[i]));
   }
@@ -172,6 +184,30 @@ Tensor string_normalize(const Call& call) {
   return make_texts(call, [&](int64_t i) {
     return letters == "keep" ? std::string(kept[i]) : with_case(kept[i], letters == "upper");
   });
+}
+
+Tensor string_lookup(const Call& call) {
+  const std::string_view keys = call.node.text("value");
+  const Ints& ends = call.node.integers("ends");
+  const auto key_ending = [&](const int64_t& end) {
+    const int64_t start = &end == ends.data() ? 0 : (&end)[-1];
+    return keys.substr(start, end - start);
+  };
+  const Tensor& x = call.operand(0);
+  Tensor positions = call.allocate_result();
+  std::unordered_map<const char*, int64_t> known;  // equal texts have one address
+  Poller poller(call.context);
+  for (int64_t i = 0; i < x.count(); ++i) {
+    const std::string_view text = text_at(x, i);
+    poller.count(steps_for(text));
+    const auto [entry, is_new] = known.try_emplace(text.data(), std::ssize(ends));
+    if (is_new) {
+      const auto found = std::ranges::lower_bound(ends, text, {}, key_ending);
+      if (found != ends.end() && key_ending(*found) == text) entry->second = found - ends.begin();
+    }
+    positions.elements<int64_t>()[i] = entry->second;
+  }
+  return positions;
 }
 
 Tensor string_cast(const Call& call) {

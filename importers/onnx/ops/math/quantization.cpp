@@ -1,4 +1,8 @@
 // Quantized ops. Casts from floats saturate.
+#include "importers/onnx/ops/math/quantization.h"
+
+#include <cmath>
+
 #include "formulas/formulas.h"
 #include "formulas/numbers/conversions.h"
 #include "importers/onnx/ops/networks/window.h"
@@ -9,6 +13,40 @@ namespace brz::onnx {
 namespace {
 
 bool is_single(Value parameter) { return element_count(parameter.shape()) == 1; }
+
+Value single_parameter(const OnnxNode& node, int64_t index) {
+  const Value given = node.input(index);
+  if (is_static(given.shape()) && !is_single(given))
+    fail_invalid("{} is {}, but must be one number", node.input_role(index), given.type());
+  return node.scalar_input(index);
+}
+
+/// `scale` stands for that input, which the node divides by.
+Value checked_divisor(const OnnxNode& node, int64_t index, Value scale) {
+  const Value given = node.input(index);
+  if (given.op() != Op::constant || !is_float(given.dtype()) || !is_single(given)) return scale;
+  const double number = given.node->tensor().double_at(0);
+  if (number == 0 || !std::isfinite(number))
+    fail_invalid("{} is {}, which is no scale", node.input_role(index), number);
+  return scale;
+}
+
+void check_zero_point_type(const OnnxNode& node, int64_t index, int64_t zero_point_index) {
+  const DType dtype = node.input(zero_point_index).dtype();
+  if (dtype == node.input(index).dtype()) return;
+  fail_invalid("{} is a zero point of {} for {}", node.input_role(zero_point_index), dtype,
+               node.input(index).type());
+}
+
+/// Of QuantizeLinear and DequantizeLinear.
+void check_parameter_counts(const OnnxNode& node) {
+  if (!node.has_input(2)) return;
+  const Size difference =
+      element_count(node.input(1).shape()) - element_count(node.input(2).shape());
+  if (difference.is_constant() && difference != 0)
+    fail_invalid("its scale is {}, but its zero point is {}", node.input(1).type(),
+                 node.input(2).type());
+}
 
 /// A scale or zero point for the whole of `x`, for each position of an axis, or for each block on
 /// that axis, ready to broadcast against `x`.
@@ -31,7 +69,8 @@ Value round_and_shift(Value scaled, Value zero_point) {
 
 Value quantize(const OnnxNode& node) {
   const Value x = node.input(0);
-  const Value scale = spread(node, node.input(1), x);
+  check_parameter_counts(node);
+  const Value scale = checked_divisor(node, 1, spread(node, node.input(1), x));
   const DType precision =
       node.dtype("precision", is_float(scale.dtype()) ? scale.dtype() : DType::f64);
   const DType dtype =
@@ -47,6 +86,8 @@ Value quantize(const OnnxNode& node) {
 
 Value dequantize(const OnnxNode& node) {
   const Value x = decode_narrow(node.input(0));
+  check_parameter_counts(node);
+  if (node.has_input(2)) check_zero_point_type(node, 0, 2);
   const Value scale = spread(node, node.input(1), x);
   const DType exact = is_float(x.dtype()) ? DType::f32 : DType::i32;
   Value centered = cast(x, exact);
@@ -64,23 +105,9 @@ Values quantize_dynamically(const OnnxNode& node) {
   return {round_and_shift(x / scale, zero_point), scale, zero_point};
 }
 
-/// A vector of parameters belongs to `axis` of `x`, and any other shape broadcasts as it is.
-Value aligned_with(Value x, int64_t axis, Value parameter) {
-  if (is_single(parameter)) return reshape(parameter, {});
-  return parameter.rank() == 1 ? along_axis(parameter, axis, x.rank()) : parameter;
-}
-
-/// An input as i32, or f32 if it holds floats, less its zero point.
-Value centered(const OnnxNode& node, int64_t index, int64_t zero_point_index, int64_t axis) {
-  const DType exact = is_narrow_float(node.input(index).dtype()) ? DType::f32 : DType::i32;
-  const Value x = convert(node.input(index), exact);
-  if (!node.has_input(zero_point_index)) return x;
-  return x - broadcast_to(convert(aligned_with(x, axis, node.input(zero_point_index)), exact),
-                          x.shape());
-}
-
 Value requantize(const OnnxNode& node, Value sums, Value left_scale, Value right_scale) {
-  const Value factor = widen(left_scale) * widen(right_scale) / widen(node.scalar_input(6));
+  const Value factor = widen(left_scale) * widen(right_scale) /
+                       widen(checked_divisor(node, 6, single_parameter(node, 6)));
   return round_and_shift(cast(sums, DType::f32) * factor, node.scalar_input(7));
 }
 
@@ -116,6 +143,32 @@ Value quantized_convolution(const OnnxNode& node) {
 }
 
 }  // namespace
+
+Value aligned_with(Value x, int64_t axis, Value parameter) {
+  if (is_single(parameter)) return reshape(parameter, {});
+  return parameter.rank() == 1 ? along_axis(parameter, axis, x.rank()) : parameter;
+}
+
+Value centered(const OnnxNode& node, int64_t index, int64_t zero_point_index, int64_t axis) {
+  const DType exact = is_narrow_float(node.input(index).dtype()) ? DType::f32 : DType::i32;
+  const Value x = convert(node.input(index), exact);
+  if (!node.has_input(zero_point_index)) return x;
+  check_zero_point_type(node, index, zero_point_index);
+  return x - broadcast_to(convert(aligned_with(x, axis, node.input(zero_point_index)), exact),
+                          x.shape());
+}
+
+Value dequantized_input(const OnnxNode& node, int64_t index) {
+  const Value scale = single_parameter(node, index + 1);
+  if (node.has_input(index + 2)) single_parameter(node, index + 2);
+  return cast(centered(node, index, index + 2, 0), DType::f32) * widen(scale);
+}
+
+Value quantized_result(const OnnxNode& node, Value y, int64_t index, DType dtype) {
+  const Value scaled = y / widen(checked_divisor(node, index, single_parameter(node, index)));
+  return round_and_shift(scaled, node.has_input(index + 1) ? single_parameter(node, index + 1)
+                                                           : scalar(node.graph(), dtype, 0));
+}
 
 Rules quantization_rules() {
   return {

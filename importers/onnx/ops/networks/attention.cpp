@@ -11,16 +11,12 @@ namespace {
 /// `[batch, length, heads * size]` as `[batch, heads, length, size]`. Rank 4 has that form already.
 Value split_heads(const OnnxNode& node, int64_t index, std::string_view head_count) {
   if (node.input(0).rank() == 4) return node.input_of_rank(index, 4);
-  const Value x = node.input_of_rank(index, 3);
-  const int64_t heads = node.integer(head_count);
-  if (heads < 1) fail_invalid("'{}' cannot be {}", head_count, heads);
-  return move_axis(reshape(x, {x.dim(0), x.dim(1), heads, floor_div(x.dim(2), heads)}), 2, 1);
+  return brz::split_heads(node.input_of_rank(index, 3), node.integer(head_count));
 }
 
 /// Back to the rank of the node's first input.
 Value join_heads(const OnnxNode& node, Value x) {
-  if (node.input(0).rank() == 4) return x;
-  return reshape(move_axis(x, 1, 2), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+  return node.input(0).rank() == 4 ? x : brz::join_heads(x);
 }
 
 Attending attending(const OnnxNode& node) {

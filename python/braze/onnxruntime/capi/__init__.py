@@ -1,0 +1,1 @@
+"""Where scripts import ONNX Runtime's exceptions from."""
