@@ -51,6 +51,10 @@ struct braze_tensor {
   braze::Tensor value;
 };
 
+struct braze_state {
+  braze::State value;
+};
+
 struct braze_session {
   explicit braze_session(braze::Session opened) : value(std::move(opened)) {
     for (const braze::Port& port : value.inputs()) inputs.emplace_back(port);
@@ -185,6 +189,7 @@ braze::RunOptions run_options(const braze_run_options* from) {
   const auto options =
       read_options(from, offsetof(braze_run_options, cancelled_context) + sizeof(void*));
   braze::RunOptions result{.fetches = read_fetches(options.fetches, options.fetch_count)};
+  if (options.state != nullptr) result.state = &options.state->value;
   if (options.timeout_seconds != 0) result.timeout.emplace(options.timeout_seconds);
   if (options.cancelled == nullptr) return result;
   result.cancelled = [cancelled = options.cancelled, context = options.cancelled_context] {
@@ -314,7 +319,10 @@ braze_status braze_session_run(const braze_session* session, const braze_input* 
     places = given(outputs, output_count, "the list of outputs");
     std::ranges::fill(places, nullptr);
     const braze::RunOptions run = run_options(options);
-    const size_t declared = given(session, "the session")->outputs.size();
+    const size_t declared = std::ranges::count_if(
+        given(session, "the session")->value.outputs(), [&](const braze::Port& port) {
+          return run.state == nullptr || !run.state->carries(port.name);
+        });
     const size_t expected = run.fetches.empty() ? declared : run.fetches.size();
     if (output_count != expected) {
       fail_invalid("output_count is {}, but the {} has {}", output_count,
@@ -340,6 +348,32 @@ braze_status braze_session_run_into(const braze_session* session, const braze_in
         ->value.run_into(read_inputs(inputs, input_count), tensors, run_options(options));
   });
 }
+
+braze_status braze_session_new_state(const braze_session* session, const braze_carry* carried,
+                                     size_t count, braze_state** state) {
+  return deliver(state, [&] {
+    std::map<std::string, std::string> inputs;
+    for (const braze_carry& carry : given(carried, count, "the list of carried outputs")) {
+      if (!inputs.emplace(given(carry.output, "an output"), given(carry.input, "an input")).second)
+        fail_invalid("output '{}' is carried twice", carry.output);
+    }
+    return new braze_state{given(session, "the session")->value.new_state(inputs)};
+  });
+}
+
+braze_status braze_state_copy(const braze_state* state, braze_state** copy) {
+  return deliver(copy, [&] { return new braze_state{given(state, "the state")->value}; });
+}
+
+braze_status braze_state_get(const braze_state* state, const char* input, braze_tensor** value) {
+  return deliver(value, [&] {
+    const std::string name = given(input, "the name");
+    const auto values = given(state, "the state")->value.values({name});
+    return new braze_tensor{values.at(name)};
+  });
+}
+
+void braze_state_free(braze_state* state) { delete state; }
 
 size_t braze_session_variable_count(const braze_session* session) {
   return session->variables.size();

@@ -63,6 +63,13 @@ std::vector<Value> Session::run_values(std::span<const NamedValue> inputs,
       options, [&](const Impl::Poll& poll) { return impl_->run_values(inputs, options, poll); });
 }
 
+State Session::new_state(const std::map<std::string, std::string>& carried) const {
+  return impl_->serve({}, [&](const Impl::Poll& /*poll*/) {
+    return State(std::make_unique<State::Impl>(carried, impl_->fed_models.main().signature,
+                                               impl_->outputs, impl_->state_owner));
+  });
+}
+
 const std::vector<Port>& Session::variables() const { return impl_->variable_ports; }
 
 std::map<std::string, Tensor> Session::get_variables(const std::vector<std::string>& names) const {

@@ -19,6 +19,7 @@ from bench.engines import (
     REFERENCE,
 )
 from bench.fixed_sizes import fixed_sizes_table
+from bench.language import language_table, make_models
 from bench.limits import measure_limits
 from bench.measure import Comparison, add_timing_arguments, measure, positive
 from bench.scaling import print_scaling
@@ -59,12 +60,21 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--startup", action="store_true", help="only time the first result, on the most threads")
     add("--fixed-sizes", action="store_true", help="only time dynamic axes beside fixed ones")
+    add("--language", action="store_true", help="only time a language model, on the most threads")
     return parser.parse_args()
 
 
 def chosen_workloads(arguments: argparse.Namespace) -> list[Workload]:
     names = [workload.name for group in arguments.group for workload in GROUPS[group]]
     return [WORKLOADS[name] for name in dict.fromkeys(names + arguments.workload or WORKLOADS)]
+
+
+def print_language_table(threads: int, rounds: int) -> None:
+    with ProcessPoolExecutor(1) as process:
+        process.submit(make_models).result()
+    limits = measure_limits(threads)
+    print(f"\nTokens a second on {report.threads_in_words(threads)}, whose limits are {limits}\n")
+    print(language_table(threads, rounds, limits), end="")
 
 
 def main() -> int:
@@ -80,6 +90,10 @@ def main() -> int:
     most = max(arguments.threads)
     if arguments.scaling is not None:
         print_scaling(arguments.scaling or [1_000, 10_000, 100_000], most)
+        return 0
+
+    if arguments.language:
+        print_language_table(most, arguments.rounds)
         return 0
 
     workloads = chosen_workloads(arguments)
@@ -118,6 +132,8 @@ def main() -> int:
         print(f"\nBraze against the faster peer on {report.threads_in_words(threads)}")
         for line in report.summary([one for one in done if one.threads == threads]):
             print(f"  {line}")
+    if not arguments.group and not arguments.workload:
+        print_language_table(most, arguments.rounds)
     if arguments.markdown:
         arguments.markdown.write_text(report.markdown(done, most, limits[most]))
     shown = [one for one in done if one.threads == most and BRAZE in one.results]

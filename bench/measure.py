@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from bench import worker
-from bench.engines import BRAZE, PEERS, TENSORFLOW_PEERS, Job
+from bench.engines import BRAZE, ENGINES, PEERS, TENSORFLOW_PEERS, Job
 from bench.error import relative_error
 from bench.workloads import WORKLOADS, Workload
 
@@ -83,7 +83,7 @@ def measure(
     with ExitStack() as stack:
         ready: list[tuple[worker.Worker, Result]] = []
         for engine in engines:
-            process = stack.enter_context(closing(worker.Worker(engine)))
+            process = stack.enter_context(closing(worker.Worker(ENGINES[engine])))
             try:
                 load_seconds = process.load(job)
                 outputs = process.ask(worker.outputs, watch_memory=True)
@@ -99,7 +99,7 @@ def measure(
             ready.append((process, comparison.results[engine]))
         turns = [(process, result.rounds) for process, result in ready]
         if workload.twin and BRAZE in comparison.results:
-            twin = stack.enter_context(closing(worker.Worker(BRAZE)))
+            twin = stack.enter_context(closing(worker.Worker(ENGINES[BRAZE])))
             twin.load(_job(WORKLOADS[workload.twin], threads))
             twin.ask(worker.outputs)
             turns.append((twin, comparison.twin_rounds))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.engines import BRAZE, Job
+from bench.engines import BRAZE, ENGINES, Job
 from bench.models.files import cached, normal
 from bench.report import duration
 from bench.worker import Worker
@@ -90,7 +90,7 @@ def print_scaling(counts: list[int], threads: int) -> None:
         before = 0.0
         for count in counts:
             model = cached(f"scaling-{kind}-{count}", partial(_write, nodes(count)))
-            with closing(Worker(BRAZE)) as process:
+            with closing(Worker(ENGINES[BRAZE])) as process:
                 seconds = process.load(Job(kind, model, normal(v0=(4, WIDTH)), threads))
             growth = f"{seconds / before:.1f}x" if before else ""
             print(f"| {kind} | {count:,} | {duration(seconds)} | {growth} |", flush=True)

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
-from bench.engines import ENGINES, Call, Job
+from bench.engines import Call, Job
 from bench.error import as_numbers
 
 WARM_UP_CALLS = 3
@@ -25,6 +25,7 @@ EXIT_SECONDS = 5
 MEMORY_SAMPLE_SECONDS = 0.002
 
 T = TypeVar("T")
+Engine = Callable[[], Callable[[Job], Any]]
 
 
 class EngineError(Exception):
@@ -57,10 +58,10 @@ def idle_cpu(call: Call) -> float:
     return (time.process_time() - start) / IDLE_SECONDS
 
 
-def _serve(parent: Connection, engine: str) -> None:
+def _serve(parent: Connection, engine: Engine) -> None:
     try:
         job = parent.recv()
-        load = ENGINES[engine]()
+        load = engine()
         start = time.perf_counter()
         call = load(job)
         parent.send(time.perf_counter() - start)
@@ -73,7 +74,7 @@ def _serve(parent: Connection, engine: str) -> None:
 
 
 class Worker:
-    def __init__(self, engine: str) -> None:
+    def __init__(self, engine: Engine) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, other_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(other_end, engine))
@@ -85,9 +86,13 @@ class Worker:
         """Returns the seconds that loading took."""
         return float(self._exchange(job, watch_memory=True))
 
-    def ask(self, question: Callable[[Call], T], watch_memory: bool = False) -> T:
+    def ask(self, question: Callable[[Any], T], watch_memory: bool = False) -> T:
         answer: T = self._exchange(question, watch_memory)
         return answer
+
+    def private_bytes(self) -> int:
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return 1024 * sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status)))
 
     def close(self) -> None:
         self._pipe.close()
@@ -120,6 +125,4 @@ class Worker:
         return answer
 
     def _sample_memory(self) -> None:
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
-        kibibytes = sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status)))
-        self.peak_private_bytes = max(self.peak_private_bytes, 1024 * kibibytes)
+        self.peak_private_bytes = max(self.peak_private_bytes, self.private_bytes())

@@ -30,8 +30,8 @@ struct CompileOptions {
   Progress::Listener progress;
   /// If given, it is told why a node does not share the kernel of a node that reads it.
   Remark why_not_fused;
-  /// Off for an object file, which must tell all sizes from those of the inputs before it runs.
-  bool names_long_sizes = true;
+  /// An object file has no executor, and must tell all sizes from those of the inputs.
+  bool is_for_object_file = false;
   /// Has entry functions call the TimingCallbacks, for a profile. Such code must not be stored.
   bool times_fusions = false;
 };

@@ -215,6 +215,18 @@ Value with_plain_heads(Value x, int64_t head_axis) {
              : move_axis(stored(move_axis(x, head_axis, -1)), -1, head_axis);
 }
 
+/// If some whole rows of `values` are set to 0, gives which are not, and leaves the rest in
+/// `values`.
+Value take_filling_out(Value& values) {
+  if (values.op() != Op::select) return {};
+  const Values& choice = values.node->operands;
+  const Value rows = choice[0].op() == Op::broadcast ? choice[0].node->operands[0] : Value();
+  if (!rows || rows.rank() == 0 || rows.dim(-1) != 1 || !is_filled_with(choice[2], 0)) return {};
+  const Value is_filled = choice[0];
+  values = choice[1];
+  return is_filled;
+}
+
 class Fuser {
  public:
   explicit Fuser(const Graph& graph) {
@@ -307,6 +319,11 @@ class Fuser {
       if (std::ranges::all_of(narrow, [&](Value x) { return x.dtype() == wanted; }))
         operands = narrow;
     }
+    Value is_filled;
+    if (!on_gpu) {
+      is_filled = take_filling_out(operands[2]);
+      for (const size_t cached : {1, 2}) operands[cached] = gpu::before_widening(operands[cached]);
+    }
     const auto laid_out = on_gpu ? with_wide_loads : with_plain_heads;
     operands[1] = laid_out(operands[1], -2);
     operands[2] = laid_out(operands[2], -1);
@@ -325,7 +342,10 @@ class Fuser {
           copies[node->result()] = graph.add({Op::dot, {left, widened(operands[1])}}).result();
         } else if (node == &last) {
           const Value weights = copies.at(last.operands[0]);
-          copies[node->result()] = graph.add({Op::dot, {weights, widened(operands[2])}}).result();
+          const Value values = widened(operands[2]);
+          copies[node->result()] =
+              graph.add({Op::dot, {weights, is_filled ? select(is_filled, values, 0) : values}})
+                  .result();
         } else {
           clone_node(*node, copies);
         }

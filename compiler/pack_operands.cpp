@@ -1,6 +1,9 @@
 #include "compiler/pack_operands.h"
 
+#include <unordered_map>
+
 #include "compiler/cpu/products/integer_products.h"
+#include "compiler/cpu/products/packed_weights.h"
 #include "compiler/cpu/products/product_tile.h"
 #include "compiler/cpu/products/winograd.h"
 #include "compiler/cpu/schedules.h"
@@ -9,6 +12,7 @@
 #include "compiler/kernel/elements.h"
 #include "compiler/kernel/panels.h"
 #include "compiler/kernel/product.h"
+#include "formulas/formulas.h"
 #include "ir/analysis/contents.h"
 #include "ir/analysis/queries.h"
 #include "ir/analysis/views.h"
@@ -103,14 +107,52 @@ Value pack_broadcast(const Node& node) {
   return broadcast_to(stored(row), node.type().shape);
 }
 
+/// Whether the node only swaps the axes of a matrix.
+bool transposes_matrix(const Node& node) {
+  return node.op == Op::transpose && node.type().rank() == 2;
+}
+
+/// A dot's right operand as `[columns, depth]`, or as one of a stack of such.
+struct RightRows {
+  explicit RightRows(Value right) {
+    const bool is_transposed = transposes_matrix(*right.node);
+    rows = is_transposed ? right.node->operands[0] : right;
+    const Node& picked = *without_reshapes(rows).node;
+    if (picked.op == Op::slice && picked.type().shape == joined({1}, rows.shape()) &&
+        row_shape(picked.operands[0]) == rows.shape() && !picked.sizes("starts")[0].is_constant() &&
+        picked.integers("steps") == Ints(3, 1)) {
+      rows = picked.operands[0];
+      matrix = picked.sizes("starts")[0];
+    }
+    is_by_column = is_transposed;
+  }
+
+  Value by_column() const { return is_by_column ? rows : move_axis(rows, -1, -2); }
+  Value by_depth() const { return is_by_column ? move_axis(rows, -1, -2) : rows; }
+
+  Value rows;
+  bool is_by_column;
+  std::optional<Size> matrix;
+};
+
 class Packer {
  public:
-  explicit Packer(const HostTarget& target) : target_(target) {}
+  Packer(const Graph& graph, const HostTarget& target) : target_(target) {
+    for_each_node(graph.body, [&](const Node& node) {
+      if (node.op == Op::dot && !device_of(node).is_gpu() &&
+          transposes_matrix(*node.operands[1].node))
+        tied_.emplace(node.operands[1].node->operands[0], &node);
+    });
+  }
 
   Value visit(const Node& node) {
     constants_.visit(node);
     if (node.op == Op::broadcast && !device_of(node).is_gpu()) return pack_broadcast(node);
+    if (node.op == Op::gather && !device_of(node).is_gpu()) return pack_table(node);
     if (!has_trait(node.op, Trait::product)) return {};
+    if (node.op == Op::dot && !device_of(node).is_gpu()) {
+      if (const Value product = pack_weights(node)) return product;
+    }
     const bool is_weight = constants_.contains(node.operands[1]);
     if (node.op == Op::conv && !device_of(node).is_gpu() && is_too_shallow_for_integers(node)) {
       const auto pack = [&](const Node& in_f32) { return pack_product(in_f32, is_weight); };
@@ -120,6 +162,38 @@ class Packer {
   }
 
  private:
+  /// A dot whose weights are narrow, or are picked from a stack at run time.
+  Value pack_weights(const Node& node) const {
+    const DType dtype = node.type().dtype;
+    if (node.operands[1].rank() != 2 || !is_float(dtype)) return {};
+    const RightRows right(node.operands[1]);
+    if (!constants_.contains(right.rows) || constants_.contains(node.operands[0])) return {};
+    const Value left = widen(node.operands[0]);
+    if (const auto packed = PackedWeights::of(right.by_column(), target_))
+      return cast(packed->product(left, right.matrix), dtype);
+    if (!right.matrix || node.operands[1].dim(1) == 1) return {};
+    const Value panels = in_panels(widen(right.by_depth()), choose_tile(node, target_).columns());
+    return cast(rebuilt(node, with_plain_rows(left), take(panels, 0, *right.matrix)), dtype);
+  }
+
+  /// Rows of a quantized table are decoded as they are gathered. Those of a table that a dot
+  /// multiplies by are read from its panels, which `merge` then finds to be the same.
+  Value pack_table(const Node& node) const {
+    const Value table = node.operands[0];
+    if (node.operands.size() != 2 || node.integer("axis") != 0 || table.rank() != 2 ||
+        !constants_.contains(table) || constants_.contains(node.operands[1])) {
+      return {};
+    }
+    const auto tie = tied_.find(table);
+    if (tie == tied_.end() && table.op() == Op::constant) return {};
+    if (const auto packed = PackedWeights::of(table, target_)) return packed->rows(node);
+    if (tie == tied_.end() || table.dtype() != DType::f32 || !provably_lt(2, table.dim(0)))
+      return {};
+    const Value panels =
+        in_panels(move_axis(table, 0, 1), choose_tile(*tie->second, target_).columns());
+    return gathered_from_panels(node, move_axis(panels, 0, 1));
+  }
+
   /// Their instructions take neighbouring channels, of which a group or an image has few.
   bool is_too_shallow_for_integers(const Node& conv) const {
     return conv.integer("groups") > 1 ||
@@ -279,12 +353,13 @@ class Packer {
 
   const HostTarget& target_;
   ConstantValues constants_;
+  std::unordered_map<Value, const Node*> tied_;  // the dots by what they take transposed
 };
 
 }  // namespace
 
 bool pack_operands(Graph& graph, const HostTarget& target) {
-  Packer packer(target);
+  Packer packer(graph, target);
   // A composite's kernel reads the operands of the products in it as they are.
   return Rewriter(graph, Rewriter::Composites::left_whole).run([&](const Node& node) {
     return replace_with(packer.visit(node));

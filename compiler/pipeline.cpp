@@ -14,6 +14,7 @@
 #include "passes/partition/cluster.h"
 #include "passes/partition/fusion.h"
 #include "passes/partition/transfers.h"
+#include "passes/restructure/grow_in_place.h"
 #include "passes/restructure/keep_quantized.h"
 #include "passes/restructure/name_sizes.h"
 #include "passes/restructure/region_motion.h"
@@ -41,15 +42,16 @@ std::vector<Pass> lowering_passes(const CompileOptions& options) {
   passes.insert(passes.begin(), {"keep-quantized", [is_on_cpu](Graph& graph) {
                                    return keep_quantized(graph, is_on_cpu);
                                  }});
-  if (options.names_long_sizes) passes.push_back({"name-sizes", name_long_sizes});
+  if (!options.is_for_object_file) passes.push_back({"name-sizes", name_long_sizes});
+  passes.push_back({"place", [placement](Graph& graph) { return place(graph, placement); }});
+  if (!options.is_for_object_file) passes.push_back({"grow-in-place", grow_in_place});
   const auto check_placement = [](const Graph& graph) {
     verify_placement(graph);
     return false;
   };
   passes.insert(
       passes.end(),
-      {{"place", [placement](Graph& graph) { return place(graph, placement); }},
-       {"merge-siblings", merge_sibling_products},
+      {{"merge-siblings", merge_sibling_products},
        {"attention", fuse_attention},
        {"pack", [target](Graph& graph) { return pack_operands(graph, target); }},
        {"merge", merge_equal_nodes},
@@ -74,7 +76,8 @@ std::vector<Pass> all_passes(const CompileOptions& options) {
                                      },
                                      true});
   // This early one spares the other passes. The later one sees the trees of wide concats.
-  if (options.names_long_sizes) passes.insert(passes.begin() + 2, {"name-sizes", name_long_sizes});
+  if (!options.is_for_object_file)
+    passes.insert(passes.begin() + 2, {"name-sizes", name_long_sizes});
   if (options.fault.stage == InjectedFault::Stage::pass) {
     passes.push_back({"fault", [](Graph&) -> bool { fail_internal("injected fault"); }});
   }

@@ -5,14 +5,6 @@
 namespace brz {
 namespace {
 
-/// A softmax over the last axis that gives zeros for a row that is wholly masked.
-Value masked_softmax(Value scores) {
-  const Value largest = reduce(scores, Op::max, {-1}, true);
-  const Value powers = exp(scores - select(equal(largest, -kInfinity), 0, largest));
-  const Value sum = reduce(powers, Op::add, {-1}, true);
-  return powers * select(equal(sum, 0), 0, 1 / sum);
-}
-
 Attributes attributes_of(const Attending& how) {
   Attributes attributes;
   if (how.scale) attributes.push_back({"scale", *how.scale});
@@ -26,6 +18,28 @@ Attributes attributes_of(const Attending& how) {
 }
 
 }  // namespace
+
+Value masked_softmax(Value scores) {
+  const Value largest = reduce(scores, Op::max, {-1}, true);
+  const Value powers = exp(scores - select(equal(largest, -kInfinity), 0, largest));
+  const Value sum = reduce(powers, Op::add, {-1}, true);
+  return powers * select(equal(sum, 0), 0, 1 / sum);
+}
+
+Value rotate_pairs(Value x, Value cosine, Value sine, bool interleaved) {
+  const Size& half = cosine.dim(3);
+  const Value real = slice_axis(x, 3, 0, half, interleaved ? 2 : 1);
+  const Value imaginary = slice_axis(x, 3, interleaved ? 1 : half, half, interleaved ? 2 : 1);
+  cosine = broadcast_to(cosine, real.shape());
+  sine = broadcast_to(sine, real.shape());
+  const int64_t pair_axis = interleaved ? 4 : 3;
+  const Value pairs = concat({unsqueeze(real * cosine - imaginary * sine, {pair_axis}),
+                              unsqueeze(real * sine + imaginary * cosine, {pair_axis})},
+                             pair_axis);
+  const Value y = reshape(pairs, joined(outer_shape(x), {half * 2}));
+  if (y.dim(3) == x.dim(3)) return y;
+  return concat({y, slice_axis(x, 3, y.dim(3), x.dim(3) - y.dim(3))}, 3);
+}
 
 Value KeyWindow::holds(Value first, const Size& queries, const Size& keys) const {
   if (keys_before < 0 && keys_after < 0) return {};

@@ -34,6 +34,12 @@ Values attend(Value queries, Value keys, Value values, Value bias, const Attendi
 Value split_heads(Value x, int64_t heads);
 Value join_heads(Value x);
 
+/// Turns the first pairs of each head by their angles, whose tables broadcast to `[batch, heads,
+/// length, pairs]`. A pair is two neighbours if `interleaved`, and otherwise lies that many apart.
+Value rotate_pairs(Value x, Value cosine, Value sine, bool interleaved);
+
+/// A softmax over the last axis that gives zeros for a row that is wholly masked.
+Value masked_softmax(Value scores);
 /// `bias`, or zeros if that is null, with -inf wherever `visible` is false.
 Value hiding(Value visible, Value bias, DType dtype);
 Value score_scale(Graph& graph, std::optional<float> scale, DType dtype, const Size& head_size);

@@ -48,9 +48,9 @@ class RunContext {
   /// Called between nodes and in long kernels, on any thread of a loop. Throws to end the run.
   virtual void poll() {}
 
-  /// Offered each `cluster`, `fusion` and `transfer` node before it is interpreted. It returns the
-  /// results if it ran the node, and then has set the symbols that the node defines. The operands
-  /// may be unaligned.
+  /// Offered each `cluster` and `fusion`, and each node that `hands_over`, before it is
+  /// interpreted. It returns the results if it ran the node, and then has set the symbols that the
+  /// node defines. The operands may be unaligned.
   virtual std::optional<std::vector<Tensor>> run_compiled(const Node& node,
                                                           std::span<const Tensor* const> operands,
                                                           Bindings& sizes);

@@ -124,9 +124,10 @@ const Tensor* Walker::spare_operand(const Step& step) const {
 
 kernels::Results Walker::run_kernel(const Step& step, bool runs_once) {
   point_at_operands(step);
-  if (step.node->op == Op::transfer) {
+  if (has_trait(step.node->op, Trait::hands_over)) {
     if (auto moved = context_.run_compiled(*step.node, operands_, sizes_)) {
-      return {std::move(moved->front()), {}};
+      return {std::move(moved->front()),
+              {std::make_move_iterator(moved->begin() + 1), std::make_move_iterator(moved->end())}};
     }
   }
   std::forward_list<Tensor> temporaries;

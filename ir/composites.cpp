@@ -51,6 +51,30 @@ std::vector<Type> fits_trees(const Node& node, rules::Requirements& needs) {
   return types;
 }
 
+std::vector<Type> fits_append(const Node& node, rules::Requirements& needs) {
+  std::vector<Type> types = rules::closed_region(node, needs);
+  const Type& old = node.operands[0].type();
+  const Type& rows = node.operands[1].type();
+  const int64_t axis = rules::axis_of(node, old.rank());
+  const auto differs_only_on_axis = [&](Type type) {
+    if (type.rank() == old.rank()) type.shape[axis] = old.shape[axis];
+    return type == old;
+  };
+  const bool has_starts = node.operands.size() == 3;
+  if (types.size() != 1 || !differs_only_on_axis(types[0]) || !differs_only_on_axis(rows) ||
+      node.sizes("kept").size() != 1 || node.sizes("length").size() != 1 ||
+      (has_starts && (axis == 0 || node.operands[2].type() != Type{DType::i64, {old.shape[0]}}))) {
+    fail_invalid("it cannot append {} to {}", rows, old);
+  }
+  const Size& kept = node.sizes("kept")[0];
+  const Size& length = node.sizes("length")[0];
+  for (const Size& slack : {kept, old.shape[axis] - kept, types[0].shape[axis] - length,
+                            length - kept - (has_starts ? 0 : rows.shape[axis])}) {
+    needs.push_back({slack, false, "its lengths do not fit"});
+  }
+  return types;
+}
+
 }  // namespace
 
 std::vector<std::pair<Op, OpInfo>> composite_kinds() {
@@ -106,9 +130,11 @@ std::vector<std::pair<Op, OpInfo>> composite_kinds() {
   // See ir/tree_tables.h. Without `has_masks`, all bits of each mask are set.
   kind(Op::tree_ensemble, "tree_ensemble", {5, 5},
        {{"combine", op}, {"has_masks", integer, kOptional}}, fits_trees);
+  // (x, rows, starts?): see formulas/append.h.
+  kind(Op::append, "append", {2, 3}, {axis, {"kept", sizes}, {"length", sizes}}, fits_append);
 
-  // A back end makes these for itself. winograd.h, panels.h, widened_products.h and
-  // fuse_attention.h in compiler/ explain them.
+  // A back end makes these for itself. winograd.h, panels.h, packed_weights.h, widened_products.h
+  // and fuse_attention.h in compiler/ explain them.
   const auto lowered = [&](Op which, std::string_view name, std::vector<AttributeSpec> attributes) {
     kind(which, name, {1, kAnyCount}, std::move(attributes), rules::closed_region,
          traits(Trait::epilogue));
@@ -120,6 +146,8 @@ std::vector<std::pair<Op, OpInfo>> composite_kinds() {
            {"spacing", integers},
            {"padding", integers}});
   lowered(Op::interleaved_product, "interleaved_product", {{"step", integer}});
+  lowered(Op::packed_product, "packed_product",
+          {{"bits", integer}, {"span", integer}, {"is_rounded", integer, kOptional}});
   lowered(Op::widened_product, "widened_product", {});
   lowered(Op::fused_attention, "fused_attention",
           {{"undefined_rows", text, !kOptional, {"stay", "zero_if_masked", "zero"}}});

@@ -24,13 +24,13 @@ constexpr int significant_bits(DType dtype) {
   }
 }
 
-struct IntegerRange {
+struct NarrowRange {
   int lowest;
   int highest;
 };
 
 /// The values of a narrow integer type: -8 to 7 for i4.
-constexpr IntegerRange range_of(DType dtype) {
+constexpr NarrowRange range_of(DType dtype) {
   const int values = 1 << significant_bits(dtype);
   const int lowest = dtype == DType::i4 || dtype == DType::i2 ? -values / 2 : 0;
   return {lowest, lowest + values - 1};

@@ -160,7 +160,13 @@ class Table {
     declare(Op::check, "check", {1, kAnyCount}, rules::check, traits(host, effect),
             {{"message", Kind::text}});
     declare(Op::bind_size, "bind_size", {1, 1}, rules::bind_size, traits(host, defines_sizes));
-    declare(Op::transfer, "transfer", {1, 1}, rules::same);
+    const AttributeSpec length = {"length", Kind::sizes};
+    declare(Op::with_room, "with_room", {1, kAnyCount}, rules::with_room,
+            traits(host, hands_over, defines_sizes),
+            {axis, {"count", Kind::sizes}, length, optional_integer("has_starts")});
+    declare(Op::without_room, "without_room", {1, 1}, rules::without_room, traits(host, hands_over),
+            {axis, length, {"input", Kind::integer}});
+    declare(Op::transfer, "transfer", {1, 1}, rules::same, traits(hands_over));
     declare(Op::copy, "copy", {1, 1}, rules::same);
   }
 

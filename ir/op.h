@@ -142,14 +142,22 @@ enum class Op : uint8_t {
   resize,
   attention,
   tree_ensemble,
+  append,
   winograd,
   interleaved_product,
+  packed_product,
   widened_product,
   fused_attention,
 
   fusion,   // rows, appends, block: the nodes of one kernel
   cluster,  // once, because: compiled nodes of one device. With `once` it depends on constants
             // alone; `because` says what keeps it apart from the cluster before it
+
+  // These two stand around the `append`s that a state can do in place: see passes/restructure/
+  // grow_in_place.h. with_room(input..., starts?) axis, count, length: each input with any number
+  // of unset elements after its own on the axis. It defines their common size there.
+  with_room,
+  without_room,  // axis, length, input: the first `length` on the axis, of what that input became
 
   transfer,  // its operand, on the node's device
   copy,      // its operand, stored: no rewrite looks through it
@@ -176,6 +184,7 @@ enum class Trait : uint32_t {
   composite = 1U << 14U,     // its region computes the same from simpler ops
   epilogue = 1U << 15U,      // its kernel has loops of its own, which end in element-wise nodes
   ordered = 1U << 16U,       // goes through its elements in order, in loops of its own
+  hands_over = 1U << 17U,    // the executor runs it, to pass memory between clusters
 };
 
 template <class... Traits>

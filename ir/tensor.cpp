@@ -131,6 +131,15 @@ std::shared_ptr<std::byte> allocate_bytes(int64_t bytes) {
   return {counted, first_cache_line(counted->block)};
 }
 
+std::shared_ptr<std::byte> reserve_address_space(int64_t bytes) {
+  if (MemoryLimit::current() != nullptr) return nullptr;
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) return nullptr;
+  madvise(start, bytes, MADV_NOHUGEPAGE);
+  return {static_cast<std::byte*>(start), [bytes](std::byte* block) { munmap(block, bytes); }};
+}
+
 Tensor::Tensor(DType dtype, Ints dims)
     : dtype_(dtype), dims_(std::move(dims)), count_(1), data_(no_elements()) {
   if (std::ranges::any_of(dims_, [](int64_t size) { return size < 0; })) {

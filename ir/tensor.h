@@ -67,4 +67,8 @@ bool operator==(const Tensor& a, const Tensor& b);
 /// Cache-line-aligned memory, on huge pages where it is large. Throws if it is not there.
 std::shared_ptr<std::byte> allocate_bytes(int64_t bytes);
 
+/// Memory of which most may never be touched, and which takes none of the machine's until it is.
+/// Null if the system does not grant that, or if it would count against a session's limit.
+std::shared_ptr<std::byte> reserve_address_space(int64_t bytes);
+
 }  // namespace brz

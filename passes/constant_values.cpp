@@ -41,4 +41,9 @@ bool ConstantValues::is_inflated(Value value) const {
   return count_of(value) > (kMaxGrowth * source_counts_.at(value.node)) + kNegligibleCount;
 }
 
+bool ConstantValues::is_unpacked(Value value) const {
+  constexpr int64_t kBitsPerWord = 32;
+  return count_of(value) / kBitsPerWord <= source_counts_.at(value.node);
+}
+
 }  // namespace brz

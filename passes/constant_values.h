@@ -19,6 +19,8 @@ class ConstantValues {
 
   /// Whether a constant value has many more elements than the `constant` nodes it comes from.
   bool is_inflated(Value value) const;
+  /// Whether it has no more elements than there can be bits in those.
+  bool is_unpacked(Value value) const;
 
  private:
   ArenaMap<const Node*, int64_t> source_counts_;

@@ -7,6 +7,8 @@
 #include <limits>
 #include <set>
 
+#include "ir/analysis/views.h"
+
 namespace brz {
 namespace {
 
@@ -76,7 +78,43 @@ double magnitude_bound(Value x, int depth) {
   return bound <= std::numeric_limits<float>::max() ? bound : kUnknown;
 }
 
+/// Whether `holds` is true of the bits of each element.
+template <class Test>
+bool all_bits(Value x, const Test& holds) {
+  x = under_views(x);
+  if (x.op() == Op::concat)
+    return std::ranges::all_of(x.node->operands, [&](Value part) { return all_bits(part, holds); });
+  if (x.op() != Op::constant) return false;
+  // In pieces, so that the loop is vectorized, and ordinary weights end it at once.
+  constexpr int64_t kPiece = 1024;
+  const Tensor& tensor = x.node->tensor();
+  for (int64_t first = 0; first < tensor.count(); first += kPiece) {
+    const std::byte* data = tensor.data() + (first * sizeof(float));
+    const int64_t count = std::min(kPiece, tensor.count() - first);
+    uint32_t failures = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      uint32_t bits = 0;
+      std::memcpy(&bits, data + (i * sizeof(float)), sizeof(float));
+      failures |= holds(bits) ? 0 : 1;
+    }
+    if (failures != 0) return false;
+  }
+  return true;
+}
+
 }  // namespace
+
+std::optional<DType> exact_half_type(Value x) {
+  if (x.dtype() != DType::f32) return std::nullopt;
+  if (all_bits(x, [](uint32_t bits) { return (bits & 0xFFFFU) == 0; })) return DType::bf16;
+  const auto fits_f16 = [](uint32_t bits) {
+    // Adding a half rounds a small number to the steps of f16's subnormals.
+    const float size = std::abs(std::bit_cast<float>(bits));
+    return ((bits & 0x1FFFU) == 0) & (size <= 65504) &
+           ((size >= 0.25F) | ((size + 0.5F) - 0.5F == size));
+  };
+  return all_bits(x, fits_f16) ? std::optional(DType::f16) : std::nullopt;
+}
 
 bool are_finite(Value weights) {
   return magnitude_bound(weights, 0) <= std::numeric_limits<float>::max();

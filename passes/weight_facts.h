@@ -1,6 +1,8 @@
 // What a rewrite must know of constant weights before it changes how they round.
 #pragma once
 
+#include <optional>
+
 #include "ir/graph.h"
 
 namespace brz {
@@ -18,5 +20,8 @@ WeightFacts facts_of(Value weights);
 
 /// Whether such weights are surely finite. It follows views, widening casts and scalings.
 bool are_finite(Value weights);
+
+/// bf16 or f16, if `x` is f32 constants that all fit that exactly, or views or concats of such.
+std::optional<DType> exact_half_type(Value x);
 
 }  // namespace brz

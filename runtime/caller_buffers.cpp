@@ -44,7 +44,8 @@ BufferPlan::BufferPlan(const Graph& graph) {
   for (size_t i = 0; i < graph.body.results.size(); ++i) {
     Value value = graph.body.results[i];
     bool is_only_use = uses[value].all == 1;
-    while (value.op() == Op::reshape) {
+    // Where there is room, the value has other bytes than the caller's buffer.
+    while (value.op() == Op::reshape || value.op() == Op::without_room) {
       value = value.node->operands.front();
       is_only_use = is_only_use && uses[value].all == 1;
     }

@@ -30,7 +30,10 @@ struct Executor::State {
         interpreter(loaded.graph()),
         pool(ThreadPool::shared(options.threads > 0 ? options.threads : available_threads())),
         results(loaded.graph()),
-        buffers(loaded.graph()) {}
+        buffers(loaded.graph()),
+        // A cluster that is stepped through makes its results in new memory, room and all.
+        growth(loaded.failure_summary().empty() && !options.watch ? GrowthPlan(loaded.graph())
+                                                                  : GrowthPlan()) {}
 
   std::vector<Tensor> run(std::span<const Tensor> inputs, RunContext& host, Destinations wanted,
                           const std::function<void()>& poll) {
@@ -82,6 +85,7 @@ struct Executor::State {
   WorkspacePool workspaces;
   ResultMemory results;
   BufferPlan buffers;
+  GrowthPlan growth;
   std::optional<GpuExecution> gpus;
   interpreter::Once making_host_executor;
   std::shared_ptr<const Executor> owned_host_executor;
@@ -114,12 +118,13 @@ Executor::~Executor() = default;
 const Graph& Executor::graph() const { return state_->loaded.graph(); }
 
 std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, const std::function<void()>& poll,
-                                  std::span<const Tensor* const> destinations,
-                                  int output_gpu) const {
+                                  std::span<const Tensor* const> destinations, int output_gpu,
+                                  Growth* growth) const {
   const Destinations wanted(state_->buffers, destinations, output_gpu);
   std::unique_ptr<Workspace> workspace = state_->workspaces.take();
   HostRun run(state_->loaded, *state_->pool, *workspace, state_->results, poll, wanted);
   state_->attach_watches(run);
+  run.growth = growth;
   std::vector<Tensor> results = state_->run(inputs, run, wanted, poll);
   // A run that has missed its deadline in its last step has missed it all the same.
   run.poll();
@@ -127,7 +132,7 @@ std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, const std::fun
   for (size_t i = 0; i < results.size(); ++i) {
     const Tensor* place = destinations.empty() ? nullptr : destinations[i];
     if (place != nullptr && place->data() == results[i].data()) continue;
-    if (cuda::callers_gpu(results[i]) >= 0) continue;
+    if (cuda::callers_gpu(results[i]) >= 0 || (growth != nullptr && growth->is_lent(i))) continue;
     if (results[i].owner().use_count() != 1) results[i] = deep_copy(results[i]);
   }
   if (state_->options.note_demand) {
@@ -135,6 +140,8 @@ std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, const std::fun
   }
   return results;
 }
+
+const GrowthPlan& Executor::growth_plan() const { return state_->growth; }
 
 int Executor::best_gpu_for(size_t input) const {
   const State& state = *state_;

@@ -16,6 +16,8 @@
 namespace brz {
 
 class Executor;
+class Growth;
+class GrowthPlan;
 
 struct ExecutorOptions {
   /// Its argument is the `poll` of the run that needs the executor.
@@ -64,9 +66,12 @@ class Executor {
   /// `destinations`, if given, has a tensor or null for each result. Where it can, the run makes a
   /// result in that memory, which must overlap no input; the result then has that address.
   /// Without those, a tensor that `cuda:output_gpu` has computed stays there where it can.
+  /// With `growth`, the inputs that were lent to it grow in place.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const std::function<void()>& poll = {},
-                          std::span<const Tensor* const> destinations = {},
-                          int output_gpu = -1) const;
+                          std::span<const Tensor* const> destinations = {}, int output_gpu = -1,
+                          Growth* growth = nullptr) const;
+
+  const GrowthPlan& growth_plan() const;
 
   /// The GPU on which an input would need no copy, or -1.
   int best_gpu_for(size_t input) const;

@@ -56,7 +56,7 @@ class Reporter {
         entries.emplace_back("opaque op").add(*node);
       } else if (has_trait(node->op, Trait::control_flow) && executable_.compiled) {
         for (const Region& inner : node->regions) visit_outer(inner);
-      } else if (node->op != Op::constant && node->op != Op::transfer) {
+      } else if (node->op != Op::constant && !has_trait(node->op, Trait::hands_over)) {
         interpreted(why_no_code_).add_with_regions(*node);
       }
     }

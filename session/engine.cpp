@@ -1,6 +1,7 @@
 #include "session/engine.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/model/graph_ports.h"
 #include "session/calls/output_buffers.h"
@@ -31,8 +32,9 @@ std::vector<Port> output_ports(const brz::Model& model, const SessionOptions& op
 
 /// The positions of `fetches` among `outputs`, or nothing unless all are there. An open model runs
 /// no more than is fetched, so for it they must also be all of the outputs.
-std::vector<size_t> find_outputs(const std::vector<Port>& outputs,
-                                 const std::vector<std::string>& fetches, bool is_open) {
+std::optional<std::vector<size_t>> find_outputs(const std::vector<Port>& outputs,
+                                                const std::vector<std::string>& fetches,
+                                                bool is_open) {
   const auto key = [&](std::string_view name) {
     return is_open ? brz::without_first_output(name) : name;
   };
@@ -62,6 +64,8 @@ Session::Impl::Impl(SessionOptions checked_options, std::shared_ptr<brz::MemoryL
                     const SessionAccess::ReadModel& read)
     : options(std::move(checked_options)),
       memory_limit(std::move(limit)),
+      state_owner(
+          std::make_shared<brz::CarriedState::Owner>(brz::CarriedState::Owner{memory_limit})),
       weights(/*may_defer=*/options.mode != Mode::tiered),
       builder(options, weights, [this](int64_t bytes) { note_demand(bytes); }),
       fed_models(builder.timed("read", [&] { return read(file_opener()); }), options.dims),
@@ -124,16 +128,64 @@ std::shared_ptr<const brz::Program> Session::Impl::program_for(
   return program;
 }
 
+void Session::Impl::Call::commit(brz::Variables::Use& variables) const {
+  variables.commit();
+  if (state) state->commit();
+}
+
 Session::Impl::Call Session::Impl::prepare(brz::FedModel& fed, const RunOptions& run,
+                                           brz::Arguments arguments) {
+  if (run.state == nullptr) return prepare(fed, run.fetches, arguments);
+  if (!run.state->impl_ || !run.state->impl_->belongs_to(*state_owner))
+    brz::fail_invalid("the state is not one of this session's\n  make one with its new_state");
+  return prepare(fed, run.fetches, arguments, *run.state->impl_);
+}
+
+Session::Impl::Call Session::Impl::prepare(brz::FedModel& fed, std::vector<std::string> fetches,
+                                           brz::Arguments arguments, brz::CarriedState& state) {
+  if (fetches.empty()) {
+    for (const Port& port : outputs) {
+      if (!state.carries(port.name)) fetches.push_back(port.name);
+    }
+  }
+  const size_t wanted = fetches.size();
+  std::vector<size_t> carried;
+  for (const brz::CarriedState::Carry& carry : state.carries()) {
+    const std::span given(fetches.data(), wanted);
+    const size_t at = std::ranges::find(given, carry.output) - given.begin();
+    carried.push_back(at < wanted ? at : fetches.size());
+    if (at == wanted) fetches.push_back(carry.output);
+  }
+  const auto programs = fed.programs.all();
+  const auto whole = std::ranges::find_if(programs, [&](const auto& program) {
+    return program->assumptions.fetches == options.fetches;
+  });
+  auto use = std::make_unique<brz::CarriedState::Use>(
+      state, arguments, fed.signature,
+      whole != programs.end() ? &(*whole)->executor->graph() : nullptr);
+
+  Call call = prepare(fed, fetches, use->arguments());
+  std::vector<size_t> positions(fetches.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  if (call.picked) positions = std::move(*call.picked);
+  for (size_t& at : carried) at = positions[at];
+  positions.resize(wanted);
+  call.picked = std::move(positions);
+  use->lend_to(*call.program, std::move(carried));
+  call.state = std::move(use);
+  return call;
+}
+
+Session::Impl::Call Session::Impl::prepare(brz::FedModel& fed,
+                                           const std::vector<std::string>& fetches,
                                            brz::Arguments arguments) {
   Call call{fed, arguments};
   // Picking from the outputs is cheaper than compiling again. But a fetch of only some outputs of a
   // model with variables goes to the importer, which knows whether it may skip their writes.
-  if (!run.fetches.empty()) {
-    call.picked = find_outputs(outputs, run.fetches, model.is_open() || !variable_ports.empty());
-  }
-  call.program = program_for(
-      fed, call.picked.size() == run.fetches.size() ? options.fetches : run.fetches, arguments);
+  if (!fetches.empty())
+    call.picked = find_outputs(outputs, fetches, model.is_open() || !variable_ports.empty());
+  call.program =
+      program_for(fed, call.picked || fetches.empty() ? options.fetches : fetches, arguments);
   if (auto compiled = call.program->next ? builder.next_tier(*call.program) : nullptr) {
     fed.programs.replace(*call.program, compiled);
     call.program = std::move(compiled);
@@ -157,10 +209,14 @@ std::vector<brz::Tensor> Session::Impl::execute(const Call& call, brz::Variables
       operands.push_back(role == brz::Role::entropy ? entropy.next() : feed->part(at, role));
     }
   }
+  std::vector<const brz::Tensor*> places(destinations.begin(), destinations.end());
+  if (call.state) call.state->add_destinations(places);
   while (true) {
     use.fill(operands);
     try {
-      std::vector<brz::Tensor> results = program.executor->run(operands, poll, destinations, gpu);
+      std::vector<brz::Tensor> results = program.executor->run(
+          operands, poll, places, gpu, call.state ? call.state->growth() : nullptr);
+      if (call.state) call.state->take(results, *call.picked);
       use.take(results);
       return results;
     } catch (const brz::Error& error) {
@@ -194,7 +250,7 @@ void Session::Impl::run_into(std::span<const Input> given, std::span<const Tenso
   destinations.resize(call.program->executor->graph().output_names.size());
   brz::Variables::Use use(variables, *call.program);
   buffers.fill(execute_plain(call, use, poll, destinations, -1));
-  use.commit();
+  call.commit(use);
 }
 
 std::vector<Tensor> Session::Impl::run(std::span<const Input> given, const RunOptions& run,
@@ -209,12 +265,13 @@ std::vector<Tensor> Session::Impl::run(std::span<const Input> given, const RunOp
 
   std::vector<Tensor> results;
   results.reserve(values.size());
-  if (call.picked.empty()) {
+  if (call.picked) {
+    for (const size_t at : *call.picked) results.push_back(TensorAccess::wrap(values[at]));
+  } else {
     for (brz::Tensor& value : values) results.push_back(TensorAccess::wrap(std::move(value)));
   }
-  for (const size_t at : call.picked) results.push_back(TensorAccess::wrap(values[at]));
   for (Tensor& result : results) brz::move_to_gpu(result, gpu);
-  use.commit();
+  call.commit(use);
   return results;
 }
 
@@ -231,14 +288,14 @@ std::vector<Value> Session::Impl::run_values(std::span<const NamedValue> given,
   results.reserve(call.program->outputs.size());
   for (const brz::PortParts& output : call.program->outputs)
     results.push_back(assemble(output, values));
-  if (!call.picked.empty()) {
+  if (call.picked) {
     const std::vector<Value> all = std::exchange(results, {});
-    for (const size_t at : call.picked) results.push_back(all[at]);
+    for (const size_t at : *call.picked) results.push_back(all[at]);
   }
   for (Value& result : results) {
     if (auto* tensor = std::get_if<Tensor>(&result)) brz::move_to_gpu(*tensor, gpu);
   }
-  use.commit();
+  call.commit(use);
   return results;
 }
 

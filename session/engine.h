@@ -7,6 +7,7 @@
 #include "session/calls/values.h"
 #include "session/fed_models.h"
 #include "session/session_access.h"
+#include "session/state.h"
 #include "session/variables.h"
 
 namespace braze {
@@ -45,6 +46,7 @@ struct Session::Impl {
 
   const SessionOptions options;
   const std::shared_ptr<brz::MemoryLimit> memory_limit;  // null for none
+  const std::shared_ptr<const brz::CarriedState::Owner> state_owner;
   std::mutex build_mutex;
   brz::WeightStore weights;
   brz::MemoryDemand demand;
@@ -63,8 +65,11 @@ struct Session::Impl {
     brz::FedModel& fed;
     brz::Arguments arguments;
     std::shared_ptr<const brz::Program> program;
-    /// The positions of the call's fetches, if all are among the session's outputs.
-    std::vector<size_t> picked;
+    /// The positions of the call's results among the program's outputs, unless they are just those.
+    std::optional<std::vector<size_t>> picked;
+    std::unique_ptr<brz::CarriedState::Use> state;
+
+    void commit(brz::Variables::Use& variables) const;
   };
 
   static Poll make_poll(const RunOptions& options);
@@ -76,6 +81,10 @@ struct Session::Impl {
                                                   const std::vector<std::string>& fetches,
                                                   brz::Arguments arguments);
   Call prepare(brz::FedModel& fed, const RunOptions& run, brz::Arguments arguments);
+  Call prepare(brz::FedModel& fed, const std::vector<std::string>& fetches,
+               brz::Arguments arguments);
+  Call prepare(brz::FedModel& fed, std::vector<std::string> fetches, brz::Arguments arguments,
+               brz::CarriedState& state);
   /// `feed` may be null if the program takes only tensors.
   std::vector<brz::Tensor> execute(const Call& call, brz::Variables::Use& use,
                                    const brz::Feed* feed, const Poll& poll,

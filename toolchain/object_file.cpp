@@ -42,7 +42,7 @@ ObjectFiles compile_object(const std::string& path, const braze::SessionOptions&
   if (const auto request = find_gpu_request(options, *graph))
     refuse_object(*request + ", and --device cpu is not given");
   compiling.host = checkable_target(compiling.host);
-  compiling.names_long_sizes = false;
+  compiling.is_for_object_file = true;
 
   ObjectOptions object{.name = name,
                        .target = compiling.host,

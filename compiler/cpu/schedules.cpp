@@ -52,6 +52,7 @@ Kernel schedule_general_kernel(const Node& fusion, const HostTarget& target) {
 }  // namespace
 
 bool has_cpu_kernel(const Node& composite, const HostTarget& target) {
+  if (composite.op == Op::append) return composite.type().dtype != DType::string;
   const CompositeKernel* kernel = kernel_of(composite);
   return kernel != nullptr && kernel->suits != nullptr && kernel->suits(composite, target);
 }
@@ -64,6 +65,8 @@ Kernels schedule_kernels(const Node& fusion, const HostTarget& target) {
     return schedule_attention(fusion, *attention, target);
   Kernels kernels;
   for (const auto& node : fusion.regions.front().nodes) {
+    if (node->op == Op::append) return schedule_append(fusion, *node, target);
+    if (node->op == Op::packed_product) return schedule_packed_product(fusion, *node, target);
     if (node->op != Op::winograd) continue;
     if (const std::optional<int64_t> most = most_direct_pixels(*node)) {
       kernels.push_back(schedule_product(fusion, *node, target));

@@ -44,6 +44,12 @@ Kernel schedule_depthwise(const Node& fusion, const Node& conv, const HostTarget
 bool suits_tree_schedule(const Node& forest, const HostTarget& target);
 Kernel schedule_trees(const Node& fusion, const Node& forest, const HostTarget& target);
 
+/// A `packed_product`, with special cases for one row and for few.
+Kernels schedule_packed_product(const Node& fusion, const Node& product, const HostTarget& target);
+
+/// An `append`, with a special case for a result that lies where its operand does.
+Kernels schedule_append(const Node& fusion, const Node& append, const HostTarget& target);
+
 Kernel schedule_scan(const Node& fusion, const HostTarget& target);
 /// A scatter or an append. It copies the operand that it updates, unless its result lies there.
 Kernel schedule_update(const Node& fusion, const HostTarget& target);

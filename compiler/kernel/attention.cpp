@@ -12,11 +12,14 @@ Attention::Attention(const Node& composite)
     if (inner->op == Op::dot && first_product == nullptr) first_product = inner.get();
     if (inner->op == Op::reduce && inner->combiner() == Op::max) scores = inner->operands[0];
   }
+  const Node& values = *last_product->operands[1].node;
+  if (values.op == Op::select) is_filled = values.operands[0];
   queries = first_product->operands[0];
   if (queries.op() == Op::cast) queries = queries.node->operands[0];
 }
 
 Value Attention::outside(Value inner) const {
+  if (inner.op() == Op::select) inner = inner.node->operands[1];
   if (inner.op() == Op::cast) inner = inner.node->operands[0];
   return node.operands[parameter_position(node.regions.front(), inner).value()];
 }

@@ -16,7 +16,7 @@ enum class UndefinedRows : uint8_t {
 struct Attention {
   explicit Attention(const Node& composite);
 
-  /// The composite's operand for a parameter of its region, or for a cast of one.
+  /// The composite's operand for a parameter of its region, or for what is made of one.
   Value outside(Value inner) const;
 
   const Node& node;
@@ -24,6 +24,7 @@ struct Attention {
   const Node* last_product = nullptr;
   Value queries;  // in the type of the keys and values
   Value scores;
+  Value is_filled;  // on a CPU, whether a key's value counts or stands for zeros; null if all do
   UndefinedRows undefined_rows;
 };
 

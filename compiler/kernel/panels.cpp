@@ -75,6 +75,11 @@ Value in_panels(const Node& conv, Value weights, int64_t width, int64_t interlea
   return reshape(move_axis(packed, 0, 1), weights.shape());
 }
 
+Value gathered_from_panels(const Node& gather, Value table) {
+  return stored(
+      gather.graph->add({Op::gather, {table, gather.operands[1]}, gather.attributes}).result());
+}
+
 Value interleaved_product(const Node& product, Attributes attributes, Value left, Value right,
                           int64_t step, Value bounds) {
   std::vector<Node*> members;

@@ -22,6 +22,10 @@ Value in_panels(Value matrices, int64_t width, int64_t interleaved = 1);
 /// A convolution's weights, as a view of each group's panels.
 Value in_panels(const Node& conv, Value weights, int64_t width, int64_t interleaved = 1);
 
+/// Like that `gather`, but from a view of panels. The result is stored, or fusion might find the
+/// index arithmetic too long, and store the whole view instead.
+Value gathered_from_panels(const Node& gather, Value table);
+
 /// A composite that widens its operands, and gives them to a node like `product`. `right` is a view
 /// of panels in which `step` rows are interleaved. The views move inside, so that the composite
 /// takes the panels themselves. Any `bounds` are a third operand: see integer_products.h.

@@ -52,6 +52,7 @@ Tensor only_result(const Call& call) {
     case Op::slice: return slice(call);
     case Op::pad: return pad(call);
     case Op::concat: return concat(call);
+    case Op::without_room: return without_room(call);
     case Op::gather: return gather(call);
     case Op::scatter: return scatter(call);
     case Op::reduce: return reduce(call);
@@ -90,6 +91,7 @@ bool reads_elements(Op op) {
 Results run(const Call& call) {
   try {
     switch (call.node.op) {
+      case Op::with_room: return with_room(call);
       case Op::top_k: return top_k(call);
       case Op::unique: return unique(call);
       case Op::string_split: return string_split(call);

@@ -49,6 +49,8 @@ Tensor broadcast(const Call& call);
 Tensor slice(const Call& call);
 Tensor pad(const Call& call);
 Tensor concat(const Call& call);
+Results with_room(const Call& call);
+Tensor without_room(const Call& call);
 
 // indexing.cpp
 Tensor gather(const Call& call);

@@ -17,7 +17,7 @@ struct Reserve {
 };
 
 /// The tensor's memory if that can hold `bytes`, and otherwise a copy with room to grow.
-std::shared_ptr<const void> with_room(const Tensor& tensor, int64_t bytes) {
+std::shared_ptr<const void> memory_for(const Tensor& tensor, int64_t bytes) {
   const auto* reserve = std::get_deleter<Reserve>(tensor.owner());
   if (reserve != nullptr && reserve->block.get() == tensor.data() && reserve->bytes >= bytes) {
     return tensor.owner();
@@ -33,7 +33,7 @@ std::shared_ptr<const void> with_room(const Tensor& tensor, int64_t bytes) {
 Tensor append(const Call& call) {
   int64_t bytes = 0;
   for (const Tensor* part : call.operands) bytes = checked_add(bytes, part->bytes());
-  const std::shared_ptr<const void> memory = with_room(call.operand(0), bytes);
+  const std::shared_ptr<const void> memory = memory_for(call.operand(0), bytes);
   const Tensor result =
       Tensor::borrow(call.result_dtype(), call.result_dims(), memory.get(), memory);
   std::byte* end = result.data() + call.operand(0).bytes();
@@ -58,6 +58,19 @@ Tensor broadcast(const Call& call) {
   Strided from = row_major(x);
   from.strides.insert(from.strides.begin(), dims.size() - x.dims().size(), 0);
   return materialize(x.dtype(), std::move(dims), from, call.context);
+}
+
+Results with_room(const Call& call) {
+  call.sizes.set(call.node.defines[0], call.operand(0).dims()[call.node.integer("axis")]);
+  Results results{call.operand(0), {}};
+  for (size_t i = 1; i < call.node.types.size(); ++i) results.others.push_back(call.operand(i));
+  return results;
+}
+
+Tensor without_room(const Call& call) {
+  const Tensor& x = call.operand(0);
+  Ints dims = call.result_dims();
+  return dims == x.dims() ? x : materialize(x.dtype(), std::move(dims), row_major(x), call.context);
 }
 
 Tensor slice(const Call& call) {

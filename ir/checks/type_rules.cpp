@@ -400,6 +400,32 @@ Types bind_size(const Node& node, Requirements& /*needs*/) {
   return {};
 }
 
+Types with_room(const Node& node, Requirements& /*needs*/) {
+  expect_length("defines", node.defines, 1);
+  expect_length("count", node.sizes("count"), 1);
+  expect_length("length", node.sizes("length"), 1);
+  const bool has_starts = node.integer("has_starts") != 0;
+  Types types;
+  for (size_t i = 0; i + (has_starts ? 1 : 0) < node.operands.size(); ++i) {
+    Type& type = types.emplace_back(operand(node, i));
+    const int64_t axis = axis_of(node, type.rank());
+    if (type.shape[axis] != operand(node, 0).shape[axis]) fail_invalid("its lengths differ");
+    type.shape[axis] = Size::symbol(node.defines[0]);
+  }
+  if (types.empty()) fail_invalid("it has no input");
+  return types;
+}
+
+Types without_room(const Node& node, Requirements& needs) {
+  Type type = operand(node, 0);
+  const Size& length = expect_length("length", node.sizes("length"), 1)[0];
+  Size& size = type.shape[axis_of(node, type.rank())];
+  needs.push_back({length, false, "a size is negative"});
+  needs.push_back({size - length, false, "its length is beyond its operand"});
+  size = length;
+  return {type};
+}
+
 Types closed_region(const Node& node, Requirements& /*needs*/) {
   const Region& region = node.regions.front();
   expect_length("parameters", region.parameters, std::ssize(node.operands));

@@ -19,6 +19,7 @@ Rule declared, constant, iota, sizes;
 Rule reshape, transpose, broadcast, slice, pad, concat, gather, scatter;
 Rule reduce, arg_reduce, reduce_window, scan, dot, conv;
 Rule branch, loop, check, bind_size, closed_region;
+Rule with_room, without_room;
 Rule nonzero, top_k, unique, non_max_suppression, dft, det;
 Rule string_constant, string_concat, string_split, string_normalize, string_match, string_cast;
 Rule string_tokenize, string_lookup;

@@ -149,7 +149,7 @@ class Printer {
     const std::string indent(2 * static_cast<size_t>(depth), ' ');
     const bool named = name_results(node);
     if (has_trait(node.op, Trait::composite)) version_ = std::max(version_, 2);
-    if (node.op == Op::tree_ensemble || node.op == Op::string_tokenize ||
+    if (node.op == Op::tree_ensemble || node.op == Op::append || node.op == Op::string_tokenize ||
         node.op == Op::string_lookup)
       version_ = 3;
     text_ += indent;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
+#include <unordered_set>
 
 #include "ir/analysis/queries.h"
 #include "ir/builder.h"
@@ -40,7 +42,7 @@ void give_results_buffers(Graph& graph, Region& region, Device device, bool is_l
 
 /// Whether the node stays outside all clusters, for the walker to run: no compiled code can.
 bool stays_outside(const Node& node) {
-  if (has_trait(node.op, Trait::opaque) || node.op == Op::transfer) return true;
+  if (has_trait(node.op, Trait::opaque) || has_trait(node.op, Trait::hands_over)) return true;
   if (!has_trait(node.op, Trait::control_flow)) return false;
   const auto on_gpu = [](Value value) { return device_of(value).is_gpu(); };
   return std::ranges::any_of(used_values(node), on_gpu) ||
@@ -51,10 +53,26 @@ bool stays_outside(const Node& node) {
          });
 }
 
-/// Constants, inputs and their transfers are there before any cluster runs.
-bool comes_first(const Node& node) {
-  if (node.op != Op::transfer) return node.op == Op::constant;
-  return node.operands[0].op() == Op::constant || node.operands[0].op() == Op::parameter;
+/// The inflated constants that only serve to make one that is not, as when weights are unpacked to
+/// be packed another way.
+std::unordered_set<const Node*> find_passing_constants(const Region& region) {
+  ConstantValues constants;
+  for (const auto& node : region.nodes) constants.visit(*node);
+  std::unordered_set<const Node*> passing;
+  ArenaSet<const Node*> needed_in_runs;
+  for (const Value result : region.results) needed_in_runs.insert(result.node);
+  for (const auto& node : std::views::reverse(region.nodes)) {
+    const bool is_constant = !node->types.empty() && constants.contains(node->result());
+    const bool is_kept = is_constant && !is_free(*node) && !constants.is_inflated(node->result());
+    if (is_kept) continue;
+    if (is_constant && !needed_in_runs.contains(node.get()) &&
+        constants.is_unpacked(node->result())) {
+      passing.insert(node.get());
+      continue;
+    }
+    for (const Value value : used_values(*node)) needed_in_runs.insert(value.node);
+  }
+  return passing;
 }
 
 /// Clusters run in the order of their stages. Stage 0 is the work on constants, and then odd stages
@@ -95,6 +113,19 @@ class Clusterer {
     friend auto operator<=>(const Home&, const Home&) = default;
   };
 
+  /// Constants, and inputs with what the executor makes of them, are there before any cluster runs.
+  bool comes_first(const Node& node) const {
+    if (node.op == Op::with_room) {
+      const auto is_input = [](Value value) { return value.op() == Op::parameter; };
+      return std::ranges::all_of(node.operands, is_input) &&
+             std::ranges::none_of(used_symbols(node), [&](const std::string& symbol) {
+               return definers_.contains(symbol);
+             });
+    }
+    if (node.op != Op::transfer) return node.op == Op::constant;
+    return node.operands[0].op() == Op::constant || node.operands[0].op() == Op::parameter;
+  }
+
   static bool is_compiled(int stage) { return stage == 0 || stage % 2 == 1; }
 
   Home home_of(const Node& node) const {
@@ -104,7 +135,7 @@ class Clusterer {
 
   void assign_stages() {
     ConstantValues constants;
-    std::unordered_map<std::string, const Node*> definers;
+    const std::unordered_set<const Node*> passing = find_passing_constants(region_);
     for (const auto& node : nodes_) {
       int stage = 0;
       const Node* latest = nullptr;
@@ -115,12 +146,12 @@ class Clusterer {
       };
       for (const Value value : used_values(*node)) follow(value.node);
       for (const std::string& symbol : used_symbols(*node)) {
-        if (definers.contains(symbol)) follow(definers[symbol]);
+        if (definers_.contains(symbol)) follow(definers_[symbol]);
       }
       const bool is_constant = &region_ == &graph_.body && constants.visit(*node) && stage == 0;
       const bool at_load = is_constant && !stays_outside(*node) &&
                            (is_free(*node) || node->op == Op::copy || node->op == Op::pad ||
-                            !constants.is_inflated(node->result()));
+                            !constants.is_inflated(node->result()) || passing.contains(node.get()));
       if (!at_load && !comes_first(*node)) {
         stage = std::max(stage, 1);
         const bool stage_suits_node = is_compiled(stage) != stays_outside(*node);
@@ -134,7 +165,7 @@ class Clusterer {
             home_of(*node),
             fmt::format("{} needs the result of {}", describe(*node), describe_outside(*latest)));
       }
-      for (const std::string& symbol : node->defines) definers[symbol] = node.get();
+      for (const std::string& symbol : node->defines) definers_[symbol] = node.get();
     }
   }
 
@@ -209,6 +240,7 @@ class Clusterer {
   Region& region_;
   std::vector<std::unique_ptr<Node>> nodes_;
   ArenaMap<const Node*, int> stages_;
+  std::unordered_map<std::string, const Node*> definers_;
   std::map<Home, std::vector<Node*>> members_;
   std::map<Home, std::string> reasons_;
   std::optional<Home> last_emitted_;

@@ -20,6 +20,7 @@ from braze._errors import (
 from braze._gpu_array import GpuArray
 from braze._native import version as _version
 from braze._session import Cluster, Port, Report, Session
+from braze._state import State
 from braze._tensorflow import export_tensorflow, from_tensorflow
 
 __version__ = _version
@@ -36,6 +37,7 @@ __all__ = [
     "Report",
     "RunTimeoutError",
     "Session",
+    "State",
     "UnsupportedError",
     "__version__",
     "compile",

@@ -11,6 +11,7 @@ from braze._archives import read_archive, write_archive
 from braze._arrays import TensorLike
 from braze._gpu_array import with_gpu_arrays
 from braze._options import ModelSource, lone_name, name_list, native_model, native_options
+from braze._state import State
 
 _ONNX_TYPES = {
     "bool": "bool",
@@ -158,6 +159,7 @@ class Session:
         *,
         timeout: float | None = None,
         output_device: str = "cpu",
+        state: State | None = None,
     ) -> list[Any]:
         """Runs the model, without the GIL, and returns one array for each name.
 
@@ -170,6 +172,8 @@ class Session:
             timeout: The seconds after which the run ends with `RunTimeoutError`.
             output_device: With "cuda" or "cuda:N", each result that is one tensor of numbers comes
                 as a `GpuArray` there.
+            state: Supplies the inputs that it carries, unless they are in the feed, and keeps
+                their next values. With None for the names, its outputs are left out.
         """
         if isinstance(output_names, str):
             raise lone_name(output_names)
@@ -177,8 +181,18 @@ class Session:
             if not isinstance(input_feed, Mapping):
                 raise TypeError(f"inputs come as a dict by name, not {type(input_feed).__name__}")
             input_feed = dict(input_feed)
-        results = self._native.run(output_names, input_feed, timeout, output_device, None)
+        if state is not None and not isinstance(state, State):
+            raise TypeError(f"a state comes from new_state, and is no {type(state).__name__}")
+        native = state._native if state else None
+        results = self._native.run(output_names, input_feed, timeout, output_device, None, native)
         return results if output_device == "cpu" else with_gpu_arrays(results)
+
+    def new_state(self, carried: Mapping[str, str]) -> State:
+        """A state in which each output that is a key of `carried` feeds that input of the next call.
+
+        An input that has no value yet starts as zeros, with a length of 0 where it grows.
+        """
+        return State(self._native.new_state(dict(carried)))
 
     def get_inputs(self) -> list[Port]:
         """The inputs that a run needs."""

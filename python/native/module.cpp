@@ -148,6 +148,19 @@ nb::object to_object(braze::Value value, int gpu) {
   return arrays;
 }
 
+/// `get` runs without the GIL.
+template <class Get>
+nb::dict arrays_by_name(const Get& get) {
+  std::map<std::string, braze::Tensor> values;
+  {
+    const WithoutGil without_gil;
+    values = get();
+  }
+  nb::dict arrays;
+  for (auto& [name, value] : values) arrays[to_text(name)] = to_array(std::move(value));
+  return arrays;
+}
+
 /// Any thread may set it, to end the runs that it was given to.
 using StopFlag = std::atomic<bool>;
 
@@ -161,7 +174,7 @@ class Session {
   const braze::Session& get() const { return session_; }
 
   nb::list run(nb::handle fetches, const nb::dict& feed, std::optional<double> timeout,
-               std::string_view output_device, const StopFlag* stop) {
+               std::string_view output_device, const StopFlag* stop, braze::State* state) {
     if (stop != nullptr && *stop)
       throw braze::Error(braze::ErrorKind::interrupted, "the run was cancelled");
     SignalWatch signals;
@@ -171,6 +184,7 @@ class Session {
     }
     if (timeout) options.timeout.emplace(*timeout);
     options.output_device = output_device;
+    options.state = state;
 
     // Another thread may change the dictionary during the run.
     std::vector<nb::object> kept_alive;
@@ -208,14 +222,7 @@ class Session {
   }
 
   nb::dict get_variables(const std::vector<std::string>& names) const {
-    std::map<std::string, braze::Tensor> values;
-    {
-      const WithoutGil without_gil;
-      values = session_.get_variables(names);
-    }
-    nb::dict arrays;
-    for (auto& [name, value] : values) arrays[to_text(name)] = to_array(std::move(value));
-    return arrays;
+    return arrays_by_name([&] { return session_.get_variables(names); });
   }
 
   void set_variables(const nb::dict& values) const {
@@ -360,10 +367,20 @@ void bind_session(nb::module_& module) {
       .def(nb::init<>())
       .def("is_set", [](const StopFlag& self) { return self.load(); })
       .def("set", [](StopFlag& self, bool value) { self = value; });
+  nb::class_<braze::State>(module, "State")
+      .def(
+          "copy", [](const braze::State& self) { return self; }, nb::call_guard<WithoutGil>())
+      .def("values", [](const braze::State& self, const std::vector<std::string>& inputs) {
+        return arrays_by_name([&] { return self.values(inputs); });
+      });
   nb::class_<Session>(module, "Session")
       .def(nb::init<const nb::bytes&, bool, braze::SessionOptions>())
       .def("run", &Session::run, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(),
-           nb::arg().none())
+           nb::arg().none(), nb::arg().none())
+      .def("new_state",
+           [](const Session& self, const std::map<std::string, std::string>& carried) {
+             return self.get().new_state(carried);
+           })
       .def("run_into", &Session::run_into)
       .def("inputs", [](const Session& self) { return describe(self.get().inputs()); })
       .def("outputs", [](const Session& self) { return describe(self.get().outputs()); })

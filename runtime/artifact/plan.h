@@ -12,7 +12,7 @@ namespace brz {
 
 /// Raise this when a stored plan would be read or run differently: after a change to the encoding,
 /// to the meaning of a lowered op, or to how the runtime calls generated code.
-inline constexpr int64_t kPlanVersion = 5;
+inline constexpr int64_t kPlanVersion = 6;
 
 struct PlanHeader {
   int64_t version = kPlanVersion;

@@ -42,9 +42,10 @@ void move_to_gpu(braze::Tensor& result, int gpu) {
 }
 
 OutputBuffers::OutputBuffers(std::span<const braze::Tensor> buffers,
-                             std::span<const PortParts> outputs, std::span<const size_t> picked)
+                             std::span<const PortParts> outputs,
+                             const std::optional<std::vector<size_t>>& picked)
     : buffers_(buffers), outputs_(outputs), picked_(picked) {
-  const size_t count = picked.empty() ? outputs.size() : picked.size();
+  const size_t count = picked ? picked->size() : outputs.size();
   if (buffers.size() != count) {
     fail_invalid("the run has {} output{}, but got tensors for {}", count, count == 1 ? "" : "s",
                  buffers.size());

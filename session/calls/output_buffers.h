@@ -1,6 +1,7 @@
 // Where a caller wants a run's results: in tensors of its own, or on a GPU.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -17,10 +18,10 @@ void move_to_gpu(braze::Tensor& result, int gpu);
 
 class OutputBuffers {
  public:
-  /// `picked` has the position among `outputs` of each buffer, or is empty for all in order. Throws
+  /// `picked` has the position among `outputs` of each buffer, or nothing for all in order. Throws
   /// if the buffers are too few or too many, or overlap. Keeps references to all three.
   OutputBuffers(std::span<const braze::Tensor> buffers, std::span<const PortParts> outputs,
-                std::span<const size_t> picked);
+                const std::optional<std::vector<size_t>>& picked);
 
   /// For Executor::run. None if a buffer overlaps an input, which the run still has to read.
   std::vector<const Tensor*> destinations(Arguments inputs) const;
@@ -30,12 +31,12 @@ class OutputBuffers {
   void fill(std::span<const Tensor> results) const;
 
  private:
-  size_t position(size_t index) const { return picked_.empty() ? index : picked_[index]; }
+  size_t position(size_t index) const { return picked_ ? (*picked_)[index] : index; }
   const Tensor& buffer(size_t index) const;
 
   std::span<const braze::Tensor> buffers_;
   std::span<const PortParts> outputs_;
-  std::span<const size_t> picked_;
+  const std::optional<std::vector<size_t>>& picked_;
 };
 
 }  // namespace brz

@@ -9,6 +9,7 @@ import itertools
 import onnx
 
 import classical_cases
+import decoder_cases
 import microsoft_cases
 from braze import _native
 from onnx_suite import CASES, PASSING, as_feed
@@ -114,7 +115,7 @@ def examples():
         for node in nodes_in(case.model.graph):
             example = case.model, as_feed(case.model, case.data_sets[0][0])
             found.setdefault(full_name(node.domain, node.op_type), example)
-    for case in microsoft_cases.CASES + classical_cases.CASES:
+    for case in microsoft_cases.CASES + decoder_cases.CASES + classical_cases.CASES:
         known = found.get(case.op)
         if known is None or (has_texts(known[0]) and not has_texts(case.model())):
             found[case.op] = case.model(), case.feed(SIZES[0])

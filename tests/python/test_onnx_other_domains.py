@@ -8,12 +8,13 @@ import pytest
 
 import braze
 import classical_cases
+import decoder_cases
 import microsoft_cases
 from onnx_support import EACH_MODE, open_session
 from op_cases import Fed, OpCase, case_ids, weights
 from shell_support import with_gpus
 
-CASES = microsoft_cases.CASES + classical_cases.CASES
+CASES = microsoft_cases.CASES + decoder_cases.CASES + classical_cases.CASES
 
 
 @EACH_MODE

@@ -153,6 +153,9 @@ typedef struct braze_session_options {
   uint64_t flags;
 } braze_session_options;
 
+/* The values that outputs of one call hand to inputs of the next, such as a key-value cache. */
+typedef struct braze_state braze_state;
+
 typedef struct braze_run_options {
   size_t struct_size;
   /* 0 for none. */
@@ -163,6 +166,9 @@ typedef struct braze_run_options {
   /* The values to return, or the ops to run, in place of the session's outputs. */
   const char* const* fetches;
   size_t fetch_count;
+  /* Supplies the inputs that it carries, unless they are given, and keeps their next values.
+   * Without `fetches`, the results are the outputs that it does not carry. */
+  braze_state* state;
 } braze_run_options;
 
 /* Sessions */
@@ -213,6 +219,23 @@ BRAZE_API braze_status braze_session_run_into(const braze_session* session,
                                               const braze_input* inputs, size_t input_count,
                                               braze_tensor* const* outputs, size_t output_count,
                                               const braze_run_options* options);
+
+/* An output, and the input that it feeds in the next call. */
+typedef struct braze_carry {
+  const char* output;
+  const char* input;
+} braze_carry;
+
+/* An input that has no value yet starts as zeros, with a length of 0 where it grows. Calls on one
+ * state take turns, and one that fails leaves it as it was. */
+BRAZE_API braze_status braze_session_new_state(const braze_session* session,
+                                               const braze_carry* carried, size_t count,
+                                               braze_state** state);
+BRAZE_API braze_status braze_state_copy(const braze_state* state, braze_state** copy);
+/* Gives a copy of what it holds for that input, which the caller frees. */
+BRAZE_API braze_status braze_state_get(const braze_state* state, const char* input,
+                                       braze_tensor** value);
+BRAZE_API void braze_state_free(braze_state* state);
 
 /* The tensors that the session keeps between calls, as a TensorFlow graph's variables. */
 BRAZE_API size_t braze_session_variable_count(const braze_session* session);

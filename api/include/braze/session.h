@@ -22,6 +22,7 @@
 namespace braze {
 
 class Graph;
+class State;
 
 enum class Mode {
   jit,        // compile before the first call
@@ -84,6 +85,9 @@ struct RunOptions {
   /// Where `run` and `run_values` leave each result that is one tensor of numbers: `cpu`, `cuda:N`,
   /// or `cuda` for `cuda:0`.
   std::string output_device = "cpu";
+  /// Supplies the inputs that it carries, unless they are given, and keeps their next values.
+  /// Without `fetches`, the results are the outputs that it does not carry.
+  State* state = nullptr;
 };
 
 /// One size of an input or output. It may have neither value nor name.
@@ -126,6 +130,31 @@ struct NamedValue {
   Value value;
 };
 
+/// The values that outputs of one call hand to inputs of the next, such as a key-value cache. One
+/// that the model only appends to grows in place. Calls on one state take turns, and a call that
+/// fails leaves it as it was. It serves only the session that made it.
+class BRAZE_API State {
+ public:
+  /// The copy goes its own way from here on.
+  State(const State& other);
+  State& operator=(const State& other);
+  State(State&& other) noexcept;
+  State& operator=(State&& other) noexcept;
+  ~State();
+
+  /// Whether it keeps that output.
+  bool carries(std::string_view output) const;
+  /// Copies of its values for those inputs, or else for all that it has one for.
+  std::map<std::string, Tensor> values(const std::vector<std::string>& inputs = {}) const;
+
+ private:
+  friend class Session;
+  struct Impl;
+  explicit State(std::unique_ptr<Impl> impl);
+
+  std::unique_ptr<Impl> impl_;
+};
+
 /// Many threads may use one session at once.
 class BRAZE_API Session {
  public:
@@ -166,6 +195,10 @@ class BRAZE_API Session {
   /// optional input that is left out is empty.
   std::vector<Value> run_values(std::span<const NamedValue> inputs,
                                 const RunOptions& options = {}) const;
+
+  /// `carried` names for some outputs the input that each feeds in the next call. An input that
+  /// has no value yet starts as zeros, with a length of 0 where it grows.
+  State new_state(const std::map<std::string, std::string>& carried) const;
 
   /// The tensors that the session keeps between calls, as a TensorFlow graph's variables. A call
   /// that fails changes none of them, and calls that write them take turns.

@@ -3,7 +3,8 @@
 // weights are used as they arise, and divided by their total only at the end.
 //
 // With many queries, each block of keys and values is first copied into panels. With few, as when
-// decoding, that would cost more than the arithmetic, and each row reads them where they lie.
+// decoding, that would cost more than the arithmetic, and they are read where they lie. The heads
+// that share them are the rows of one tile.
 #include <algorithm>
 #include <numeric>
 
@@ -37,6 +38,15 @@ kir::Value sum_of(kir::Value a, kir::Value b) { return a + b; }
 /// As the bits of a float, in which a NaN is above all numbers.
 kir::Value magnitude(kir::Value x) { return bitcast(abs(x), Scalar::i32); }
 
+/// The height of a tile for few queries, which come in multiples of the heads that share keys.
+int rows_in_place(const Size& queries) {
+  constexpr int64_t kMostRows = 4;
+  int64_t heads = queries.offset();
+  for (const Term& term : queries.terms()) heads = std::gcd(heads, term.coefficient);
+  heads = std::max<int64_t>(heads, 1);
+  return static_cast<int>(ceil_div(heads, ceil_div(heads, kMostRows)).constant());
+}
+
 class AttentionSchedule {
  public:
   AttentionSchedule(const Node& fusion, const Node& composite, const HostTarget& target, bool packs)
@@ -46,7 +56,9 @@ class AttentionSchedule {
         attention_(scores_.attention),
         packs_(packs),
         lanes_(target.vector_bytes / static_cast<int>(kWidth)),
-        tile_{packs ? std::min((target.vector_registers - 3) / 2, 8) : 1, 2, lanes_},
+        tile_{packs ? std::min((target.vector_registers - 3) / 2, 8) : rows_in_place(queries()), 2,
+              lanes_},
+        most_vectors_(std::min((target.vector_registers - 1) / (tile_.rows + 1), kMostVectors)),
         block_keys_(packs ? kPackedKeys : kKeysInPlace),
         channel_(frame_.fresh_index(attention_.queries.dim(-1))),
         column_(frame_.fresh_index(composite.type().shape.back())),
@@ -73,7 +85,7 @@ class AttentionSchedule {
                 (rows + 2) * (keys() + lanes_) * ((query_length_ + sums_length_) / lanes_))
         .described(packs_ ? fmt::format("tiles {}x{}{}", tile_.rows, tile_.columns(),
                                         scores_.may_hide_keys() ? ", skips masked keys" : "")
-                          : "row by row");
+                          : fmt::format("{} rows in place", tile_.rows));
   }
 
  private:
@@ -90,6 +102,7 @@ class AttentionSchedule {
     totals_ = frame_.scratch(rows * lanes_ * kWidth);
     weights_ = frame_.scratch(tile_.rows * block_keys_ * kWidth);
     factors_ = frame_.scratch(tile_.rows * kWidth);
+    if (attention_.is_filled) no_value_ = frame_.zeros(sums_length_ * kWidth);
     if (!packs_) return;
     keys_ = frame_.scratch(block_keys_ * query_length_ * kWidth);
     values_ = frame_.scratch(block_keys_ * sums_length_ * kWidth);
@@ -112,22 +125,31 @@ class AttentionSchedule {
     return site.address(row, DType::f32, site.run_of(variable).value().first);
   }
 
-  kir::Value load_operand(const Site& site, const Node& product, const ProductPoint& point) {
+  /// Where the key or the value that `site` is at starts, and the type of its elements.
+  std::pair<kir::Value, DType> start_of(const Site& site, const Node& product,
+                                        const ProductPoint& point) {
     const Location place =
         locate(attention_.outside(product.operands[1]), ProductIndices(product, point).right);
-    return site.load(frame_.operand(place.parameter), DType::f32, place.position,
-                     kir::Motion::none);
+    const DType dtype = place.parameter.dtype();
+    return {site.address(frame_.operand(place.parameter), dtype, place.position), dtype};
+  }
+  std::pair<kir::Value, DType> key_start(const Site& site) {
+    return start_of(site, *attention_.first_product, {scores_.batch, 0, {}, 0, scores_.key});
+  }
+  std::pair<kir::Value, DType> value_start(const Site& site) {
+    return start_of(site, *attention_.last_product, {scores_.batch, 0, {}, scores_.key, 0});
   }
   /// A key beyond the last stands for that one.
   kir::Value load_key(const Site& site, kir::Value key) {
     Site at = Site::inside(site);
     at.bind(scores_.key, min(key, site.value(keys() - 1)));
-    return load_operand(at, *attention_.first_product,
-                        {scores_.batch, 0, {}, channel_, scores_.key});
+    const auto [start, dtype] = key_start(at);
+    return site.load(start, dtype, channel_, kir::Motion::none);
   }
   kir::Value load_value(const Site& site) {
-    return load_operand(site, *attention_.last_product,
-                        {scores_.batch, 0, {}, scores_.key, column_});
+    auto [start, dtype] = value_start(site);
+    if (attention_.is_filled) start = select(scores_.is_filled_at(site), start, no_value_);
+    return site.load(start, dtype, column_, kir::Motion::none);
   }
 
   void emit_item(const Site& site) {
@@ -280,11 +302,13 @@ class AttentionSchedule {
       return;
     }
     const int64_t vectors = ceil_div(extent_of(column_), lanes_).constant();
-    for (int64_t first = 0; first < vectors; first += kMostVectors) {
-      const Tile tile{1, static_cast<int>(std::min<int64_t>(vectors - first, kMostVectors)),
-                      lanes_};
+    const int64_t most = tile_.rows == 1 ? kMostVectors : most_vectors_;
+    for (int64_t first = 0; first < vectors; first += most) {
+      const Tile tile{tile_.rows, static_cast<int>(std::min(vectors - first, most)), lanes_};
       add_values(tile, offset(sums_of(first_row), first, lanes_ * kWidth), count,
                  [&](kir::Value key, int i) {
+                   if ((first + i) * lanes_ * kWidth % kCacheLine == 0)
+                     fetch(site, key + block_keys_, false, (first + i) * lanes_);
                    Site at = Site::inside(site);
                    at.bind(scores_.key, first_key_ + key);
                    return values_from(at, (first + i) * lanes_);
@@ -320,17 +344,47 @@ class AttentionSchedule {
     builder_.for_steps(
         builder_.index(0), count, lanes_,
         [&](kir::Value key) {
-          const kir::Values zeros(lanes_, builder_.zero(vector()));
-          kir::Values parts = for_vectors(site, channel_, zeros, [&](Site& at, kir::Values sums) {
-            const kir::Value query =
-                builder_.load(vector(), vector_in(at, query_of(row), channel_));
-            for (int i = 0; i < lanes_; ++i)
-              sums[i] = mul_add(query, load_key(at, first_key_ + key + i), sums[i]);
-            return sums;
-          });
-          builder_.store(offset(weights_, key, kWidth), totals_of_lanes(std::move(parts)));
+          const Tile tile{tile_.rows, std::min(tile_.rows == 1 ? kMostVectors : 4, lanes_), lanes_};
+          std::vector<kir::Values> parts(tile.rows);
+          for (int first = 0; first < lanes_; first += tile.vectors) {
+            for (int i = 0; i < tile.vectors; ++i) {
+              for (int64_t column = 0; column < extent_of(column_).constant();
+                   column += kCacheLine / kWidth)
+                fetch(site, key + (first + i), true, column);
+            }
+            const auto step = [&](Site& at, kir::Values sums) {
+              kir::Values queries;
+              for (int below = 0; below < tile.rows; ++below)
+                queries.push_back(
+                    builder_.load(vector(), vector_in(at, query_of(row + below), channel_)));
+              for (int i = 0; i < tile.vectors; ++i) {
+                const kir::Value part = load_key(at, first_key_ + key + (first + i));
+                for (int below = 0; below < tile.rows; ++below) {
+                  kir::Value& sum = sums[(below * tile.vectors) + i];
+                  sum = mul_add(queries[below], part, sum);
+                }
+              }
+              return sums;
+            };
+            const kir::Values sums =
+                for_vectors(site, channel_, tile.zeros(builder_, Scalar::f32), step);
+            for (size_t i = 0; i < sums.size(); ++i) parts[i / tile.vectors].push_back(sums[i]);
+          }
+          for (int below = 0; below < tile.rows; ++below) {
+            builder_.store(offset(weights_, key + (below * block_keys_), kWidth),
+                           totals_of_lanes(std::move(parts[below])));
+          }
         },
         true);
+  }
+
+  /// A cache lies in main memory. So reading a key fetches its value, and reading that fetches the
+  /// key a block further on, a line at a time.
+  void fetch(const Site& site, kir::Value key, bool is_value, const Size& position) {
+    Site ahead = Site::inside(site);
+    ahead.bind(scores_.key, first_key_ + key);
+    const auto [start, dtype] = is_value ? value_start(ahead) : key_start(ahead);
+    builder_.prefetch(ahead.address(start, dtype, position));
   }
 
   /// Turns the row's products into scores, and raises its largest score.
@@ -441,6 +495,7 @@ class AttentionSchedule {
   bool packs_;
   int lanes_;
   Tile tile_;
+  int most_vectors_;  // of a value, that a tile of several rows takes at a time
   int64_t block_keys_;
   Size channel_;  // of a query and a key
   Size column_;   // of a value
@@ -456,6 +511,7 @@ class AttentionSchedule {
   // By row of the tile.
   kir::Value weights_;  // first the products, and then the scores
   kir::Value factors_;  // first the largest score before this block
+  kir::Value no_value_;
   // The block's panels.
   kir::Value keys_;
   kir::Value values_;

@@ -72,6 +72,12 @@ kir::Value AttentionScores::at(const Site& site, kir::Value product) {
                            reshape_index({batch, query, key}, flat, attention.scores.shape()));
 }
 
+kir::Value AttentionScores::is_filled_at(const Site& site) {
+  Site inner = Site::inside(site);
+  const ProductIndices indices(*attention.last_product, {batch, 0, {}, key, 0});
+  return elements_.compute(inner, attention.is_filled, indices.right);
+}
+
 kir::Value AttentionScores::end_of_seen(const Site& site, const KeyRange& keys, int lanes,
                                         kir::Value bound, kir::Value largest) {
   kir::Builder& builder = site.builder();

@@ -13,6 +13,7 @@ class AttentionScores {
   /// These are for the batch, the query and the key that `site` is at.
   kir::Value query_at(Site& site, const Size& channel);
   kir::Value at(const Site& site, kir::Value product);
+  kir::Value is_filled_at(const Site& site);
 
   /// Whether the scores have something like a mask, and only rise or only fall with the product.
   bool may_hide_keys() const { return may_hide_keys_; }

@@ -153,4 +153,18 @@ kir::Value add_packed_products(kir::Value left, kir::Value right, kir::Value sum
   return sum;
 }
 
+kir::Value add_small_products(kir::Value codes, kir::Value bytes, kir::Value sum,
+                              const HostTarget& target) {
+  if (target.has_byte_products || (codes.lanes() == 16 && !target.has_feature("avx512bw")))
+    return add_packed_products(codes, bytes, sum ? sum : codes.builder->zero(codes.type()), 4,
+                               target);
+  return sum ? sum + sums_of_pairs(codes, bytes) : sums_of_pairs(codes, bytes);
+}
+
+kir::Value widened_sums(kir::Value sum, const HostTarget& target) {
+  if (sum.scalar() == kir::Scalar::i32) return sum;
+  const kir::Value zero = sum.builder->zero({kir::Scalar::i32, sum.lanes() / 2});
+  return add_packed_products(sum, splat(like(sum, 1), sum.lanes()), zero, 2, target);
+}
+
 }  // namespace brz

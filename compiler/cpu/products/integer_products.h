@@ -42,4 +42,10 @@ kir::Value lowest_bound(kir::Value bytes, kir::Value bounds, kir::Value lowest);
 kir::Value add_packed_products(kir::Value left, kir::Value right, kir::Value sum, int64_t count,
                                const HostTarget& target);
 
+/// The same for bytes, where those of `codes` are below 16. `sum` starts as no value, may be kept
+/// in 16 bits, and takes up to 8 such steps. `widened_sums` then gives it as i32.
+kir::Value add_small_products(kir::Value codes, kir::Value bytes, kir::Value sum,
+                              const HostTarget& target);
+kir::Value widened_sums(kir::Value sum, const HostTarget& target);
+
 }  // namespace brz

@@ -116,7 +116,7 @@ class InferenceSession:
     ) -> list[Any]:
         inputs = self._initializers | {name: _unwrapped(x) for name, x in feed.items()}
         stop = options._stop if options else None
-        results = self.session._native.run(name_list(names), inputs, None, device, stop)
+        results = self.session._native.run(name_list(names), inputs, None, device, stop, None)
         return results if device == "cpu" else with_gpu_arrays(results)
 
     def run(

@@ -1,6 +1,7 @@
 // Ops that read or write elements at computed positions.
 #include <algorithm>
 
+#include "formulas/append.h"
 #include "formulas/formulas.h"
 #include "formulas/layouts.h"
 #include "formulas/positions.h"
@@ -83,14 +84,23 @@ Value update_cache(const OnnxNode& node) {
   const Value cache = node.input_of_min_rank(0, 2);
   const Value update = node.input_of_rank(1, cache.rank());
   const int64_t axis = node.axis(-2, cache.rank());
+  const bool is_circular = node.choice("mode", {"linear", "circular"}) == "circular";
+  if (axis > 0 && !is_circular) {
+    Shape shape = cache.shape();
+    shape[axis] = update.dim(axis);
+    const Type by_item = {DType::i64, {cache.dim(0)}};
+    const Value starts = node.has_input(2)
+                             ? with_shape(cast(node.input(2), DType::i64), by_item.shape)
+                             : full(node.graph(), by_item, 0);
+    return append(cache, with_shape(update, shape), starts,
+                  {axis, cache.dim(axis), cache.dim(axis)});
+  }
   const Value places = full(node.graph(), {DType::i64, sub_shape(update.shape(), 0, axis + 1)}, 0);
   Values positions;
   for (int64_t i = 0; i <= axis; ++i) positions.push_back(index_along(places, i));
   Value& slots = positions.back();
   if (node.has_input(2)) slots = slots + along_axis(node.input(2), 0, axis + 1);
-  if (node.choice("mode", {"linear", "circular"}) == "circular") {
-    slots = floor_mod(slots, size_value(node.graph(), cache.dim(axis)));
-  }
+  if (is_circular) slots = floor_mod(slots, size_value(node.graph(), cache.dim(axis)));
   return scatter(cache, update, positions, 0, false);
 }
 

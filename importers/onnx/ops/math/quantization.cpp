@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "formulas/formulas.h"
+#include "formulas/numbers/blocks.h"
 #include "formulas/numbers/conversions.h"
 #include "importers/onnx/ops/networks/window.h"
 #include "importers/onnx/rules.h"
@@ -58,8 +59,9 @@ Value spread(const OnnxNode& node, Value parameter, Value x) {
   const int64_t axis = node.axis(1, x.rank());
   const int64_t block = node.integer("block_size", 0);
   if (block <= 0) return broadcast_to(along_axis(parameter, axis, x.rank()), x.shape());
-  return with_shape(gather(parameter, {count_to(node.graph(), x.dim(axis)) / block}, axis, false),
-                    x.shape());
+  if (parameter.rank() != x.rank() || provably_lt(parameter.dim(axis) * block, x.dim(axis)))
+    fail_invalid("{} is no parameter for blocks of {} in {}", parameter.type(), block, x.type());
+  return with_shape(over_blocks(parameter, axis, block, x.dim(axis)), x.shape());
 }
 
 Value round_and_shift(Value scaled, Value zero_point) {

@@ -78,14 +78,19 @@ Values attend_to_self(const OnnxNode& node, Value projected, Operands in, Value 
   in.queries = in_heads(node, parts[0]);
   in.keys = in_heads(node, parts[1]);
   in.values = in_heads(node, parts[2]);
+  const auto stacked = [&] {
+    return concat({unsqueeze(in.keys, {0}), unsqueeze(in.values, {0})}, 0);
+  };
+  Value present;
   if (past) {
     if (past.rank() != 5) fail_invalid("its past is {}, but must have rank 5", past.type());
-    in.keys = concat({widen(take(past, 0, 0)), in.keys}, 2);
-    in.values = concat({widen(take(past, 0, 1)), in.values}, 2);
+    // As one concat, which a state can do in place.
+    present = concat({past, cast(stacked(), past.dtype())}, 3);
+    in.keys = widen(take(present, 0, 0));
+    in.values = widen(take(present, 0, 1));
   }
   Values results = attend_to(node, in, past ? past.dim(3) : 0);
-  if (node.has_output(1))
-    results.push_back(concat({unsqueeze(in.keys, {0}), unsqueeze(in.values, {0})}, 0));
+  if (node.has_output(1)) results.push_back(past ? present : stacked());
   for (Value& result : results) result = cast(result, dtype);
   return results;
 }
@@ -143,8 +148,11 @@ Values multi_head_attention(const OnnxNode& node) {
   Size past = 0;
   if (node.has_input(6)) {
     past = node.input_of_rank(6, 4).dim(2);
-    in.keys = concat({widen(node.input(6)), in.keys}, 2);
-    in.values = concat({widen(node.input_of_rank(7, 4)), in.values}, 2);
+    const auto appended = [](Value cache, Value rows) {
+      return widen(concat({cache, cast(rows, cache.dtype())}, 2));
+    };
+    in.keys = appended(node.input(6), in.keys);
+    in.values = appended(node.input_of_rank(7, 4), in.values);
   }
   const Values attended = attend_to(node, in, past, node.has_output(3));
   Values results = {attended.front(), in.keys, in.values, attended.back()};

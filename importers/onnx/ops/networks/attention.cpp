@@ -96,17 +96,7 @@ Value rotary_embedding(const OnnxNode& node) {
                                          : node.input_of_rank(index, 3);
     return unsqueeze(widen(with_shape(rows, {rows.dim(0), rows.dim(1), half})), {1});
   };
-  const Value cosine = table(1);
-  const Value sine = table(2);
-  const bool interleaved = node.flag("interleaved");
-  const Value real = slice_axis(x, 3, 0, half, interleaved ? 2 : 1);
-  const Value imaginary = slice_axis(x, 3, interleaved ? 1 : half, half, interleaved ? 2 : 1);
-  const int64_t pair_axis = interleaved ? 4 : 3;
-  const Value pairs = concat({unsqueeze(real * cosine - imaginary * sine, {pair_axis}),
-                              unsqueeze(real * sine + imaginary * cosine, {pair_axis})},
-                             pair_axis);
-  Value y = reshape(pairs, joined(sub_shape(x.shape(), 0, 3), {rotated}));
-  if (rotated != x.dim(3)) y = concat({y, slice_axis(x, 3, rotated, x.dim(3) - rotated)}, 3);
+  const Value y = rotate_pairs(x, table(1), table(2), node.flag("interleaved"));
   return join_heads(node, cast(y, node.input(0).dtype()));
 }
 
