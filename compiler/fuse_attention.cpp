@@ -56,18 +56,21 @@ class SoftmaxMatch {
       if (guards_sum && tested_ != sum) return;
     }
     const Value shifted = take(parts[0])[0];
-    if (!sum || reduced(sum, Op::add) != parts[0] || shifted.op() != Op::sub) return;
+    if (!sum || shifted.op() != Op::sub) return;
     const Value shift = per_row(take(shifted)[1]);
     if (!shift) return;
-    const Value largest = skip_zero_guard(shift, Op::eq, -std::numeric_limits<double>::infinity());
+    Value largest = skip_zero_guard(shift, Op::eq, -std::numeric_limits<double>::infinity());
+    has_sink = largest == shift && !guards_sum && skip_sink(sum, largest);
+    if (reduced(sum, Op::add) != parts[0]) return;
     if (reduced(largest, Op::max) != shifted.node->operands[0]) return;
-    if (largest != shift && tested_ != largest) return;
+    if (!has_sink && largest != shift && tested_ != largest) return;
     scores = shifted.node->operands[0];
     if (guards_sum && largest != shift) undefined_rows = UndefinedRows::zero_if_masked;
     if (drops_nans) undefined_rows = UndefinedRows::zero;
   }
 
   Value scores;  // null if it is no softmax
+  bool has_sink = false;
   UndefinedRows undefined_rows = UndefinedRows::stay;
   std::unordered_set<const Node*> nodes;
   std::unordered_set<DType> types;  // that the weights are cast to
@@ -97,6 +100,21 @@ class SoftmaxMatch {
     if (number ? !is_filled_with(compared[1], *number) : compared != Values(2, choice[2])) return x;
     tested_ = take(take(x)[0])[0];
     return choice[2];
+  }
+
+  /// A sink is one more score, which has no value: `largest` is `max(m, sink)`, and `sum` is
+  /// `s + exp(sink - largest)`. If so, they become `m` and `s`.
+  bool skip_sink(Value& sum, Value& largest) {
+    if (largest.op() != Op::max || sum.op() != Op::add) return false;
+    const Value power = sum.node->operands[1];
+    if (power.op() != Op::exp) return false;
+    const Value gap = power.node->operands[0];
+    if (gap.op() != Op::sub || gap.node->operands != Values{largest.node->operands[1], largest})
+      return false;
+    nodes.insert({power.node, gap.node});
+    sum = take(sum)[0];
+    largest = take(largest)[0];
+    return true;
   }
 
   /// What `x` repeats along its last axis, or null.
@@ -243,10 +261,10 @@ class Fuser {
   Value visit(Node& last) {
     if (last.op != Op::dot) return {};
     const DType own = last.type().dtype;
-    if (own != DType::f32 && !(device_of(last).is_gpu() && is_float(own) && own != DType::f64))
-      return {};
+    if (accumulator_dtype(own) != DType::f32) return {};
     SoftmaxMatch softmax(last.operands[0]);
     if (!softmax.scores || softmax.scores.dtype() == DType::f64) return {};
+    if (softmax.has_sink && device_of(last).is_gpu()) return {};
     // The kernel rounds the weights only to the type of the values.
     const auto is_kept = [&](DType dtype) { return byte_width(dtype) > 2 || dtype == own; };
     if (!std::ranges::all_of(softmax.types, is_kept)) return {};

@@ -21,5 +21,8 @@ target_link_libraries(classify_with_runtime PRIVATE Braze::braze_rt)
 add_executable(classify_with_static_runtime runtime/classify.c)
 target_link_libraries(classify_with_static_runtime PRIVATE Braze::braze_rt_static)
 
+add_executable(generate text_generation/generate.c)
+target_link_libraries(generate PRIVATE Braze::braze_rt)
+
 add_executable(build_graph graph_builder/layer.cpp)
 target_link_libraries(build_graph PRIVATE Braze::braze)

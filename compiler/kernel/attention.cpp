@@ -11,6 +11,8 @@ Attention::Attention(const Node& composite)
   for (const auto& inner : composite.regions.front().nodes) {
     if (inner->op == Op::dot && first_product == nullptr) first_product = inner.get();
     if (inner->op == Op::reduce && inner->combiner() == Op::max) scores = inner->operands[0];
+    if (inner->op == Op::max && without_reshapes(inner->operands[0]).op() == Op::reduce)
+      sink = inner->operands[1];
   }
   const Node& values = *last_product->operands[1].node;
   if (values.op == Op::select) is_filled = values.operands[0];

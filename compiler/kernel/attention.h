@@ -24,6 +24,7 @@ struct Attention {
   const Node* last_product = nullptr;
   Value queries;  // in the type of the keys and values
   Value scores;
+  Value sink;       // on a CPU, one more score for each row, which has no value; or null
   Value is_filled;  // on a CPU, whether a key's value counts or stands for zeros; null if all do
   UndefinedRows undefined_rows;
 };

@@ -37,6 +37,13 @@ graph(%x: f32[1, 2], %old: f32[1, 2] variable("sum")) {
   return %before, %new variable("sum")
 })";
 
+constexpr std::string_view kHistory = R"(bir 1
+graph(%past: f32[p, 2], %x: f32[s, 2]) {
+  %present = concat(%past, %x, axis = 0)
+  %sums = reduce(%present, axes = [0], combine = add)
+  return %present, %sums
+})";
+
 using Session = std::unique_ptr<braze_session, decltype(&braze_session_free)>;
 using Tensor = std::unique_ptr<braze_tensor, decltype(&braze_tensor_free)>;
 
@@ -181,6 +188,36 @@ TEST_CASE("C lists, sets, updates and reads variables") {
   CHECK_THAT(braze_last_error(), mentions("no variable 'x'"));
   REQUIRE(braze_session_get_variable(session.get(), "sum", &tensor) == BRAZE_OK);
   CHECK(take_values(tensor) == std::vector<float>{11, 4});
+}
+
+TEST_CASE("C carries a state from call to call, and copies it") {
+  const Session session = open(kHistory, {.device = "cpu", .no_fallback = true});
+  const std::array<braze_carry, 2> carried = {{{"present", "past"}, {"present", "x"}}};
+  braze_state* state = nullptr;
+  CHECK(braze_session_new_state(session.get(), carried.data(), 2, &state) == BRAZE_INVALID);
+  CHECK_THAT(braze_last_error(), mentions("carried twice"));
+  REQUIRE(braze_session_new_state(session.get(), carried.data(), 1, &state) == BRAZE_OK);
+
+  std::vector<float> values{1, 2};
+  const Tensor x = pairs(values);
+  const auto sums_after = [&](braze_state* own) {
+    const braze_input input{"x", x.get()};
+    const braze_run_options options{.struct_size = sizeof options, .state = own};
+    braze_tensor* sums = nullptr;
+    REQUIRE(braze_session_run(session.get(), &input, 1, &sums, 1, &options) == BRAZE_OK);
+    return take_values(sums);
+  };
+  CHECK(sums_after(state) == std::vector<float>{1, 2});
+  braze_state* copy = nullptr;
+  REQUIRE(braze_state_copy(state, &copy) == BRAZE_OK);
+  CHECK(sums_after(state) == std::vector<float>{2, 4});
+  braze_state_free(state);
+
+  braze_tensor* past = nullptr;
+  CHECK(braze_state_get(copy, "x", &past) == BRAZE_INVALID);
+  REQUIRE(braze_state_get(copy, "past", &past) == BRAZE_OK);
+  CHECK(take_values(past) == values);
+  braze_state_free(copy);
 }
 
 TEST_CASE("options of a later release work unless they set what is new") {

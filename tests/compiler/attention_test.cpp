@@ -32,6 +32,15 @@ TEST_CASE("attention is one kernel for prompts and for decoding") {
   }
 }
 
+TEST_CASE("attention reads 16-bit keys and values as they are") {
+  const auto graph =
+      attention({.dtype = GENERATE(DType::f16, DType::bf16), .is_widened = GENERATE(false, true)});
+  const auto executor = compile_fully(*graph);
+  CHECK(count_ops(executor->graph(), Op::fused_attention) == 1);
+  for (const int64_t queries : {1, 30})
+    check_run(*executor, *graph, attention_inputs(*graph, 2, queries, 300), {3e-2, 3e-2});
+}
+
 TEST_CASE("attention's undefined rows are what the graph makes of them") {
   const auto graph = attention(
       {.softmax = GENERATE(Softmax::plain, Softmax::drops_nans, Softmax::zero_if_masked)});

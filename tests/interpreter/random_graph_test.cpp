@@ -47,11 +47,11 @@ TEST_CASE("a random graph gives the same results with its inputs as constants", 
 }
 
 TEST_CASE("random graphs cover every op and type, and most tolerances are tight") {
-  std::set<Op> ops = {Op::parameter, Op::fusion, Op::cluster, Op::transfer};  // made by passes
+  std::set<Op> ops = {Op::parameter, Op::fusion, Op::cluster};  // made by passes
   // These have no compiled form to compare, and tests of their own.
   for (int op = 0; op < kOpCount; ++op) {
     const auto each = static_cast<Op>(op);
-    if (has_trait(each, Trait::opaque)) ops.insert(each);
+    if (has_trait(each, Trait::opaque) || has_trait(each, Trait::hands_over)) ops.insert(each);
     // The kinds of composite all run as their regions do.
     if (has_trait(each, Trait::composite) && each != Op::composite) ops.insert(each);
   }

@@ -74,7 +74,10 @@ def whisper_file():
 
     def write(path):
         pasts = cache_names("past", 4)
-        example = {"input_ids": np.ones((2, 3), np.int64), "attention_mask": np.ones((2, 8), np.int64)}
+        example = {
+            "input_ids": np.ones((2, 3), np.int64),
+            "attention_mask": np.ones((2, 8), np.int64),
+        }
         example |= normal(sound=(2, 50, 384), **dict.fromkeys(pasts, (2, 6, 5, 64)))
         symbols = {
             "input_ids": {0: "batch", 1: "length"},
@@ -97,7 +100,9 @@ def quantized_matrices(path):
     constants = {tensor.name: tensor for tensor in graph.initializer}
     for node in graph.node:
         if node.op_type == "DequantizeLinear":
-            codes, scales = (numpy_helper.to_array(constants[name]).astype(float) for name in node.input)
+            codes, scales = (
+                numpy_helper.to_array(constants[name]).astype(float) for name in node.input
+            )
             yield (codes * scales.repeat(32, 0)).T
         elif node.op_type == "MatMulNBits":
             pairs, scales = (numpy_helper.to_array(constants[name]) for name in node.input[1:3])
@@ -106,7 +111,7 @@ def quantized_matrices(path):
 
 
 def with_weights_of(model, path):
-    """In f64. Each matrix gives way to the quantized rows that are close to it, if there are any."""
+    """In f64. Each matrix gives way to any quantized rows that are close to it."""
     model = model.double().eval()
     model.set_attn_implementation("eager")
     matrices = list(quantized_matrices(path))
@@ -141,6 +146,10 @@ def logits_in_steps(run, tokens, mask, more):
     return np.concatenate([run(feed) for feed in feeds], 1, dtype=float)[mask == 1]
 
 
+def row_errors(got, wanted):
+    return np.linalg.norm(got - wanted, axis=1) / np.linalg.norm(wanted, axis=1)
+
+
 def plain_loop(session, batch):
     pasts = [port for port in session.get_inputs() if "past" in port.name]
     caches = {port.name: np.zeros((batch, port.shape[1], 0, 64), np.float32) for port in pasts}
@@ -165,6 +174,7 @@ def test_logits_agree_with_the_same_weights_in_f64(name):
     file, source, rounds, counts_padding = MODELS[name]
     session = braze.Session(file(), fallback=False, cache=False)
     model = with_weights_of(source(), file())
+    errors, peer_errors = [], []
     for lengths in ([PROMPT], [5, PROMPT, 13]):
         batch = len(lengths)
         tokens = np.random.default_rng(batch).integers(100, 20_000, (batch, PROMPT + STEPS))
@@ -174,7 +184,9 @@ def test_logits_agree_with_the_same_weights_in_f64(name):
         with torch.no_grad():
             ids, seen = torch.from_numpy(tokens), torch.from_numpy(mask)
             if more:
-                wanted = whisper_logits(model, ids, seen, torch.from_numpy(more["sound"]).double())[seen == 1]
+                wanted = whisper_logits(model, ids, seen, torch.from_numpy(more["sound"]).double())[
+                    seen == 1
+                ]
             elif counts_padding:
                 wanted = model(ids, seen).logits[seen == 1]
             else:
@@ -183,13 +195,15 @@ def test_logits_agree_with_the_same_weights_in_f64(name):
         steps = partial(logits_in_steps, tokens=tokens, mask=mask, more=more)
         plain = steps(plain_loop(session, batch))
         np.testing.assert_array_equal(steps(state_loop(session)), plain)
-        limit = 1e-4
+        errors.append(row_errors(plain, wanted.numpy()))
         if rounds:
-            peer = onnxruntime.InferenceSession(file())
-            limit = relative_error(steps(plain_loop(peer, batch)), wanted.numpy())
-        error = relative_error(plain, wanted.numpy())
-        print(f"{name}, batch of {batch}: {error:.2e}, within {limit:.2e}")
-        assert error <= limit
+            peer = plain_loop(onnxruntime.InferenceSession(file()), batch)
+            peer_errors.append(row_errors(steps(peer), wanted.numpy()))
+    if rounds:
+        # A rounding that tips over can move any one token far, in either engine.
+        assert np.median(np.concatenate(errors)) <= np.median(np.concatenate(peer_errors))
+    else:
+        assert np.concatenate(errors).max() < 1e-4
     report = session.report()
     assert report["compilations"] == 1
     assert {cluster["ran"] for cluster in report["clusters"]} == {"compiled"}

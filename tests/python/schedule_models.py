@@ -23,10 +23,12 @@ class Case:
     kernel: str  # is in the name of one of its kernels
     sizes: list  # the values of n and m
     weights: dict = field(default_factory=dict)  # shapes, of floats unless the name starts with q
+    tolerance: float = 0
 
     @property
     def model(self):
         model = onnx_model(self.graph)
+        model.opset_import.add(domain="com.microsoft", version=1)
         random = np.random.default_rng(1)
         for name, shape in self.weights.items():
             if name.startswith("q"):
@@ -53,6 +55,7 @@ class Case:
         reference = onnxruntime.InferenceSession(self.model, providers=["CPUExecutionProvider"])
         for got, want in zip(outputs, reference.run(None, feed), strict=True):
             tolerance = {"float32": 2e-4, "float16": 4e-3, "float64": 1e-10}.get(want.dtype.name, 0)
+            tolerance = self.tolerance or tolerance
             np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance, strict=True)
 
 
@@ -158,6 +161,26 @@ CASES = {
         }""",
         "exp",
         [[1], [2], [3], [100], [1000]],
+    ),
+    "packed": Case(
+        """g (float[n, 512] x, float[2, m, 3] past) => (float[n, 275] y, float[2, ?, 3] present) {
+            y = com.microsoft.MatMulNBits <K = 512, N = 275, block_size = 32> (x, q, s)
+            present = Concat <axis = 1> (past, rows)
+        }""",
+        "packed_product",
+        [[1, 0], [5, 1], [32, 4000]],
+        {"q": (275, 16, 16), "s": (275, 16), "rows": (2, 2, 3)},
+    ),
+    "rounded": Case(
+        """g (float[n, 512] x) => (float[n, 275] y) {
+            y = com.microsoft.MatMulNBits
+                <K = 512, N = 275, block_size = 32, accuracy_level = 4> (x, q, s)
+        }""",
+        "packed_product",
+        [[1], [19]],
+        {"q": (275, 16, 16), "s": (275, 16)},
+        # Of sums around 27, whose terms the two engines round in different groups.
+        tolerance=1,
     ),
     "int8": Case(
         """g (uint8[n, 67] x, uint8[1, 8, 9, m] image) => (int32[n, 37] y, int32[1, 21, 9, m] z) {

@@ -1,4 +1,4 @@
-"""The programs in examples/. The one that downloads a model is tested in tests/models."""
+"""The programs in examples/. Those that download a model are tested in tests/models."""
 
 import subprocess
 import sys

@@ -53,7 +53,10 @@ CARRIED = {"out_present": "past"}
 
 
 def feed_of(length, axis=1, pick=0):
-    return {"x": normal(*(length if i == axis else (2, 3, 5)[i] for i in range(3))), "pick": np.array(pick)}
+    return {
+        "x": normal(*(length if i == axis else (2, 3, 5)[i] for i in range(3))),
+        "pick": np.array(pick),
+    }
 
 
 @EACH_WAY
@@ -133,12 +136,20 @@ def test_rows_that_a_failed_call_wrote_over_come_back(way):
     session = opened(fixed_cache(), way)
     state = session.new_state(CARRIED)
     wanted = np.zeros((3, 2, 6, 4), np.float32)
-    for at, pick in [([0, 1, 4], 1), ([1, 0, 3], 6), ([2, 2, 0], 2), ([0, 0, 5], 0), ([-1, 0, 0], 0)]:
+    for at, pick in [
+        ([0, 1, 4], 1),
+        ([1, 0, 3], 6),
+        ([2, 2, 0], 2),
+        ([0, 0, 5], 0),
+        ([-1, 0, 0], 0),
+    ]:
         feed = {"x": normal(3, 2, 2, 4), "at": np.array(at), "pick": np.array(pick)}
         if pick < 6 and 0 <= min(at) <= max(at) <= 4:
             for item, start in enumerate(at):
                 wanted[item, :, start : start + 2] = feed["x"][item]
-            np.testing.assert_array_equal(session.run(None, feed, state=state)[0], wanted[:, :, pick])
+            np.testing.assert_array_equal(
+                session.run(None, feed, state=state)[0], wanted[:, :, pick]
+            )
         else:
             with pytest.raises(braze.InvalidError, match="out of range"):
                 session.run(None, feed, state=state)
@@ -165,7 +176,9 @@ def test_the_state_shares_no_memory_with_the_caller(way):
     state = session.new_state(CARRIED)
     given = normal(2, 4, 5)
     wanted = given.copy()
-    _, present, _ = session.run(["out_sums", "out_present", "rows"], feed_of(0) | {"past": given}, state=state)
+    _, present, _ = session.run(
+        ["out_sums", "out_present", "rows"], feed_of(0) | {"past": given}, state=state
+    )
     np.testing.assert_array_equal(present, wanted)
     for array in (given, present, state.values()["past"]):
         array[:] = 0
@@ -199,7 +212,9 @@ def test_a_recurrence_streams_from_zeros(way):
     )
     x, weights = normal(9, 2, 3), {"w": normal(1, 12, 3), "r": normal(1, 12, 4)}
     kept = {"kept": normal(2)}
-    wanted, _, _ = open_peer(model).run(None, weights | kept | {"x": x, "h": np.zeros((1, 2, 4), np.float32)})
+    wanted, _, _ = open_peer(model).run(
+        None, weights | kept | {"x": x, "h": np.zeros((1, 2, 4), np.float32)}
+    )
     session = opened(model, way)
     state = session.new_state({"out_h": "h", "out_kept": "kept"})
     pieces = [
@@ -218,7 +233,10 @@ def test_a_state_may_carry_only_some_caches_or_cross_them():
            out_b = Concat<axis = 1>(b, y)""",
     )
     session = opened(model)
-    one, crossed = session.new_state({"out_a": "a"}), session.new_state({"out_a": "b", "out_b": "a"})
+    one, crossed = (
+        session.new_state({"out_a": "a"}),
+        session.new_state({"out_a": "b", "out_b": "a"}),
+    )
     x = np.ones((2, 1), np.float32)
     for length in range(3):
         given = normal(2, length)
@@ -272,14 +290,19 @@ def test_a_state_is_refused_by_another_session_and_by_an_input_of_another_type()
         opened(model).run(None, feed_of(1), state=state)
     with pytest.raises(braze.InvalidError, match="no value for the input 'past'"):
         state.values(["past"])
-    model.graph.output[0].CopyFrom(helper.make_tensor_value_info("out_present", TensorProto.FLOAT, None))
+    model.graph.output[0].CopyFrom(
+        helper.make_tensor_value_info("out_present", TensorProto.FLOAT, None)
+    )
     with pytest.raises(braze.InvalidError, match="cannot feed input 'pick'"):
         opened(model).new_state({"out_present": "pick"})
 
 
 def grouped_attention(**attributes):
     ports = {"qkv": ["b", "s", 160], "keys": ["b", 2, "p", 16], "values": ["b", 2, "p", 16]}
-    inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in ports.items()]
+    inputs = [
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+        for name, shape in ports.items()
+    ]
     inputs += [
         helper.make_tensor_value_info("last", TensorProto.INT32, ["b"]),
         helper.make_tensor_value_info("total", TensorProto.INT32, []),
@@ -294,7 +317,9 @@ def grouped_attention(**attributes):
         kv_num_heads=2,
         **attributes,
     )
-    graph = helper.make_graph([node], "m", inputs, [helper.make_empty_tensor_value_info(name) for name in names])
+    graph = helper.make_graph(
+        [node], "m", inputs, [helper.make_empty_tensor_value_info(name) for name in names]
+    )
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("com.microsoft", 1)])
 
 
@@ -357,3 +382,16 @@ def test_a_cache_of_one_window_is_laid_out_as_by_onnx_runtime():
         resident = total if total <= 6 else total - 3 * -((6 - total) // 3)
         np.testing.assert_array_equal(got[1][:, :, :resident], wanted[1][:, :, :resident])
         caches = dict(zip(caches, got[1:], strict=True))
+
+
+@pytest.mark.parametrize("smooth", [0, 1])
+def test_a_long_prompt_stores_no_scores(smooth):
+    length = 2000
+    session = opened(grouped_attention(smooth_softmax=smooth), memory_limit=4 * length**2)
+    state = session.new_state({"next_keys": "keys", "next_values": "values"})
+    qkv = np.zeros((1, length, 160), np.float32)
+    qkv[..., 128:] = 1
+    sizes = {"last": np.int32([length - 1]), "total": np.array(length, np.int32)}
+    [y] = session.run(None, {"qkv": qkv} | sizes, state=state)
+    seen = np.arange(1, length + 1)
+    np.testing.assert_allclose(y[0, :, 7], seen / (seen + smooth), 1e-5)

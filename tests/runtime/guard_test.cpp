@@ -45,7 +45,7 @@ LoadedExecutable load_with_guards(const char* side) {
   setenv(variable, side, 1);
   LoadedExecutable loaded(compile_copy(*graph_of(R"(
     graph(%x: f32[21, 300]) {
-      %weights = constant(2) : f32[300, 300]
+      %weights = constant(2.1) : f32[300, 300]
       %product = dot(%x, %weights)
       %y = scan(%product, axis = 0, combine = max)
       return %y

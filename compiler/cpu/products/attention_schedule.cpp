@@ -16,6 +16,7 @@
 #include "compiler/kernel/math.h"
 #include "compiler/kernel/math/floats.h"
 #include "compiler/kernel/product.h"
+#include "compiler/kernel/scalar_ops.h"
 
 namespace brz {
 namespace {
@@ -187,6 +188,14 @@ class AttentionSchedule {
         builder_.store(offset(sums_of(row), column, kWidth), builder_.zero(vector()));
       Site in_row = Site::inside(site);
       enter_row(in_row, row);
+      if (attention_.sink) {
+        const kir::Value sink = scores_.sink_at(in_row);
+        builder_.store(offset(largest_, row, kWidth), sink);
+        // The product keeps a sink that is not finite from passing for a number.
+        const kir::Value weight =
+            select(equal(sink, -kInfinity), 0, (sink * 0) + weight_scale(site));
+        builder_.store(offset(totals_, row, lanes_ * kWidth), weight);
+      }
       return for_vectors(in_row, channel_, so_far, [&](Site& at, const kir::Values& largest) {
         kir::Value query = splat(scores_.query_at(at, channel_), lanes_);
         if (at.mask()) query = select(at.mask(), query, 0);
@@ -411,6 +420,13 @@ class AttentionSchedule {
     builder_.store(offset(factors_, below, kWidth), earlier);
   }
 
+  /// A power of two on all weights keeps their sums from overflowing, and cancels at the end.
+  kir::Value weight_scale(const Site& site) const {
+    constexpr int64_t kExponentBits = 0x7F800000;
+    const kir::Value share = 1 / convert(site.value(max(keys(), 1)), Scalar::f32);
+    return bitcast(bitcast(share, Scalar::i32) & kExponentBits, Scalar::f32);
+  }
+
   /// Turns its scores into weights, and notes the factor by which the earlier ones shrink.
   void weigh_row(const Site& site, kir::Value row, kir::Value below, kir::Value count) {
     const kir::Value largest = builder_.load({Scalar::f32}, offset(largest_, row, kWidth));
@@ -418,10 +434,7 @@ class AttentionSchedule {
     const kir::Value earlier = builder_.load({Scalar::f32}, offset(factors_, below, kWidth));
     const kir::Value factor = exp(earlier - shift);
     builder_.store(offset(factors_, below, kWidth), factor);
-    // A power of two on all weights keeps their sums from overflowing, and cancels at the end.
-    constexpr int64_t kExponentBits = 0x7F800000;
-    const kir::Value share = 1 / convert(site.value(keys()), Scalar::f32);
-    const kir::Value scale = bitcast(bitcast(share, Scalar::i32) & kExponentBits, Scalar::f32);
+    const kir::Value scale = weight_scale(site);
     const kir::Value scores = offset(weights_, below, block_keys_ * kWidth);
     const auto weigh = [&](kir::Value key, kir::Values total) {
       kir::Values weights(tile_.vectors);
@@ -479,8 +492,9 @@ class AttentionSchedule {
           Site in_row = Site::inside(site);
           in_row.bind(scores_.query, first_query_ + row);
           for_vectors(in_row, column_, {}, [&](Site& at, const kir::Values&) {
-            const kir::Value mean =
-                builder_.load(vector(), vector_in(at, sums_of(row), column_)) * factor;
+            const kir::Value mean = kir::rounded(
+                attention_.node.type().dtype,
+                builder_.load(vector(), vector_in(at, sums_of(row), column_)) * factor);
             epilogue.emit(at,
                           undefined == UndefinedRows::zero ? select(is_nan(total), 0, mean) : mean);
             return kir::Values();

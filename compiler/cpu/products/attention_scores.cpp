@@ -5,6 +5,7 @@
 
 #include "compiler/kernel/math/floats.h"
 #include "compiler/kernel/product.h"
+#include "compiler/kernel/scalar_ops.h"
 
 namespace brz {
 namespace {
@@ -66,10 +67,17 @@ kir::Value AttentionScores::query_at(Site& site, const Size& channel) {
 
 kir::Value AttentionScores::at(const Site& site, kir::Value product) {
   Site inner = Site::inside(site);
-  inner.remember(attention.first_product->result(), std::nullopt, product);
+  inner.remember(attention.first_product->result(), std::nullopt,
+                 kir::rounded(attention.first_product->type().dtype, product));
   const Shape flat = {extent_of(batch), extent_of(query), extent_of(key)};
   return elements_.compute(inner, attention.scores,
                            reshape_index({batch, query, key}, flat, attention.scores.shape()));
+}
+
+kir::Value AttentionScores::sink_at(Site& site) {
+  const Shape rows = {extent_of(batch), extent_of(query)};
+  return elements_.compute(site, attention.sink,
+                           reshape_index({batch, query}, rows, attention.sink.shape()));
 }
 
 kir::Value AttentionScores::is_filled_at(const Site& site) {

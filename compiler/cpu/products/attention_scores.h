@@ -14,6 +14,7 @@ class AttentionScores {
   kir::Value query_at(Site& site, const Size& channel);
   kir::Value at(const Site& site, kir::Value product);
   kir::Value is_filled_at(const Site& site);
+  kir::Value sink_at(Site& site);
 
   /// Whether the scores have something like a mask, and only rise or only fall with the product.
   bool may_hide_keys() const { return may_hide_keys_; }

@@ -222,27 +222,30 @@ class PackedSchedule {
       decode(inner, inner.value(first_span), inner.value(end_span), decoded);
 
       // Each tile fetches a part of the codes that come next.
-      const kir::Value next = codes_at(inner, panel_, end_span * span_length());
       const kir::Value tiles = (end_row_ - first_row_ + (tile_.rows - 1)) / tile_.rows;
       const kir::Value share = (((end - first) * code_bytes(1)) + tiles - 1) / tiles;
-      builder_.for_steps(
-          first_row_, end_row_, tile_.rows,
-          [&](kir::Value row) {
-            const kir::Value part = offset(next, (row - first_row_) / tile_.rows * share, 1);
-            builder_.for_steps(builder_.index(0), share, kCacheLine,
-                               [&](kir::Value line) { builder_.prefetch(offset(part, line, 1)); });
-            const auto run = [&](int height) {
-              multiply_tile(inner, {height, tile_.vectors, tile_.lanes}, row, {first, end}, decoded,
-                            passes != 1);
-              return kir::Values();
-            };
-            builder_.branch(
-                row + tile_.free_rows() < end_row_, [&] { return run(tile_.rows); },
-                [&] { return run(tile_.free_rows()); });
-            builder_.when(inner.holds({pass + 1 - passes}),
-                          [&] { finish_rows(site, row, min(row + tile_.rows, end_row_)); });
-          },
-          true);
+      const auto next_tile = [&](const kir::Values& carried) {
+        const kir::Value row = carried[0];
+        builder_.for_steps(builder_.index(0), share, kCacheLine, [&](kir::Value line) {
+          builder_.prefetch(offset(carried[1], line, 1));
+        });
+        const auto run = [&](int height) {
+          multiply_tile(inner, {height, tile_.vectors, tile_.lanes}, row, {first, end}, decoded,
+                        passes != 1);
+          return kir::Values{min(row + height, end_row_)};
+        };
+        // Two low tiles take less time than a whole one and a low one.
+        const kir::Value left = end_row_ - row;
+        const int low = tile_.free_rows();
+        const kir::Value after =
+            builder_.branch((left <= low) | ((left > tile_.rows) & (left <= 2 * low)),
+                            [&] { return run(low); }, [&] { return run(tile_.rows); })[0];
+        builder_.when(inner.holds({pass + 1 - passes}), [&] { finish_rows(site, row, after); });
+        return kir::Values{after < end_row_, after, offset(carried[1], share, 1)};
+      };
+      builder_.while_loop(first_row_ < end_row_,
+                          {first_row_, codes_at(inner, panel_, end_span * span_length())},
+                          next_tile);
     });
   }
 
