@@ -185,6 +185,12 @@ DYNAMIC = [
 ]
 
 
+def _convert(
+    source: str, convert: Callable[[Path, Path, Inputs], None], path: Path, example: Inputs
+) -> None:
+    convert(WORKLOADS[source].model(), path, example)
+
+
 def _derived(
     name: str,
     title: str,
@@ -195,10 +201,7 @@ def _derived(
     left_out: tuple[str, ...] = (),
 ) -> Workload:
     """What one of ONNX Runtime's tools makes of another workload, which is its twin."""
-
-    def write(path: Path, example: Inputs) -> None:
-        convert(WORKLOADS[source].model(), path, example)
-
+    write = partial(_convert, source, convert)
     return Workload(name, title, write, inputs, tolerance, source, left_out=left_out)
 
 
