@@ -3,13 +3,13 @@
 #include <unordered_map>
 
 #include "compiler/cpu/products/integer_products.h"
-#include "compiler/cpu/products/packed_weights.h"
 #include "compiler/cpu/products/product_tile.h"
 #include "compiler/cpu/products/winograd.h"
 #include "compiler/cpu/schedules.h"
 #include "compiler/gpu/products/widened_products.h"
 #include "compiler/gpu/threads.h"
 #include "compiler/kernel/elements.h"
+#include "compiler/kernel/packed_weights.h"
 #include "compiler/kernel/panels.h"
 #include "compiler/kernel/product.h"
 #include "formulas/formulas.h"
@@ -148,9 +148,9 @@ class Packer {
   Value visit(const Node& node) {
     constants_.visit(node);
     if (node.op == Op::broadcast && !device_of(node).is_gpu()) return pack_broadcast(node);
-    if (node.op == Op::gather && !device_of(node).is_gpu()) return pack_table(node);
+    if (node.op == Op::gather) return pack_table(node);
     if (!has_trait(node.op, Trait::product)) return {};
-    if (node.op == Op::dot && !device_of(node).is_gpu()) {
+    if (node.op == Op::dot) {
       if (const Value product = pack_weights(node)) return product;
     }
     const bool is_weight = constants_.contains(node.operands[1]);
@@ -162,16 +162,23 @@ class Packer {
   }
 
  private:
+  /// A GPU's products read 16-bit floats as they are.
+  Packing packing_for(const Node& node) const {
+    if (device_of(node).is_gpu()) return {.width = 1, .most_bits = 8};
+    return {packed_tile(target_).columns(), 16, target_.is_x86() || target_.has_byte_products};
+  }
+
   /// A dot whose weights are narrow, or are picked from a stack at run time.
   Value pack_weights(const Node& node) const {
     const DType dtype = node.type().dtype;
     if (node.operands[1].rank() != 2 || !is_float(dtype)) return {};
     const RightRows right(node.operands[1]);
     if (!constants_.contains(right.rows) || constants_.contains(node.operands[0])) return {};
-    const Value left = widen(node.operands[0]);
-    if (const auto packed = PackedWeights::of(right.by_column(), target_))
+    const bool on_gpu = device_of(node).is_gpu();
+    const Value left = on_gpu ? node.operands[0] : widen(node.operands[0]);
+    if (const auto packed = PackedWeights::of(right.by_column(), packing_for(node)))
       return cast(packed->product(left, right.matrix), dtype);
-    if (!right.matrix || node.operands[1].dim(1) == 1) return {};
+    if (on_gpu || !right.matrix || node.operands[1].dim(1) == 1) return {};
     const Value panels = in_panels(widen(right.by_depth()), choose_tile(node, target_).columns());
     return cast(rebuilt(node, with_plain_rows(left), take(panels, 0, *right.matrix)), dtype);
   }
@@ -186,8 +193,9 @@ class Packer {
     }
     const auto tie = tied_.find(table);
     if (tie == tied_.end() && table.op() == Op::constant) return {};
-    if (const auto packed = PackedWeights::of(table, target_)) return packed->rows(node);
-    if (tie == tied_.end() || table.dtype() != DType::f32 || !provably_lt(2, table.dim(0)))
+    if (const auto packed = PackedWeights::of(table, packing_for(node))) return packed->rows(node);
+    if (tie == tied_.end() || device_of(node).is_gpu() || table.dtype() != DType::f32 ||
+        !provably_lt(2, table.dim(0)))
       return {};
     const Value panels =
         in_panels(move_axis(table, 0, 1), choose_tile(*tie->second, target_).columns());

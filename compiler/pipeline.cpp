@@ -37,6 +37,8 @@ std::vector<Pass> lowering_passes(const CompileOptions& options) {
   const PlacementOptions placement = placement_of(options);
   const auto is_on_cpu = [placement](const Node& node) { return !goes_to_gpu(node, placement); };
   std::vector<Pass> passes = restructuring_passes([is_on_cpu, target](const Node& composite) {
+    // Both targets have a kernel for it.
+    if (composite.op == Op::append) return composite.type().dtype != DType::string;
     return is_on_cpu(composite) && has_cpu_kernel(composite, target);
   });
   passes.insert(passes.begin(), {"keep-quantized", [is_on_cpu](Graph& graph) {

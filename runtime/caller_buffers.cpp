@@ -2,6 +2,7 @@
 
 #include "interpreter/invariance.h"
 #include "runtime/cuda/caller_memory.h"
+#include "runtime/growth.h"
 
 namespace brz {
 namespace {
@@ -33,8 +34,15 @@ void count_uses(const Region& region, std::unordered_map<Value, Uses>& uses) {
 BufferPlan::BufferPlan(const Graph& graph) {
   std::unordered_map<Value, Uses> uses;
   count_uses(graph.body, uses);
+  std::unordered_map<Value, Value> with_room;
+  for (const auto& node : graph.body.nodes) {
+    if (node->op != Op::with_room) continue;
+    for (const Value roomy : node->results()) with_room[node->operands[roomy.result]] = roomy;
+  }
   for (const auto& parameter : graph.body.parameters) {
-    const Uses& of_input = uses[parameter->result()];
+    const Value input = parameter->result();
+    const Uses& of_input =
+        uses[with_room.contains(input) && uses[input].all == 1 ? with_room[input] : input];
     only_transferred_.push_back(of_input.all == of_input.by_transfers);
     first_gpus_.push_back(of_input.first_gpu);
   }
@@ -44,7 +52,6 @@ BufferPlan::BufferPlan(const Graph& graph) {
   for (size_t i = 0; i < graph.body.results.size(); ++i) {
     Value value = graph.body.results[i];
     bool is_only_use = uses[value].all == 1;
-    // Where there is room, the value has other bytes than the caller's buffer.
     while (value.op() == Op::reshape || value.op() == Op::without_room) {
       value = value.node->operands.front();
       is_only_use = is_only_use && uses[value].all == 1;
@@ -61,19 +68,25 @@ BufferPlan::BufferPlan(const Graph& graph) {
   }
 }
 
+const Tensor* Destinations::at(size_t position) const {
+  if (const Tensor* target = growth != nullptr ? growth->target(position) : nullptr) return target;
+  return tensors_.empty() ? nullptr : tensors_[position];
+}
+
 bool Destinations::wants_on(Value download, int gpu) const {
-  if (tensors_.empty() && gpu_ < 0) return false;
+  if (is_empty() && gpu_ < 0) return false;
   const auto found = plan_->results_.find(download);
   if (found == plan_->results_.end() || !found->second.is_only_use) return false;
-  if (tensors_.empty()) return gpu == gpu_ && found->second.is_whole_output;
-  const Tensor* tensor = tensors_[found->second.position];
-  return tensor != nullptr && cuda::callers_gpu(*tensor) == gpu;
+  if (const Tensor* tensor = at(found->second.position)) return cuda::callers_gpu(*tensor) == gpu;
+  // A result with room that no state takes is cut to its length on the host.
+  const bool may_have_room = growth != nullptr && growth->appends(found->second.position);
+  return gpu == gpu_ && found->second.is_whole_output && !may_have_room;
 }
 
 const Tensor* Destinations::look_up(Value value, int64_t bytes, int gpu) const {
   const auto found = plan_->results_.find(value);
   if (found == plan_->results_.end()) return nullptr;
-  const Tensor* tensor = tensors_[found->second.position];
+  const Tensor* tensor = at(found->second.position);
   if (tensor == nullptr || tensor->dtype() != value.dtype() || tensor->bytes() != bytes ||
       reinterpret_cast<uintptr_t>(tensor->data()) % byte_width(tensor->dtype()) != 0) {
     return nullptr;

@@ -9,6 +9,8 @@
 
 namespace brz {
 
+class Growth;
+
 /// How a graph uses its inputs and results, as far as that decides where they may lie.
 class BufferPlan {
  public:
@@ -46,7 +48,7 @@ class Destinations {
   /// The caller's tensor in which `value`, of that many bytes, can be computed, or null. The code
   /// that computes it can write to the host's memory and, unless `gpu` is -1, to that GPU's.
   const Tensor* find(Value value, int64_t bytes, int gpu = -1) const {
-    return tensors_.empty() ? nullptr : look_up(value, bytes, gpu);
+    return is_empty() ? nullptr : look_up(value, bytes, gpu);
   }
 
   // In these, `download` is the result of a transfer from `gpu` to the host.
@@ -57,7 +59,11 @@ class Destinations {
   /// Whether the transfer's operand shares its memory with no input, weight or other result.
   bool has_own_memory(Value download) const { return plan_->results_.at(download).has_own_memory; }
 
+  Growth* growth = nullptr;  // whose buffers are destinations too
+
  private:
+  bool is_empty() const { return tensors_.empty() && growth == nullptr; }
+  const Tensor* at(size_t position) const;
   const Tensor* look_up(Value value, int64_t bytes, int gpu) const;
 
   const BufferPlan* plan_ = nullptr;

@@ -9,6 +9,7 @@
 #include "runtime/cuda/caller_memory.h"
 #include "runtime/cuda/loaded_kernels.h"
 #include "runtime/gpu_execution.h"
+#include "runtime/growth.h"
 #include "runtime/report.h"
 #include "support/machine/available_threads.h"
 
@@ -39,8 +40,9 @@ struct Executor::State {
                           const std::function<void()>& poll) {
     if (gpus) {
       if (auto results = gpus->run(inputs, host, wanted)) return std::move(*results);
-      if (options.make_host_executor) return host_executor(poll).run(cuda::on_host(inputs), poll);
-      return interpreter.run(cuda::on_host(inputs), host);
+      const std::vector<Tensor> on_host = inputs_for_host(inputs, wanted.growth);
+      if (options.make_host_executor) return host_executor(poll).run(on_host, poll);
+      return interpreter.run(on_host, host);
     }
     const auto is_on_gpu = [](const Tensor& input) { return cuda::callers_gpu(input) >= 0; };
     return std::ranges::any_of(inputs, is_on_gpu) ? interpreter.run(cuda::on_host(inputs), host)
@@ -120,11 +122,11 @@ const Graph& Executor::graph() const { return state_->loaded.graph(); }
 std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, const std::function<void()>& poll,
                                   std::span<const Tensor* const> destinations, int output_gpu,
                                   Growth* growth) const {
-  const Destinations wanted(state_->buffers, destinations, output_gpu);
+  Destinations wanted(state_->buffers, destinations, output_gpu);
+  wanted.growth = growth;
   std::unique_ptr<Workspace> workspace = state_->workspaces.take();
   HostRun run(state_->loaded, *state_->pool, *workspace, state_->results, poll, wanted);
   state_->attach_watches(run);
-  run.growth = growth;
   std::vector<Tensor> results = state_->run(inputs, run, wanted, poll);
   // A run that has missed its deadline in its last step has missed it all the same.
   run.poll();

@@ -2,6 +2,7 @@
 
 #include "runtime/cuda/caller_memory.h"
 #include "runtime/cuda/replay/section_runner.h"
+#include "runtime/growth.h"
 
 namespace brz {
 namespace {
@@ -39,6 +40,10 @@ void keep_results(const Graph& graph, std::vector<Tensor>& results) {
 }
 
 }  // namespace
+
+std::vector<Tensor> inputs_for_host(std::span<const Tensor> inputs, Growth* growth) {
+  return growth != nullptr ? cuda::on_host(growth->withdraw(inputs)) : cuda::on_host(inputs);
+}
 
 struct GpuExecution::Loaded {
   Loaded(const Executable& executable, const InjectedFault& fault, RunContext& host)
@@ -127,7 +132,7 @@ std::optional<std::vector<Tensor>> GpuExecution::run(std::span<const Tensor> inp
       fall_back(failure.what(), /*for_good=*/!gpus->kernels.is_usable());
     } catch (const cuda::BadIndex&) {
       // The interpreter should meet the same index, and throw an error that names it and the node.
-      results = host_interpreter_.run(cuda::on_host(inputs), host);
+      results = host_interpreter_.run(inputs_for_host(inputs, destinations.growth), host);
       fall_back(kFalseBadIndex, /*for_good=*/false);
       return results;
     }

@@ -15,6 +15,9 @@
 
 namespace brz {
 
+/// The inputs of a run that the host takes over from the GPUs. `growth` may be null.
+std::vector<Tensor> inputs_for_host(std::span<const Tensor> inputs, Growth* growth);
+
 /// The host needs no other graph and no compiler to take over: with no GPU to run on, a transfer
 /// is its operand, and the interpreter steps into the GPUs' clusters.
 class GpuExecution {

@@ -11,7 +11,7 @@
 
 namespace brz {
 
-/// A tensor that may have spare room after its elements on one axis.
+/// A tensor that may have spare room after its elements on one axis, and may then lie on a GPU.
 class GrowingTensor {
  public:
   /// It has no room, and is never written.
@@ -19,7 +19,7 @@ class GrowingTensor {
 
   /// Of its real sizes, but laid out with the room, so that only a `with_room` node may read it.
   Tensor stand_in() const;
-  /// A copy of its elements alone.
+  /// A copy of its elements alone, on the host.
   Tensor snapshot() const;
   /// One that can grow apart from this one.
   GrowingTensor copy() const;
@@ -30,9 +30,14 @@ class GrowingTensor {
 
   bool has_room() const { return axis_ >= 0; }
   int64_t capacity() const { return has_room() ? buffer_.dims()[axis_] : 0; }
-  GrowingTensor with_capacity(int64_t axis, int64_t capacity) const;
+  /// It stays on the host if `gpu` is -1, or has no room.
+  GrowingTensor with_capacity(int64_t axis, int64_t capacity, int gpu) const;
+  Tensor buffer_on_host() const;
 
   Tensor buffer_;
+  /// On a GPU, saving single rows would take longer than copying all. So a call that writes over
+  /// some makes its result here.
+  Tensor spare_;
   int64_t axis_ = -1;
   int64_t length_ = 0;  // on that axis
 };
@@ -43,6 +48,7 @@ class GrowthPlan {
   struct Append {
     size_t input;
     int64_t axis;
+    int gpu;  // or -1
   };
 
   GrowthPlan() = default;
@@ -55,7 +61,7 @@ class GrowthPlan {
   friend class Growth;
 
   std::unordered_map<size_t, Append> by_result_;
-  std::unordered_map<Value, size_t> inputs_;  // by parameter, and by the value that it becomes
+  std::unordered_map<Value, Append> by_parameter_;
 };
 
 /// One run's growth. Until `commit`, each tensor that was lent still has its old elements up to its
@@ -65,20 +71,31 @@ class Growth {
   Growth(const GrowthPlan& plan, size_t input_count) : plan_(plan), lent_(input_count) {}
   Growth(const Growth&) = delete;
   Growth& operator=(const Growth&) = delete;
-  ~Growth();
+  ~Growth() { restore_rows(); }
 
   /// The run takes `tensor.stand_in()` as that input, and leaves its result in `tensor`.
-  void lend(size_t input, GrowingTensor& tensor) { lent_[input] = &tensor; }
-  bool is_lent(size_t result) const;
+  void lend(size_t input, GrowingTensor& tensor) { lent_[input].emplace(Loan{&tensor, tensor}); }
+  bool appends(size_t result) const { return plan_.find(result) != nullptr; }
+  bool is_lent(size_t result) const { return loan_for(result) != nullptr; }
+  /// Ends all loans, for a run that starts again. Gives its inputs with no stand-ins among them.
+  std::vector<Tensor> withdraw(std::span<const Tensor> inputs);
   void commit() { overwritten_.clear(); }
 
   /// Runs a `with_room` or `without_room` node, unless it has nothing that was lent.
   std::optional<std::vector<Tensor>> run(const Node& node, std::span<const Tensor* const> operands,
                                          Bindings& sizes);
-  /// The buffer in which a cluster is to make that value of that many bytes, or null.
-  const Tensor* destination(Value value, int64_t bytes) const;
+  /// The buffer in which that result is to be made, and the same by the buffer that it appends to.
+  /// Null unless `with_room` has given one.
+  const Tensor* target(size_t result) const;
+  const Tensor* target_after(const Tensor& roomy) const;
 
  private:
+  struct Loan {
+    GrowingTensor* tensor;
+    GrowingTensor original;
+    const Tensor* target = nullptr;
+  };
+
   struct Overwritten {
     Tensor buffer;
     int64_t offset;
@@ -88,11 +105,13 @@ class Growth {
   std::optional<std::vector<Tensor>> give_room(const Node& node,
                                                std::span<const Tensor* const> operands,
                                                Bindings& sizes);
-  GrowingTensor* lent_for(Value value) const;
-  void save_rows(const GrowingTensor& tensor, const Tensor& starts, int64_t count);
+  const Loan* loan_for(size_t result) const;
+  /// Makes sure that the rows from `starts` on can come back, and says where the result goes.
+  const Tensor* protect_rows(GrowingTensor& tensor, const Tensor& starts, int64_t count);
+  void restore_rows();
 
   const GrowthPlan& plan_;
-  std::vector<GrowingTensor*> lent_;  // by input
+  std::vector<std::optional<Loan>> lent_;  // by input
   std::vector<Overwritten> overwritten_;
 };
 

@@ -52,7 +52,6 @@ Kernel schedule_general_kernel(const Node& fusion, const HostTarget& target) {
 }  // namespace
 
 bool has_cpu_kernel(const Node& composite, const HostTarget& target) {
-  if (composite.op == Op::append) return composite.type().dtype != DType::string;
   const CompositeKernel* kernel = kernel_of(composite);
   return kernel != nullptr && kernel->suits != nullptr && kernel->suits(composite, target);
 }

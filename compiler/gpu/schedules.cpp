@@ -38,7 +38,9 @@ bool Target::uses_tensor_cores(DType dtype) const {
 }
 
 Variants schedule_fusion(const Node& fusion, const Target& target) {
-  const Op root = fusion.regions.front().results.front().op();
+  const Node& last = *fusion.regions.front().results.front().node;
+  const Op root = last.op;
+  if (root == Op::append) return schedule_append(fusion, last, target);
   if (root == Op::scan) return schedule_scan(fusion, target);
   if (root == Op::scatter || fusion.integer("appends") != 0) return schedule_update(fusion);
   if (const Node* attention = attention_in(fusion))

@@ -33,6 +33,7 @@ Variants schedule_product(const Node& fusion, const Node& product, const Target&
 int64_t narrowest_load(const Node& product);
 
 Variants schedule_attention(const Node& fusion, const Node& composite, const Target& target);
+Variants schedule_append(const Node& fusion, const Node& append, const Target& target);
 Variants schedule_scan(const Node& fusion, const Target& target);
 
 /// A scatter, or a concat that adds to the end of a loop's carried value. Both can work in place.

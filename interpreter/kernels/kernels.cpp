@@ -85,7 +85,8 @@ Tensor only_result(const Call& call) {
 }  // namespace
 
 bool reads_elements(Op op) {
-  return op != Op::reshape && op != Op::bitcast && op != Op::copy && op != Op::transfer;
+  return op != Op::reshape && op != Op::bitcast && op != Op::copy &&
+         !has_trait(op, Trait::hands_over);
 }
 
 Results run(const Call& call) {

@@ -24,8 +24,11 @@ class PlacementVerifier {
       }
       verify_group(*node);
       const bool controls = has_trait(node->op, Trait::control_flow);
-      for (const Region& inner : node->regions)
-        verify_region(inner, controls ? enclosing : node.get());
+      // Only the interpreter runs a composite's decomposition.
+      if (!has_trait(node->op, Trait::composite)) {
+        for (const Region& inner : node->regions)
+          verify_region(inner, controls ? enclosing : node.get());
+      }
       if (controls) {
         verify_control_flow(*node);
       } else if (node->op != Op::transfer) {

@@ -123,7 +123,8 @@ class Clusterer {
              });
     }
     if (node.op != Op::transfer) return node.op == Op::constant;
-    return node.operands[0].op() == Op::constant || node.operands[0].op() == Op::parameter;
+    const Node& source = *node.operands[0].node;
+    return source.op == Op::parameter || (source.op != Op::transfer && comes_first(source));
   }
 
   static bool is_compiled(int stage) { return stage == 0 || stage % 2 == 1; }

@@ -15,6 +15,7 @@ namespace {
 struct Group {
   Appending how;
   Size count;  // of the new rows
+  Device device;
   Value starts;
   Values inputs;
   size_t position;  // of the first node that uses one of them
@@ -90,7 +91,9 @@ class Grower {
       return;
     const int64_t axis = node.integer("axis");
     const Value old = node.operands[0];
-    Group group{{axis, old.dim(axis), node.type().shape[axis]}, node.operands[1].dim(axis)};
+    Group group{{axis, old.dim(axis), node.type().shape[axis]},
+                node.operands[1].dim(axis),
+                device_of(node)};
     if (node.op == Op::concat) {
       // Such a result could not be the next input.
       if (old.dim(axis).is_constant()) return;
@@ -134,7 +137,7 @@ class Grower {
     auto group = std::ranges::find_if(groups_, [&](const Group& other) {
       return other.how.axis == wanted.how.axis && other.how.kept == wanted.how.kept &&
              other.how.length == wanted.how.length && other.count == wanted.count &&
-             other.starts == wanted.starts;
+             other.starts == wanted.starts && other.device == wanted.device;
     });
     if (group == groups_.end()) {
       wanted.position = first_uses_.at(input);
@@ -158,7 +161,9 @@ class Grower {
       for (const Group& group : groups_) {
         if (group.position != position) continue;
         graph_.origin = {.device = Device::cpu()};
-        for (const Value roomy : with_room(group).results()) {
+        const Node& giver = with_room(group);
+        graph_.origin.device = group.device;
+        for (const Value roomy : giver.results()) {
           const Value input = group.inputs[roomy.result];
           roomy_[input] = roomy;
           views[input] = slice_axis(roomy, group.how.axis, 0, group.how.kept);
@@ -217,10 +222,6 @@ class Grower {
 
 }  // namespace
 
-bool grow_in_place(Graph& graph) {
-  bool uses_gpu = false;
-  for_each_node(graph.body, [&](const Node& node) { uses_gpu |= device_of(node).is_gpu(); });
-  return !uses_gpu && Grower(graph).run();
-}
+bool grow_in_place(Graph& graph) { return Grower(graph).run(); }
 
 }  // namespace brz

@@ -14,7 +14,7 @@
 
 namespace brz {
 
-/// For a placed graph. One that uses a GPU is left alone.
+/// For a placed graph.
 bool grow_in_place(Graph& graph);
 
 }  // namespace brz

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "runtime/fusions.h"
+#include "runtime/growth.h"
 
 namespace brz {
 namespace {
@@ -192,15 +193,10 @@ void* HostRun::reserve_memory(int64_t buffer, int64_t bytes) {
 }
 
 void* HostRun::allocate_result_memory(int64_t result, int64_t bytes) {
-  const Value value = cluster_->result(static_cast<int>(result));
-  std::shared_ptr<std::byte>& memory = workspace_.results[result];
-  if (const Tensor* buffer = growth != nullptr ? growth->destination(value, bytes) : nullptr) {
-    memory = {std::const_pointer_cast<void>(buffer->owner()), buffer->data()};
-    return result_memory(memory.get(), bytes);
-  }
   largest_request_ = std::max(largest_request_, bytes);
+  std::shared_ptr<std::byte>& memory = workspace_.results[result];
   if (memory) return result_memory(memory.get(), bytes);
-  const Tensor* wanted = destinations_.find(value, bytes);
+  const Tensor* wanted = destinations_.find(cluster_->result(static_cast<int>(result)), bytes);
   if (wanted != nullptr && bytes >= kCacheLine) {
     // Without an owner, so that the interpreter never takes it for spare.
     memory = {std::shared_ptr<std::byte>(), wanted->data()};
@@ -212,8 +208,10 @@ void* HostRun::allocate_result_memory(int64_t result, int64_t bytes) {
 
 HostRun::Results HostRun::run_compiled(const Node& node, std::span<const Tensor* const> operands,
                                        Bindings& sizes) {
-  if (node.op == Op::with_room || node.op == Op::without_room)
+  if (node.op == Op::with_room || node.op == Op::without_room) {
+    Growth* growth = destinations_.growth;
     return growth != nullptr ? growth->run(node, operands, sizes) : std::nullopt;
+  }
   const auto guards = loaded_.guard() ? std::make_unique<GuardedCall>(*loaded_.guard()) : nullptr;
   guards_ = guards.get();
   Results results = node.op == Op::cluster ? run_cluster(node, operands, sizes)

@@ -14,7 +14,6 @@
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/cpu/timing_abi.h"
 #include "runtime/cpu/workspace.h"
-#include "runtime/growth.h"
 #include "runtime/loaded_executable.h"
 #include "support/stopwatch.h"
 
@@ -38,7 +37,6 @@ class HostRun final : public RunContext, private TimedHostContext {
   int64_t largest_request() const { return largest_request_; }
 
   const EntryWatch* entry_watch = nullptr;
-  Growth* growth = nullptr;
 
  private:
   using Results = std::optional<std::vector<Tensor>>;

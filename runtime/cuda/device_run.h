@@ -20,7 +20,9 @@ class DeviceRun final : public Dispatcher {
  public:
   DeviceRun(const LoadedKernels& kernels, RunContext& host, ResultMemory& host_memory,
             Destinations destinations = {})
-      : Dispatcher(kernels, host), host_memory_(host_memory), destinations_(destinations) {
+      : Dispatcher(kernels, host, destinations.growth),
+        host_memory_(host_memory),
+        destinations_(destinations) {
     watch = host.watch;
   }
   DeviceRun(const DeviceRun&) = delete;

@@ -5,6 +5,7 @@
 #include "ir/analysis/queries.h"
 #include "ir/checks/requirements.h"
 #include "runtime/fusions.h"
+#include "runtime/growth.h"
 
 namespace brz::cuda {
 namespace {
@@ -26,6 +27,7 @@ std::optional<std::vector<Tensor>> Dispatcher::run_compiled(const Node& node,
                                                             std::span<const Tensor* const> operands,
                                                             Bindings& sizes) {
   if (node.op == Op::transfer) return std::vector{run_transfer(node, *operands.front())};
+  if (has_trait(node.op, Trait::hands_over)) return host_.run_compiled(node, operands, sizes);
   const int gpu = gpu_of(node);
   if (gpu != kHost && node.op == Op::cluster) return std::nullopt;
   for (const Tensor* operand : operands) {
@@ -75,6 +77,15 @@ const Tensor* Dispatcher::updatable_operand(const KernelCall& call,
   return is_free ? operand : nullptr;
 }
 
+const Tensor* Dispatcher::buffer_of_state(const Node& fusion,
+                                          std::span<const Tensor* const> operands) const {
+  const Region& region = fusion.regions.front();
+  const Node& root = *region.results.front().node;
+  if (growth_ == nullptr || root.op != Op::append) return nullptr;
+  const std::optional<size_t> old = parameter_position(region, without_reshapes(root.operands[0]));
+  return old ? growth_->target_after(*operands[*old]) : nullptr;
+}
+
 std::vector<Tensor> Dispatcher::run_fusion(const Node& node,
                                            std::span<const Tensor* const> operands,
                                            Bindings& sizes) {
@@ -94,6 +105,8 @@ std::vector<Tensor> Dispatcher::run_fusion(const Node& node,
     in_place = try_to_extend(*old, updated.bytes());
     if (in_place) results.push_back(std::move(updated));
   }
+  if (const Tensor* buffer = buffer_of_state(node, operands))
+    results.push_back(buffer->reshaped(sizes.evaluate(node.type().shape)));
   for (size_t i = results.size(); i < node.types.size(); ++i) {
     const Type& type = node.types[i];
     results.push_back(allocate_unless_empty(gpu_of(node), type.dtype, sizes.evaluate(type.shape),

@@ -5,13 +5,18 @@
 #include "runtime/cuda/device_tensor.h"
 #include "runtime/cuda/loaded_kernels.h"
 
+namespace brz {
+class Growth;
+}
+
 namespace brz::cuda {
 
 /// The interpreter never reads the elements of a tensor on a GPU, since this takes every node that
 /// would. It only passes such tensors on, and reshapes them.
 class Dispatcher : public RunContext {
  public:
-  Dispatcher(const LoadedKernels& kernels, RunContext& host) : kernels_(kernels), host_(host) {}
+  Dispatcher(const LoadedKernels& kernels, RunContext& host, const Growth* growth = nullptr)
+      : kernels_(kernels), host_(host), growth_(growth) {}
 
   const LoadedKernels& kernels() const { return kernels_; }
 
@@ -49,6 +54,8 @@ class Dispatcher : public RunContext {
   Tensor allocate_unless_empty(int gpu, DType dtype, Ints dims, bool grows = false);
   const Tensor* updatable_operand(const KernelCall& call,
                                   std::span<const Tensor* const> operands) const;
+  /// Where a state wants the result of a fusion that appends to it, or null.
+  const Tensor* buffer_of_state(const Node& fusion, std::span<const Tensor* const> operands) const;
   std::vector<Tensor> run_fusion(const Node& node, std::span<const Tensor* const> operands,
                                  Bindings& sizes);
   void launch_variant(const Node& node, std::span<const Tensor* const> operands,
@@ -59,6 +66,7 @@ class Dispatcher : public RunContext {
 
   const LoadedKernels& kernels_;
   RunContext& host_;
+  const Growth* growth_;
   std::vector<int64_t> arguments_;
 };
 

@@ -125,7 +125,9 @@ def test_a_product_reads_its_weights_packed(form, tmp_path):
 def test_a_depth_may_end_within_a_block_and_take_several_passes(depth):
     nodes, constants = dequantized(ml_dtypes.uint4, 32, True, depth)
     nodes.append(helper.make_node("MatMul", ["x", "w"], ["y"]))
-    session = open_session(model_of(nodes, constants, {"x": (TensorProto.FLOAT, ["n", depth])}), "jit")
+    session = open_session(
+        model_of(nodes, constants, {"x": (TensorProto.FLOAT, ["n", depth])}), "jit"
+    )
     weights = weights_of(nodes[:1], constants)
     for rows in ROWS:
         x = drawn(np.float32, rows, depth)
@@ -144,7 +146,9 @@ def test_one_weight_with_more_digits_keeps_all_in_f32(tmp_path):
 def few_bits(level):
     constants = {"q": drawn(np.uint8, COLUMNS, 8, 16), "s": drawn(np.float32, COLUMNS, 8)}
     attributes = {"K": DEPTH, "N": COLUMNS, "block_size": 32, "accuracy_level": level}
-    product = helper.make_node("MatMulNBits", ["x", "q", "s"], ["y"], domain="com.microsoft", **attributes)
+    product = helper.make_node(
+        "MatMulNBits", ["x", "q", "s"], ["y"], domain="com.microsoft", **attributes
+    )
     nibbles = np.stack([constants["q"] & 15, constants["q"] >> 4], -1).reshape(COLUMNS, 8, 32)
     weights = ((nibbles - 8.0) * constants["s"][..., None]).reshape(COLUMNS, DEPTH)
     return product, constants, weights
@@ -182,7 +186,13 @@ def test_each_step_in_depth_may_name_its_block():
 def test_levels_multiply_from_either_side():
     """ONNX Runtime ignores transB on a CPU."""
     constants = {"q": drawn(np.uint8, DEPTH * 160), "s": drawn(np.float32, DEPTH * 5)}
-    attributes = {"K": DEPTH, "N": 320, "block_size": 64, "quant_type": 1, "domain": "com.microsoft"}
+    attributes = {
+        "K": DEPTH,
+        "N": 320,
+        "block_size": 64,
+        "quant_type": 1,
+        "domain": "com.microsoft",
+    }
     nodes = [
         helper.make_node("MatMulBnb4", ["x", "q", "s"], ["w"], **attributes),
         helper.make_node("MatMulBnb4", ["w", "q", "s"], ["y"], transB=0, **attributes),

@@ -97,6 +97,11 @@ Tile choose_tile(const Size& rows, const Size& columns, DType dtype, const HostT
   return best;
 }
 
+Tile packed_tile(const HostTarget& target) {
+  return {std::min((target.vector_registers - 3) / 2, kMaxRows), 2,
+          target.vector_bytes / static_cast<int>(sizeof(float))};
+}
+
 std::optional<Tile> tile_along_depth(const Node& product, const HostTarget& target) {
   const ProductShape shape(product);
   if (product.op != Op::conv || product.type().dtype != DType::f32 || !shape.columns.is_constant())

@@ -44,6 +44,9 @@ Tile choose_tile(const Size& rows, const Size& columns, DType dtype, const HostT
                  LastRows last_rows);
 Tile choose_tile(const Node& product, const HostTarget& target);
 
+/// For all products of packed weights, whatever their sizes.
+Tile packed_tile(const HostTarget& target);
+
 /// For a convolution with so few outputs that they would leave half of each vector idle.
 std::optional<Tile> tile_along_depth(const Node& product, const HostTarget& target);
 

@@ -35,7 +35,9 @@ struct ProductMatrices {
     const ProductIndices indices(geometry_of(product), point);
     result = indices.result;
     sources = {{product.operands[0], indices.left.index, point.row, variables[3]},
-               {product.operands[1], indices.right, point.column, variables[3]}};
+               product.op == Op::packed_product
+                   ? TileSource::decoded(product, point.column, variables[3])
+                   : TileSource(product.operands[1], indices.right, point.column, variables[3])};
     ProductPoint by_taps = point;
     by_taps.tap = symbolic_index(shape.taps, "tap");
     sources[0].pad_with_zeros(ProductIndices(geometry_of(product), by_taps).left.conditions,

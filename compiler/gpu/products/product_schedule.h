@@ -25,4 +25,7 @@ struct ProductPlan {
 Variant schedule_tiles(const Node& fusion, const Node& product, const ProductPlan& plan,
                        const Target& target);
 
+/// A `packed_product` of up to that many rows, and at least one.
+Variant schedule_packed_rows(const Node& fusion, const Node& product, int rows);
+
 }  // namespace brz::gpu

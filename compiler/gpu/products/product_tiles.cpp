@@ -39,6 +39,10 @@ Variants schedule_product(const Node& fusion, const Node& product, const Target&
   const Size enough = floor_div(target.processors * 25, 32);
 
   Variants variants;
+  for (const int rows : product.op == Op::packed_product ? std::vector{1, 4} : std::vector<int>()) {
+    variants.add({shape.row_count() - 1, rows - shape.row_count()},
+                 [&] { return schedule_packed_rows(fusion, product, rows); });
+  }
   const auto add = [&](ProductTile tile, const Shape& conditions, const Size& wanted_blocks) {
     // Narrow loads are many, and narrow elements make long code for each byte.
     if (load_bytes < 8) tile.depth_bytes = 64;

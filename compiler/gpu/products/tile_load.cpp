@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "compiler/gpu/threads.h"
+#include "compiler/kernel/product.h"
 #include "compiler/kernel/scalar_ops.h"
+#include "ir/analysis/views.h"
 
 namespace brz::gpu {
 namespace {
@@ -56,6 +58,14 @@ TileSource::TileSource(Value operand, const Index& index, Size across_variable, 
   lanes = std::max({along_depth, along_across, 1});
 }
 
+TileSource TileSource::decoded(const Node& product, Size across_variable, Size depth_variable) {
+  const Value weights = under_views(geometry_of(product).operands[1]);
+  const Index index = {across_variable, depth_variable};
+  TileSource source(weights, index, std::move(across_variable), std::move(depth_variable));
+  source.packed = &product;
+  return source;
+}
+
 void TileSource::pad_with_zeros(Shape conditions, Index variables, Index values) {
   slacks = std::move(conditions);
   taps = std::move(variables);
@@ -72,7 +82,8 @@ TileLoad::TileLoad(TileSource source, const SharedTile& tile, Size thread, bool 
     : source_(std::move(source)), tile_(tile), thread_(std::move(thread)) {
   if (tile.is_along_depth != source_.is_along_depth) source_.lanes = 1;
   source_.lanes = std::min(source_.lanes, tile.line_length());
-  is_asynchronous_ = is_asynchronous && source_.piece_bytes() >= kSmallestAsynchronousPiece;
+  is_asynchronous_ = is_asynchronous && source_.packed == nullptr &&
+                     source_.piece_bytes() >= kSmallestAsynchronousPiece;
   const int64_t count = int64_t{tile.across} * tile.depth / source_.lanes;
   const int64_t per_line = tile.line_length() / source_.lanes;
   busy_threads_ = std::min(count, extent_of(thread_).constant());
@@ -149,6 +160,20 @@ kir::Value TileLoad::source_address(const Site& site, const TileCorner& corner,
   return offset(offset(start, site.value(moving), tile_.width()), position.offset(), tile_.width());
 }
 
+kir::Value TileLoad::decode(const Site& site, const TileCorner& corner, const Piece& piece) const {
+  Elements elements(site.frame().region());
+  elements.enter(*source_.packed);
+  Site at = Site::inside(site);
+  const Size column =
+      bound_index(at, extent_of(source_.across), site.value(corner.across + piece.across));
+  kir::Values weights;
+  for (int i = 0; i < source_.lanes; ++i)
+    weights.push_back(
+        elements.compute(at, source_.parameter, {column, corner.depth + piece.depth + i}));
+  const kir::Value stored = kir::to_memory(source_.parameter.dtype(), vector_of(weights));
+  return site.builder().pure(kir::Opcode::bitcast, piece_type(source_.piece_bytes()), {stored});
+}
+
 kir::Values TileLoad::begin(const Site& site, const TileCorner& corner, const Stage& stage) const {
   kir::Builder& builder = site.builder();
   const int64_t bytes = source_.piece_bytes();
@@ -156,11 +181,13 @@ kir::Values TileLoad::begin(const Site& site, const TileCorner& corner, const St
   kir::Values held;
   for (const Piece& piece : pieces_) {
     const kir::Value inside = is_inside(site, corner, piece);
-    const kir::Value from = source_address(site, corner, piece);
+    const kir::Value from =
+        source_.packed == nullptr ? source_address(site, corner, piece) : kir::Value();
     if (!is_asynchronous_) {
       const kir::Type type = piece_type(bytes);
       const auto load = [&] {
-        return kir::Values{builder.load(type, from, kir::Motion::reuse, {}, bytes)};
+        return kir::Values{from ? builder.load(type, from, kir::Motion::reuse, {}, bytes)
+                                : decode(site, corner, piece)};
       };
       held.push_back(
           builder.branch(inside & is_busy, load, [&] { return kir::Values{builder.zero(type)}; })

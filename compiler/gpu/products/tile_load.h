@@ -10,6 +10,9 @@ struct TileSource {
   /// `index` uses the two loop variables, and others that are the same for a whole block.
   TileSource(Value operand, const Index& index, Size across_variable, Size depth_variable);
 
+  /// The right operand of a `packed_product`, whose elements are decoded on their way.
+  static TileSource decoded(const Node& product, Size across_variable, Size depth_variable);
+
   /// Makes the elements 0 where a convolution's window lies in the padding. `conditions` are over
   /// `across` and the taps' `variables`, which have these `values` at each depth.
   void pad_with_zeros(Shape conditions, Index variables, Index values);
@@ -27,6 +30,7 @@ struct TileSource {
   Shape slacks;
   Index taps;
   Index taps_at_depth;
+  const Node* packed = nullptr;  // if so, `parameter` is its weights
 };
 
 /// Where a block is in its operand.
@@ -59,6 +63,7 @@ class TileLoad {
 
   kir::Value is_inside(const Site& site, const TileCorner& corner, const Piece& piece) const;
   kir::Value source_address(const Site& site, const TileCorner& corner, const Piece& piece) const;
+  kir::Value decode(const Site& site, const TileCorner& corner, const Piece& piece) const;
   Size at_piece(const Size& size, const TileCorner& corner, const Piece& piece) const;
 
   TileSource source_;

@@ -51,7 +51,7 @@ Value with_operands(const Node& product, Value left, Value right) {
 
 const Node* product_in(const Node& fusion) {
   for (const auto& node : fusion.regions.front().nodes) {
-    if (node->op == Op::widened_product) return node.get();
+    if (node->op == Op::widened_product || node->op == Op::packed_product) return node.get();
   }
   return tiled_product(fusion);
 }

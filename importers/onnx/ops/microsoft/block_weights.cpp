@@ -1,5 +1,5 @@
 // The ops of com.microsoft whose weights are quantized in blocks. They are spelled out as formulas,
-// and a back end keeps the weights packed: see compiler/cpu/products/packed_weights.h.
+// and a back end keeps the weights packed: see compiler/kernel/packed_weights.h.
 #include "formulas/formulas.h"
 #include "formulas/numbers/blocks.h"
 #include "formulas/numbers/conversions.h"

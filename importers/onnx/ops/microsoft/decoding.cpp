@@ -76,7 +76,8 @@ class CachedAttention {
     // A cache of fixed capacity may hold anything beyond an item's end.
     const Value filled = select(along_axis(key, 2, 4) < along_axis(ends_, 0, 4), seen(values), 0);
     const DType dtype = node_.input(0).dtype();
-    Values results = {cast(join_heads(grouped_product(weights, filled)), dtype), kept(keys), kept(values)};
+    Values results = {cast(join_heads(grouped_product(weights, filled)), dtype), kept(keys),
+                      kept(values)};
     if (node_.has_output(3))
       results.push_back(cast(node_.integer("qk_output", 0) == 2 ? weights : scores, dtype));
     return results;
@@ -128,7 +129,8 @@ class CachedAttention {
                    node_.real(epsilon, node_.real("qk_norm_epsilon", 1e-6F)));
     }
     if (!positions_ || x.dim(2) == 0) return x;
-    return rotate_pairs(x, angles_at(node_, kCosines, positions_), angles_at(node_, kCosines + 1, positions_),
+    return rotate_pairs(x, angles_at(node_, kCosines, positions_),
+                        angles_at(node_, kCosines + 1, positions_),
                         node_.flag("rotary_interleaved"));
   }
 
@@ -148,7 +150,8 @@ class CachedAttention {
     const int64_t size = window().keys_before + 1;
     if (size < 1) fail_invalid("'sliding_window_cache' needs a 'local_window_size'");
     if (node_.has_input(kBias) || node_.has_output(3))
-      fail_unsupported("'sliding_window_cache' is not supported with a bias, or with the scores as an output");
+      fail_unsupported(
+          "'sliding_window_cache' is not supported with a bias, or with the scores as an output");
     const Size given = node_.input_of_rank(3, 4).dim(2);
     capacity_ = max(given, min(total_, size));
     const Value capacity = size_value(graph_, capacity_);
@@ -168,10 +171,13 @@ class CachedAttention {
   /// What the next call gets of a cache with the new rows.
   Value kept(Value cache) const {
     if (!newly_dropped_) return cache;
-    const Value row = along_axis(count_to(graph_, capacity_), 2, 3) + along_axis(newly_dropped_, 0, 3);
+    const Value row =
+        along_axis(count_to(graph_, capacity_), 2, 3) + along_axis(newly_dropped_, 0, 3);
     const Value heads = take(cache, 3, 0);
-    return gather(cache, {index_along(heads, 0), index_along(heads, 1),
-                          minimum(row, size_value(graph_, cache.dim(2) - 1))}, 0, false);
+    return gather(cache,
+                  {index_along(heads, 0), index_along(heads, 1),
+                   minimum(row, size_value(graph_, cache.dim(2) - 1))},
+                  0, false);
   }
 
   KeyWindow window() const {

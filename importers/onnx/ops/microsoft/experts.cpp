@@ -118,9 +118,10 @@ Layer quantized_layer(const OnnxNode& node, int64_t layer) {
   Operand zero = 1 << (bits - 1);
   if (node.has_input(kFirstZeroPoints + layer))
     zero = spread(unpacked_codes(node.input(kFirstZeroPoints + layer), bits, scales.dim(-1)));
-  return {(cast(unpacked_codes(bytes, bits, depth), DType::f32) - zero) * spread(scales),
-          optional_input(node, index + 2),
-          gains_by_rounding(node.integer("accuracy_level", 0), bits) && mod(depth, kRoundedGroup) == 0};
+  return {
+      (cast(unpacked_codes(bytes, bits, depth), DType::f32) - zero) * spread(scales),
+      optional_input(node, index + 2),
+      gains_by_rounding(node.integer("accuracy_level", 0), bits) && mod(depth, kRoundedGroup) == 0};
 }
 
 Value quantized_mixture(const OnnxNode& node) {

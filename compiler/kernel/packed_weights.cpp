@@ -1,4 +1,4 @@
-#include "compiler/cpu/products/packed_weights.h"
+#include "compiler/kernel/packed_weights.h"
 
 #include <algorithm>
 
@@ -13,6 +13,7 @@ namespace {
 
 /// The longest stretch of the depth for which a kernel loads the factors once.
 constexpr int64_t kLongestSpan = 32;
+constexpr int64_t kFewestWeights = 32 << 10;
 
 using Picking = std::function<Value(Value)>;
 
@@ -59,11 +60,6 @@ std::optional<std::pair<Value, Value>> bytes_and_steps(Value x) {
 
 }  // namespace
 
-Tile packed_tile(const HostTarget& target) {
-  return {std::min((target.vector_registers - 3) / 2, 8), 2,
-          target.vector_bytes / static_cast<int>(sizeof(float))};
-}
-
 struct PackedWeights::Panels {
   Values stored;  // the codes, and then the factors
   Ints blocks;    // of each factor
@@ -95,19 +91,19 @@ struct PackedWeights::Panels {
   }
 };
 
-std::optional<PackedWeights> PackedWeights::of(Value weights, const HostTarget& target) {
+std::optional<PackedWeights> PackedWeights::of(Value weights, const Packing& packing) {
   if (accumulator_dtype(weights.dtype()) != DType::f32 ||
-      !provably_le(target.l2_bytes / 4, element_count(weights.shape()) * int64_t{sizeof(float)}) ||
-      !provably_le(packed_tile(target).columns(), weights.dim(-2))) {
+      !provably_le(kFewestWeights, element_count(weights.shape())) ||
+      !provably_le(packing.width, weights.dim(-2))) {
     return std::nullopt;
   }
   std::optional<WeightFormula> formula = WeightFormula::of(weights);
-  if (!formula) return std::nullopt;
-  return PackedWeights(std::move(*formula), weights.type(), target);
+  if (!formula || formula->bits() > packing.most_bits) return std::nullopt;
+  return PackedWeights(std::move(*formula), weights.type(), packing);
 }
 
 PackedWeights::Panels PackedWeights::pack() const {
-  const int64_t width = packed_tile(target_).columns();
+  const int64_t width = packing_.width;
   const auto [codes, bits, lowest] = formula_.codes();
   Panels panels{.stored = {Value()},
                 .bits = bits,
@@ -141,7 +137,7 @@ Value PackedWeights::product(Value left, const std::optional<Size>& matrix) cons
   const auto rounded = bytes_and_steps(left);
   const bool is_rounded = rounded && panels.bits <= 4 && panels.lowest == 0 &&
                           panels.depth == left.dim(-1) && formula_.is_affine() &&
-                          (target_.is_x86() || target_.has_byte_products);
+                          packing_.multiplies_bytes;
   Values operands;
   if (is_rounded) {
     const Shape groups = {element_count(outer_shape(left)), floor_div(panels.depth, kRoundedGroup)};
@@ -170,7 +166,7 @@ Value PackedWeights::product(Value left, const std::optional<Size>& matrix) cons
       const auto [zero, scale] = formula_.affine({DType::f32, codes.shape()}, factors);
       weights = (cast(codes, DType::f32) - zero) * scale;
     } else {
-      weights = cast(formula_.evaluate(codes, factors), DType::f32);
+      weights = cast(formula_.evaluate(codes, factors), left.dtype());
     }
     return Values{dot(rows, move_axis(slice_axis(weights, 0, 0, type_.shape.end()[-2]), 0, 1))};
   };

@@ -1,4 +1,4 @@
-#include "compiler/cpu/products/weight_formula.h"
+#include "compiler/kernel/weight_formula.h"
 
 #include <algorithm>
 #include <bit>

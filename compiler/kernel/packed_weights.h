@@ -10,13 +10,17 @@
 // step. Each weight is then `(code - zero) * scale`.
 #pragma once
 
-#include "compiler/cpu/products/product_tile.h"
-#include "compiler/cpu/products/weight_formula.h"
+#include "compiler/kernel/weight_formula.h"
 
 namespace brz {
 
-/// It is the same for all products, so that tied weights are packed alike, and held once.
-Tile packed_tile(const HostTarget& target);
+/// It is the same for all products of a target, so that tied weights are packed alike, and held
+/// once.
+struct Packing {
+  int64_t width;  // of a panel
+  int64_t most_bits;
+  bool multiplies_bytes = false;  // whether the target has a kernel for `is_rounded`
+};
 
 /// The steps in depth that a kernel writes out: those of one word.
 inline int64_t codes_per_step(int64_t bits) { return bits < 16 ? 32 / bits : 8; }
@@ -24,25 +28,24 @@ inline int64_t codes_per_step(int64_t bits) { return bits < 16 ? 32 / bits : 8; 
 class PackedWeights {
  public:
   /// Of a constant `[columns, depth]` or `[matrices, columns, depth]`. Nothing if it has no
-  /// narrower form, or is so small that it stays in the cache anyway, and is better decoded at
-  /// load.
-  static std::optional<PackedWeights> of(Value weights, const HostTarget& target);
+  /// narrower form, or is so small that it stays in a cache anyway, and is better decoded at load.
+  static std::optional<PackedWeights> of(Value weights, const Packing& packing);
 
-  /// `left` times the transposed weights, or that one of the matrices, in f32.
+  /// `left` times the transposed weights, or that one of the matrices, in the type of `left`.
   Value product(Value left, const std::optional<Size>& matrix) const;
   /// What that `gather` takes from the weights, on their first axis.
   Value rows(const Node& gather) const;
 
  private:
-  PackedWeights(WeightFormula formula, Type type, const HostTarget& target)
-      : formula_(std::move(formula)), type_(std::move(type)), target_(target) {}
+  PackedWeights(WeightFormula formula, Type type, const Packing& packing)
+      : formula_(std::move(formula)), type_(std::move(type)), packing_(packing) {}
 
   struct Panels;
   Panels pack() const;
 
   WeightFormula formula_;
   Type type_;
-  const HostTarget& target_;
+  Packing packing_;
 };
 
 }  // namespace brz
