@@ -34,6 +34,9 @@ struct KernelRun {
 
 using KernelWatch = std::function<void(const KernelRun&)>;
 
+/// Runs the `function` of a `host_call` on its operands, without the first. Throws to end the run.
+using HostFunctions = std::function<std::vector<Tensor>(int64_t function, std::vector<Tensor>)>;
+
 /// What one run gets from its caller. By itself it uses one thread and never stops a run.
 class RunContext {
  public:
@@ -64,6 +67,9 @@ class RunContext {
 
   /// With a watch: how long the latest fusion took by its device's own clock, if it has one.
   virtual std::optional<double> device_seconds() { return std::nullopt; }
+
+  /// Null where the session has no host.
+  virtual const HostFunctions* host_functions() const { return nullptr; }
 
   /// Those operands of the fusion given to `run_compiled` that nothing reads afterwards.
   std::vector<const Tensor*> expiring;

@@ -132,6 +132,11 @@ std::vector<std::pair<Op, OpInfo>> composite_kinds() {
        {{"combine", op}, {"has_masks", integer, kOptional}}, fits_trees);
   // (x, rows, starts?): see formulas/append.h.
   kind(Op::append, "append", {2, 3}, {axis, {"kept", sizes}, {"length", sizes}}, fits_append);
+  // (x[n, space..., c], the gradient of a convolution's result): that of its weights. The
+  // attributes are those of the convolution.
+  kind(Op::weight_gradient, "weight_gradient", {2, 2},
+       {{"strides", integers}, {"dilations", integers}, {"low", sizes}, {"groups", integer}},
+       keeps_rank);
 
   // A back end makes these for itself. winograd.h, panels.h, packed_weights.h, widened_products.h
   // and fuse_attention.h in compiler/ explain them.

@@ -182,7 +182,7 @@ class Table {
              {"embeds", Kind::integers, true},
              {"placed", Kind::integers, true}});
     declare(Op::cluster, "cluster", {0, kAnyCount}, rules::closed_region, traits(defines_sizes),
-            {optional_integer("once"), {"because", Kind::text, true}});
+            {optional_integer("once"), optional_integer("updates"), {"because", Kind::text, true}});
     for (const Op op : {Op::branch, Op::loop, Op::fusion, Op::cluster})
       entries_[static_cast<size_t>(op)].info.regions = op == Op::branch ? 2 : 1;
   }
@@ -204,6 +204,9 @@ class Table {
         traits(defines_sizes));
     add(Op::dft, "dft", 1, floats, rules::dft, traits(), {optional_integer("inverse")});
     add(Op::det, "det", 1, floats, rules::det);
+    declare(Op::host_call, "host_call", {1, kAnyCount}, rules::host_call,
+            traits(host, opaque, effect, per_run, declares_type, defines_sizes),
+            {{"function", Kind::integer}});
     add(Op::image_decode, "image_decode", 1, all, rules::image_decode, traits(defines_sizes));
 
     add(Op::string_constant, "string_constant", 0, all, rules::string_constant,

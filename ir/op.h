@@ -129,6 +129,20 @@ enum class Op : uint8_t {
   // `value`; or their number.
   string_lookup,
   string_cast,  // from numbers to texts, or back
+  // The bytes of all texts in a row, and the i64 length of each. Defines the number of bytes.
+  string_bytes,
+  string_from_bytes,  // (bytes, starts, lengths): a text for each start
+  string_map,         // how: each text in lower case, without the white space around it, and so on
+  string_replace,     // pattern, rewrite: of the matches of a regular expression
+  string_hash,        // how, key: a u64 for each text
+  string_join,        // (texts, counts, separator): one text for each run of that many
+  string_format,      // numbers as texts, or whole tensors in one text
+  string_features,    // the values of features, from serialized examples; defines their numbers
+  // These two take a bool that orders them after another effect, and first give one for the next.
+  string_print,  // (after, text) stream
+  // host_call(after, operand...) function: runs code of the program that hosts the session. It
+  // defines the sizes of its results that only the call can tell.
+  host_call,
 
   // The ops from here to `cluster` have one region, whose parameters are their operands and which
   // uses no other value. A composite's region is its decomposition: see ir/composites.cpp.
@@ -143,15 +157,18 @@ enum class Op : uint8_t {
   attention,
   tree_ensemble,
   append,
+  weight_gradient,
   winograd,
   interleaved_product,
   packed_product,
   widened_product,
   fused_attention,
 
-  fusion,   // rows, appends, block: the nodes of one kernel
-  cluster,  // once, because: compiled nodes of one device. With `once` it depends on constants
-            // alone; `because` says what keeps it apart from the cluster before it
+  fusion,  // rows, appends, block: the nodes of one kernel
+  // once, updates, because: compiled nodes of one device. With `once` it depends on constants
+  // alone; for `updates`, see passes/partition/update_in_place.h. `because` says what keeps it
+  // apart from the cluster before it.
+  cluster,
 
   // These two stand around the `append`s that a state can do in place: see passes/restructure/
   // grow_in_place.h. with_room(input..., starts?) axis, count, length: each input with any number

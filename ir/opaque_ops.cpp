@@ -24,6 +24,13 @@ rules::Types rules::nonzero(const Node& node, Requirements& /*needs*/) {
   return {{DType::i64, {operand(node, 0, 0).rank(), defined_count(node)}}};
 }
 
+rules::Types rules::host_call(const Node& node, Requirements& /*needs*/) {
+  const Type order = {DType::boolean, {}};
+  if (node.operands.front().type() != order || node.types.empty() || node.type() != order)
+    fail_invalid("the first operand and the first result of a host_call are {}", order);
+  return node.types;
+}
+
 rules::Types rules::top_k(const Node& node, Requirements& needs) {
   Type type = operand(node, 0, 1);
   const int64_t axis = node.integer("axis");

@@ -22,7 +22,7 @@ Rule branch, loop, check, bind_size, closed_region;
 Rule with_room, without_room;
 Rule nonzero, top_k, unique, non_max_suppression, dft, det;
 Rule string_constant, string_concat, string_split, string_normalize, string_match, string_cast;
-Rule string_tokenize, string_lookup;
+Rule string_tokenize, string_lookup, host_call;
 Rule image_decode;
 
 }  // namespace brz::rules

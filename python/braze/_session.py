@@ -188,7 +188,7 @@ class Session:
         return results if output_device == "cpu" else with_gpu_arrays(results)
 
     def new_state(self, carried: Mapping[str, str]) -> State:
-        """A state in which each output that is a key of `carried` feeds that input of the next call.
+        """A state in which each output among the keys feeds that input of the next call.
 
         An input that has no value yet starts as zeros, with a length of 0 where it grows.
         """

@@ -105,7 +105,7 @@ def cached_attention(length, past, *more, packed=False, capacity=None, dtype=f32
     caches = [None if past == "0" else Fed(f"n 2 {capacity or past} 16", dtype, cache)] * 2
     add(
         "GroupQueryAttention",
-        *(fresh + [None, None])[:3],
+        *[*fresh, None, None][:3],
         *caches,
         Fed("n", i32, lengths),
         Fed("", i32, lambda _, __, sizes: total(sizes)),

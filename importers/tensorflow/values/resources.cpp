@@ -11,6 +11,7 @@ namespace {
 constexpr char kValue = '$';
 constexpr char kIsSet = '?';
 constexpr char kArray = '#';
+constexpr char kEffects = '!';
 
 }  // namespace
 
@@ -79,6 +80,11 @@ Value Resources::is_set(const Variable& variable) {
   return cell(kIsSet + variable.port.name).tensor;
 }
 
+void Resources::add_effect(const std::function<Value(Value)>& add) {
+  const std::string name(1, kEffects);
+  cells[name] = add(cell(name).tensor);
+}
+
 Value Resources::add_input(const Variable& variable, Type type, Role role) {
   const Value input = graph_.add_input(variable.port.name, std::move(type), role);
   input.node->origin = {};
@@ -87,6 +93,7 @@ Value Resources::add_input(const Variable& variable, Type type, Role role) {
 
 Datum Resources::cell(const std::string& name) {
   if (const auto found = cells.find(name); found != cells.end()) return found->second;
+  if (name.front() == kEffects) return scalar(graph_, DType::boolean, 1);
   if (name.front() == kArray) {
     const std::string& forward = arrays_.at(name).forward;
     return forward.empty() ? Datum() : zeros_like(graph_, cell(forward));
@@ -115,7 +122,7 @@ bool Resources::exists(const std::string& name, const Cells& earlier) const {
 
 void Resources::add_outputs() {
   for (const auto& [name, value] : cells) {
-    if (name.front() == kArray) continue;
+    if (name.front() == kArray || name.front() == kEffects) continue;
     graph_.add_output(name.substr(1), value.tensor,
                       name.front() == kValue ? Role::variable : Role::variable_is_set);
   }

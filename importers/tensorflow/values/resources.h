@@ -2,6 +2,7 @@
 // one gives it a new value, so the graph itself has no state and needs no order but its edges.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -45,6 +46,10 @@ class Resources {
   Value read(const Variable& variable);
   void write(const Variable& variable, Value value);
   Value is_set(const Variable& variable);
+
+  /// Keeps prints and other effects in their order. `add` gets the bool that the latest of them has
+  /// given, and returns that of the node which it adds.
+  void add_effect(const std::function<Value(Value after)>& add);
 
   /// Its latest value, or else the one that it starts with; nothing if it has not been made.
   Datum cell(const std::string& name);
