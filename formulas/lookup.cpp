@@ -1,8 +1,8 @@
 #include "formulas/lookup.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
-#include <map>
 
 #include "formulas/formulas.h"
 #include "ir/string_ops.h"
@@ -43,13 +43,16 @@ Value search(const std::vector<std::string>& sorted, Value x) { return string_lo
 
 template <class Key, class KeyAt>
 Value last_position(int64_t count, const KeyAt& key_at, Value x) {
-  std::map<Key, int64_t> last;
-  for (int64_t i = 0; i < count; ++i) last[Key(key_at(i))] = i;
+  std::vector<std::pair<decltype(key_at(0)), int64_t>> sorted;
+  sorted.reserve(count);
+  for (int64_t i = 0; i < count; ++i) sorted.emplace_back(key_at(i), i);
+  std::ranges::sort(sorted);
   std::vector<Key> distinct;
   Ints positions;
-  for (const auto& [key, position] : last) {
-    distinct.push_back(key);
-    positions.push_back(position);
+  for (int64_t i = 0; i < count; ++i) {
+    if (i + 1 < count && sorted[i + 1].first == sorted[i].first) continue;
+    distinct.emplace_back(sorted[i].first);
+    positions.push_back(sorted[i].second);
   }
   positions.push_back(count);
   return look_up(positions, search(distinct, x));

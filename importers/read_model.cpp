@@ -28,7 +28,7 @@ std::unique_ptr<Model> parse_model(FileBytes file, const std::optional<std::stri
   if (const auto foreign = describe_foreign_file(file.bytes, path)) {
     fail_invalid("{} is {}", subject, *foreign);
   }
-  if (tf::looks_like_graph_def(file.bytes)) return tf::open_model(std::move(file), subject);
+  if (tf::looks_like_graph_def(file.bytes)) return tf::open_model(std::move(file), subject, path);
   onnx::ModelProto proto = onnx::read_model(file.bytes, subject);
   return onnx::open_model(std::move(proto), onnx::TensorSource(std::move(file.owner), path),
                           open_file);

@@ -10,7 +10,7 @@ braze_layer(interpreter USES braze_ir PRIVATE Threads::Threads ${CMAKE_DL_LIBS}
   FLAGS -fno-strict-aliasing -fno-math-errno -fopenmp-simd)
 target_compile_options(braze_interpreter PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 target_include_directories(braze_interpreter SYSTEM PRIVATE
-  ${STB_INCLUDE_DIR} ${TURBOJPEG_INCLUDE_DIR} ${WEBP_INCLUDE_DIR})
+  ${STB_INCLUDE_DIR} ${TURBOJPEG_INCLUDE_DIR} ${WEBP_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
 
 # So is RE2. It has only a C++ interface, whose mangled names differ between its releases.
 function(find_re2_name macro pattern)
@@ -18,7 +18,7 @@ function(find_re2_name macro pattern)
   if(NOT name)
     message(FATAL_ERROR "${RE2_LIBRARY} holds no name like ${pattern}")
   endif()
-  set_property(SOURCE kernels/opaque/patterns.cpp APPEND PROPERTY
+  set_property(SOURCE kernels/opaque/texts/patterns.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS ${macro}="${name}")
 endfunction()
 find_re2_name(BRAZE_RE2_FILE "libre2[.]so[.][0-9]+")

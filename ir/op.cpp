@@ -36,6 +36,7 @@ class Table {
     declare_structural_ops();
     declare_ops_with_regions();
     declare_opaque_ops();
+    declare_string_ops();
     for (auto& [op, info] : composite_kinds()) entries_[static_cast<size_t>(op)] = {info};
   }
 
@@ -158,7 +159,7 @@ class Table {
             Domain::numbers);
 
     declare(Op::check, "check", {1, kAnyCount}, rules::check, traits(host, effect),
-            {{"message", Kind::text}});
+            {{"message", Kind::text}, {"places", Kind::integers, true}, optional_integer("count")});
     declare(Op::bind_size, "bind_size", {1, 1}, rules::bind_size, traits(host, defines_sizes));
     const AttributeSpec length = {"length", Kind::sizes};
     declare(Op::with_room, "with_room", {1, kAnyCount}, rules::with_room,
@@ -207,26 +208,65 @@ class Table {
     declare(Op::host_call, "host_call", {1, kAnyCount}, rules::host_call,
             traits(host, opaque, effect, per_run, declares_type, defines_sizes),
             {{"function", Kind::integer}});
-    add(Op::image_decode, "image_decode", 1, all, rules::image_decode, traits(defines_sizes));
+    add(Op::image_decode, "image_decode", 1, all, rules::image_decode, traits(defines_sizes),
+        {{"frames", Kind::text, true, {"none", "still", "only", "first", "all"}},
+         {"samples", Kind::text, true, {"u8", "u16", "f32"}},
+         optional_integer("channels"),
+         optional_integer("shrink"),
+         optional_integer("fast_dct"),
+         optional_integer("fast_upsampling"),
+         optional_integer("recovers")});
+  }
 
-    add(Op::string_constant, "string_constant", 0, all, rules::string_constant,
-        traits(per_run, declares_type), {{"value", Kind::text}, {"lengths", Kind::integers}});
-    add(Op::string_concat, "string_concat", 2, all, rules::string_concat, traits(per_run));
-    add(Op::string_split, "string_split", 1, all, rules::string_split,
-        traits(per_run, defines_sizes), {{"delimiter", Kind::text}, {"limit", Kind::integer}});
-    add(Op::string_normalize, "string_normalize", 2, all, rules::string_normalize,
-        traits(per_run, defines_sizes), {{"letters", Kind::text}, {"exact", Kind::integer}});
-    add(Op::string_match, "string_match", 1, all, rules::string_match, traits(per_run),
-        {{"pattern", Kind::text}});
-    add(Op::string_tokenize, "string_tokenize", 1, all, rules::string_tokenize,
-        traits(per_run, defines_sizes),
+  void declare_string_ops() {
+    using enum Trait;
+    const auto add = [&](Op op, std::string_view name, int operands, rules::Rule* rule,
+                         uint32_t more = 0, Specs attributes = {}) {
+      declare(op, name, {operands, operands}, rule, traits(host, opaque, per_run, more),
+              std::move(attributes));
+    };
+    const AttributeSpec lengths = {"lengths", Kind::integers};
+    const AttributeSpec pattern = {"pattern", Kind::text};
+    add(Op::string_constant, "string_constant", 0, rules::string_constant, traits(declares_type),
+        {{"value", Kind::text}, lengths});
+    add(Op::string_concat, "string_concat", 2, rules::string_concat);
+    add(Op::string_split, "string_split", 1, rules::string_split, traits(defines_sizes),
+        {{"delimiter", Kind::text}, {"limit", Kind::integer}});
+    add(Op::string_normalize, "string_normalize", 2, rules::string_normalize, traits(defines_sizes),
+        {{"letters", Kind::text}, {"exact", Kind::integer}});
+    add(Op::string_match, "string_match", 1, rules::string_match, traits(), {pattern});
+    add(Op::string_tokenize, "string_tokenize", 1, rules::string_tokenize, traits(defines_sizes),
         {{"patterns", Kind::text},
-         {"lengths", Kind::integers},
+         lengths,
          {"separates", Kind::integer},
          {"fewest", Kind::integer}});
-    add(Op::string_lookup, "string_lookup", 1, all, rules::string_lookup, traits(per_run),
+    add(Op::string_lookup, "string_lookup", 1, rules::string_lookup, traits(),
         {{"value", Kind::text}, {"ends", Kind::integers}});
-    add(Op::string_cast, "string_cast", 1, all, rules::string_cast, traits(per_run, declares_type));
+    add(Op::string_cast, "string_cast", 1, rules::string_cast, traits(declares_type),
+        {optional_integer("strict")});
+    add(Op::string_bytes, "string_bytes", 1, rules::string_bytes, traits(defines_sizes));
+    add(Op::string_from_bytes, "string_from_bytes", 3, rules::string_from_bytes);
+    add(Op::string_map, "string_map", 1, rules::string_map, traits(),
+        {{"how",
+          Kind::text,
+          false,
+          {"ascii_lower", "ascii_upper", "lower", "upper", "strip", "to_base64", "to_padded_base64",
+           "from_base64"}}});
+    add(Op::string_replace, "string_replace", 1, rules::string_replace, traits(),
+        {pattern, {"rewrite", Kind::text}, optional_integer("every")});
+    add(Op::string_hash, "string_hash", 1, rules::string_hash, traits(),
+        {{"how", Kind::text, false, {"farm", "sip"}}, {"key", Kind::integers, true}});
+    add(Op::string_join, "string_join", 2, rules::string_join, traits(),
+        {{"separator", Kind::text}});
+    add(Op::string_format, "string_format", 1, rules::string_format, traits(),
+        {{"how", Kind::text, false, {"fixed", "scientific", "shortest", "edges", "first"}},
+         {"count", Kind::integer},
+         optional_integer("width"),
+         {"flag", Kind::text, true, {" ", "+", "-", "0", "#"}}});
+    add(Op::string_features, "string_features", 1, rules::string_features, traits(defines_sizes),
+        {{"names", Kind::text}, lengths, {"kinds", Kind::integers}, optional_integer("has_steps")});
+    add(Op::string_print, "string_print", 2, rules::string_print, traits(effect),
+        {{"stream", Kind::text, false, {"stdout", "stderr"}}});
   }
 
   std::array<Entry, kOpCount> entries_;

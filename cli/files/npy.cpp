@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "braze/error.h"
+#include "cli/files/pickled_texts.h"
 #include "support/utf8.h"
 
 namespace brz {
@@ -83,7 +84,6 @@ std::vector<int64_t> parse_shape(std::string_view text, std::string_view source)
 }
 
 std::string_view advice_for(std::string_view code) {
-  if (code == "O") return "those are pickled, so save texts with .astype(str)";
   if (code == "V1") return "that does not say which 1-byte type they are, so use an ONNX .pb file";
   return "Braze takes bools, integers, floats of 16 to 64 bits, and texts";
 }
@@ -164,6 +164,16 @@ braze::Tensor join_letters(const braze::Tensor& letters, const Header& header,
   return braze::Tensor::from_strings(header.shape, std::move(texts));
 }
 
+braze::Tensor parse_objects(std::vector<int64_t> shape, std::string_view pickle,
+                            std::string_view source) {
+  std::optional<std::vector<std::string>> texts = pickled_texts(pickle);
+  if (!texts) {
+    fail(source, "is cut short, or has pickled objects other than str and bytes",
+         braze::ErrorKind::unsupported);
+  }
+  return braze::Tensor::from_strings(std::move(shape), std::move(*texts));
+}
+
 /// As u32[texts, the most letters].
 braze::Tensor split_letters(const braze::Tensor& tensor) {
   std::vector<std::u32string> texts;
@@ -205,7 +215,10 @@ braze::Tensor parse_npy(std::string_view contents, std::string_view source) {
   uint32_t header_length = 0;
   const std::string_view length_bytes = take(contents, version == 1 ? 2 : 4, source);
   std::memcpy(&header_length, length_bytes.data(), length_bytes.size());
-  const Header header = parse_header(take(contents, header_length, source), source);
+  const std::string_view text = take(contents, header_length, source);
+  if (skip(value_of(text, "descr", source), "'\"|").starts_with('O'))
+    return parse_objects(parse_shape(value_of(text, "shape", source), source), contents, source);
+  const Header header = parse_header(text, source);
   check_length(header, contents.size(), source);
 
   std::vector<int64_t> shape = header.shape;

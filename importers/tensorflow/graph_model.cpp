@@ -6,6 +6,7 @@
 #include "importers/tensorflow/interface.h"
 #include "importers/tensorflow/reader.h"
 #include "importers/tensorflow/scope.h"
+#include "importers/tensorflow/values/tables.h"
 #include "ir/checks/verifier.h"
 
 namespace brz::tf {
@@ -27,10 +28,12 @@ void add_output(ImportState& state, const std::string& name, const Datum& result
 class GraphModel : public Model {
  public:
   GraphModel(std::shared_ptr<const GraphDef> graph, std::shared_ptr<const void> owner,
-             std::vector<Port> inputs, std::vector<Port> outputs)
+             std::optional<std::filesystem::path> path, std::vector<Port> inputs,
+             std::vector<Port> outputs)
       : Model(std::move(inputs), std::move(outputs), variable_ports(*graph)),
         graph_(std::move(graph)),
-        owner_(std::move(owner)) {}
+        owner_(std::move(owner)),
+        path_(std::move(path)) {}
 
   bool is_open() const override { return true; }
 
@@ -43,7 +46,7 @@ class GraphModel : public Model {
       }
       ports.push_back(value);
     }
-    return std::make_unique<GraphModel>(graph_, owner_, std::move(ports), outputs());
+    return std::make_unique<GraphModel>(graph_, owner_, path_, std::move(ports), outputs());
   }
 
   std::unique_ptr<Graph> import(const ImportOptions& options) const override {
@@ -67,13 +70,14 @@ class GraphModel : public Model {
     refuse_missing_ops(survey.missing);
     const Schedule schedule(std::move(body));
 
+    Tables tables(*graph_, path_, std::bind_front(&GraphModel::import_initializer, this));
     auto graph = std::make_unique<Graph>();
     ImportState state{*graph,
                       library,
                       options,
                       owner_,
                       survey.has_devices,
-                      Resources(*graph, survey.asks_whether_set)};
+                      Resources(*graph, survey.asks_whether_set, tables)};
     const Data results =
         Scope(state, schedule).run(add_inputs(*graph, schedule.body, fed, options));
     graph->origin = {};
@@ -85,6 +89,21 @@ class GraphModel : public Model {
   }
 
  private:
+  /// Only what it tells the tables is kept.
+  void import_initializer(const NodeDef& node, Tables& tables) const {
+    const std::string effect = fmt::format("^{}", node.name);
+    Body body = body_of(*graph_, {}, {effect});
+    Library library(*graph_);
+    const MissingOps missing = library.survey(body).missing;
+    if (const auto inputs = missing.find("Placeholder"); inputs != missing.end())
+      fail_unsupported("it needs the input '{}'", inputs->second.front());
+    refuse_missing_ops(missing);
+    Graph graph;
+    const ImportOptions options;
+    ImportState state{graph, library, options, owner_, false, Resources(graph, false, tables)};
+    Scope(state, Schedule(std::move(body))).run({});
+  }
+
   /// Those that the body does not read are left out.
   Data add_inputs(Graph& graph, const Body& body, const std::vector<const Port*>& fed,
                   const ImportOptions& options) const {
@@ -111,6 +130,7 @@ class GraphModel : public Model {
 
   std::shared_ptr<const GraphDef> graph_;
   std::shared_ptr<const void> owner_;
+  std::optional<std::filesystem::path> path_;
 };
 
 }  // namespace
@@ -126,13 +146,17 @@ bool looks_like_graph_def(std::string_view bytes) {
   return last + 1 < bytes.size() && bytes[last + 1] == (bytes[0] == '\x22' ? '\x08' : '\x0a');
 }
 
-std::unique_ptr<Model> open_model(FileBytes file, std::string_view subject) {
+std::unique_ptr<Model> open_model(FileBytes file, std::string_view subject,
+                                  const std::optional<std::string>& path) {
   const auto owner =
       std::make_shared<std::pair<FileBytes, JoinedTensors>>(std::move(file), JoinedTensors());
   const auto graph =
       std::make_shared<const GraphDef>(read_graph(owner->first.bytes, subject, owner->second));
   if (graph->nodes.empty()) fail_invalid("{} is a TensorFlow GraphDef with no nodes", subject);
-  return std::make_unique<GraphModel>(graph, owner, input_ports(*graph), output_ports(*graph));
+  // Assets are read at an import, by when the working directory may be another.
+  const auto place = path ? std::optional(std::filesystem::absolute(*path)) : std::nullopt;
+  return std::make_unique<GraphModel>(graph, owner, place, input_ports(*graph),
+                                      output_ports(*graph));
 }
 
 }  // namespace brz::tf

@@ -41,8 +41,15 @@ bool is_housekeeping(const NodeDef& node) {
          node.op == "MergeV2Checkpoints" || contains(node.op, "Summary");
 }
 
+/// A loop over a tensor, as in `tf.map_fn`, leaves an unused one behind.
+bool makes_list(const NodeDef& node) {
+  return node.op == "TensorListReserve" || node.op == "EmptyTensorList" ||
+         node.op == "TensorArrayV3";
+}
+
 bool may_be_output(const NodeDef& node) {
-  return !writes_variable(node.op) && !declares_variable(node) &&
+  return !makes_list(node) && !writes_variable(node.op) && !declares_variable(node) &&
+         !fills_table(node.op) && !contains(node.op, "HashTable") &&
          !node.op.starts_with("Placeholder") && node.op != "NoOp" && node.op != "Assert" &&
          node.op != "PrintV2" && node.op != "VarIsInitializedOp" &&
          node.op != "IsVariableInitialized" && !node.op.starts_with("TensorArrayClose") &&

@@ -7,6 +7,8 @@
 #include "importers/common/protobuf.h"
 #include "importers/tensorflow/scope.h"
 #include "importers/tensorflow/tensors.h"
+#include "importers/tensorflow/values/folding.h"
+#include "ir/strings.h"
 
 namespace brz::tf {
 
@@ -32,7 +34,31 @@ Value TfNode::input(int64_t index) const {
   if (const Value tensor = given.as_tensor()) return tensor;
   const Variable* variable = resources().find_variable(given);
   if (variable != nullptr && variable->is_reference) return resources().read(*variable);
+  if (given.kind == Datum::Kind::complex)
+    fail_unsupported("it is not supported for complex numbers");
   fail_invalid("{} is {}, but must be a tensor", input_role(index), describe(given.kind));
+}
+
+Value TfNode::texts_input(int64_t index) const {
+  const Value texts = input(index);
+  if (texts.dtype() != DType::string)
+    fail_invalid("{} is {}, but must hold strings", input_role(index), texts.type());
+  return texts;
+}
+
+std::vector<std::string> TfNode::constant_texts(int64_t index) const {
+  const std::optional<Tensor> known = fold_whole(texts_input(index));
+  if (!known) fail_unsupported("{} must be a constant", input_role(index));
+  std::vector<std::string> texts(known->count());
+  for (int64_t i = 0; i < known->count(); ++i) texts[i] = text_at(*known, i);
+  return texts;
+}
+
+std::string TfNode::constant_text(int64_t index) const {
+  const std::vector<std::string> texts = constant_texts(index);
+  if (texts.size() != 1)
+    fail_invalid("{} must be one string, not {}", input_role(index), texts.size());
+  return texts.front();
 }
 
 int64_t TfNode::axis_input(int64_t index, int64_t rank) const {

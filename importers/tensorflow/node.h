@@ -33,6 +33,12 @@ class TfNode final : public RuleInputs {
   /// An input that may be a resource or a variant.
   const Datum& datum(int64_t index) const;
   Data data(int64_t first = 0) const;
+  /// The same node on other inputs.
+  TfNode with_inputs(Data inputs) const { return {proto_, scope_, std::move(inputs)}; }
+  Value texts_input(int64_t index) const;
+  /// An input whose texts must be known at import, and one that holds a single such text.
+  std::vector<std::string> constant_texts(int64_t index) const;
+  std::string constant_text(int64_t index) const;
   /// A constant input that holds one axis, counted from the front.
   int64_t axis_input(int64_t index, int64_t rank) const;
 

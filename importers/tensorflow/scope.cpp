@@ -15,7 +15,8 @@ bool is_counter(const Type& type) { return type.rank() == 0 && !is_float(type.dt
 /// The rules of these ops are for tensors, but gradients also apply them to lists and optionals.
 std::optional<Datum> apply_to_variants(Graph& graph, std::string_view op, const Data& inputs) {
   const auto is_variant = [](const Datum& input) {
-    return input.kind != Datum::Kind::tensor && input.kind != Datum::Kind::resource;
+    return input.kind != Datum::Kind::tensor && input.kind != Datum::Kind::resource &&
+           input.kind != Datum::Kind::complex;
   };
   if (std::ranges::none_of(inputs, is_variant)) return std::nullopt;
   if (op == "ZerosLike") return zeros_like(graph, inputs.front());

@@ -39,7 +39,9 @@ TensorFields parse_tensor(std::string_view proto) {
         case 1: tensor.type = field.integer(); break;
         case 4: tensor.content = field.bytes(); break;
         case 5:
-        case 6: tensor.floats += field.bytes(); break;
+        case 6:
+        case 9:
+        case 12: tensor.floats += field.bytes(); break;
         case 7:
         case 10:
         case 11:
@@ -55,6 +57,13 @@ TensorFields parse_tensor(std::string_view proto) {
     fail_invalid("its tensor is damaged");
   }
   return tensor;
+}
+
+const Ints& definite_dims(const TensorFields& fields) {
+  if (!fields.dims || std::ranges::any_of(*fields.dims, [](int64_t size) { return size < 0; })) {
+    fail_invalid("its tensor has no definite shape");
+  }
+  return *fields.dims;
 }
 
 /// The elements that are listed one by one, as a vector.
@@ -109,10 +118,7 @@ DType to_dtype(int64_t type) {
 Value load_tensor(Graph& graph, std::string_view proto, const std::shared_ptr<const void>& owner) {
   TensorFields fields = parse_tensor(proto);
   const DType dtype = to_dtype(fields.type);
-  if (!fields.dims || std::ranges::any_of(*fields.dims, [](int64_t size) { return size < 0; })) {
-    fail_invalid("its tensor has no definite shape");
-  }
-  const Tensor stored = Tensor::borrow(dtype, *fields.dims, fields.content.data(), owner);
+  const Tensor stored = Tensor::borrow(dtype, definite_dims(fields), fields.content.data(), owner);
   const int64_t count = stored.count();
   if (!fields.content.empty() && count > 0) {
     if (dtype == DType::string || std::ssize(fields.content) != stored.bytes()) {
@@ -131,6 +137,25 @@ Value load_tensor(Graph& graph, std::string_view proto, const std::shared_ptr<co
   return reshape(pad_axis(front, last, 0, 0, count - front.dim(0)), stored.type().shape);
 }
 
-std::vector<std::string> texts_in(std::string_view proto) { return parse_tensor(proto).texts; }
+std::optional<DType> part_dtype(int64_t type) {
+  if (!type_name(type).starts_with("complex")) return std::nullopt;
+  return type_name(type) == "complex64" ? DType::f32 : DType::f64;
+}
+
+Value load_complex_tensor(Graph& graph, std::string_view proto) {
+  TensorFields fields = parse_tensor(proto);
+  const std::optional<DType> dtype = part_dtype(fields.type);
+  if (!dtype) fail_invalid("its tensor holds no complex numbers");
+  const Shape shape = to_shape(definite_dims(fields));
+  const Size count = element_count(shape);
+  fields.floats += fields.content;
+  if (fields.floats.empty()) return full(graph, {*dtype, joined(shape, {2})}, 0);
+  const Tensor parts = listed_elements(fields, *dtype);
+  const int64_t listed = parts.count() / 2;
+  if (listed == 0 || parts.count() % 2 != 0) fail_invalid("its tensor is damaged");
+  const Value positions = minimum(count_to(graph, count), listed - 1);
+  return reshape(pick(constant(graph, parts.reshaped({listed, 2})), 0, positions),
+                 joined(shape, {2}));
+}
 
 }  // namespace brz::tf

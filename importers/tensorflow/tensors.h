@@ -16,7 +16,9 @@ DType to_dtype(int64_t type);
 /// A TensorProto, whose bytes live as long as `owner`.
 Value load_tensor(Graph& graph, std::string_view proto, const std::shared_ptr<const void>& owner);
 
-/// The texts that a TensorProto lists.
-std::vector<std::string> texts_in(std::string_view proto);
+/// The type of the parts of a complex type, and nothing for any other.
+std::optional<DType> part_dtype(int64_t type);
+/// A TensorProto of complex numbers, with their parts on one more axis.
+Value load_complex_tensor(Graph& graph, std::string_view proto);
 
 }  // namespace brz::tf

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "interpreter/kernels/opaque/strings.h"
+#include "interpreter/kernels/opaque/images/image_decode.h"
+#include "interpreter/kernels/opaque/texts/strings.h"
 #include "interpreter/kernels/scalar/cast.h"
 #include "ir/narrow.h"
 
@@ -22,7 +23,7 @@ Tensor bitcast(const Call& call) {
 }
 
 Tensor check(const Call& call) {
-  if (call.operand(0).int_at(0) == 0) fail_invalid("{}", call.node.text("message"));
+  if (call.operand(0).int_at(0) == 0) fail_invalid("{}", message_of_check(call));
   return call.operand(0);
 }
 
@@ -74,6 +75,13 @@ Tensor only_result(const Call& call) {
     case Op::string_lookup: return string_lookup(call);
     case Op::string_match: return string_match(call);
     case Op::string_cast: return string_cast(call);
+    case Op::string_from_bytes: return string_from_bytes(call);
+    case Op::string_map: return string_map(call);
+    case Op::string_replace: return string_replace(call);
+    case Op::string_hash: return string_hash(call);
+    case Op::string_join: return string_join(call);
+    case Op::string_format: return string_format(call);
+    case Op::string_print: return string_print(call);
     case Op::transfer:
     case Op::copy: return call.operand(0);
     default: break;
@@ -97,6 +105,8 @@ Results run(const Call& call) {
       case Op::unique: return unique(call);
       case Op::string_split: return string_split(call);
       case Op::string_tokenize: return string_tokenize(call);
+      case Op::string_bytes: return string_bytes(call);
+      case Op::string_features: return string_features(call);
       default: return {only_result(call), {}};
     }
   } catch (const Error& error) {

@@ -390,7 +390,17 @@ Types loop(const Node& node, Requirements& /*needs*/) {
 }
 
 Types check(const Node& node, Requirements& /*needs*/) {
-  for (const Value value : node.operands) expect_type("an operand", value.type(), condition_type());
+  const Ints& places = node.integers("places");
+  const int64_t conditions = std::ssize(node.operands) - std::ssize(places);
+  const auto is_outside = [&](int64_t at) {
+    return at < 0 || at > std::ssize(node.text("message"));
+  };
+  if (conditions < 1 || !std::ranges::is_sorted(places) || std::ranges::any_of(places, is_outside))
+    fail_invalid("'places' must ascend within the message, with an operand to show at each");
+  for (int64_t i = 0; i < std::ssize(node.operands); ++i) {
+    if (i < conditions) expect_type("an operand", operand(node, i), condition_type());
+    if (is_narrow(operand(node, i).dtype)) fail_invalid("it cannot show {}", operand(node, i));
+  }
   return {condition_type()};
 }
 

@@ -23,6 +23,8 @@ Rule with_room, without_room;
 Rule nonzero, top_k, unique, non_max_suppression, dft, det;
 Rule string_constant, string_concat, string_split, string_normalize, string_match, string_cast;
 Rule string_tokenize, string_lookup, host_call;
+Rule string_bytes, string_from_bytes, string_map, string_replace, string_hash, string_join;
+Rule string_format, string_features, string_print;
 Rule image_decode;
 
 }  // namespace brz::rules

@@ -18,6 +18,31 @@ std::string device_text(const Origin& origin) {
   return origin.device == Device{} ? "" : to_string(origin.device);
 }
 
+/// The earliest version of the text form that has the node's op and attributes.
+int first_version_with(const Node& node) {
+  switch (node.op) {
+    case Op::check: return node.attributes.size() > 1 ? 3 : 1;
+    case Op::image_decode:
+    case Op::string_cast: return node.attributes.empty() ? 1 : 3;
+    case Op::tree_ensemble:
+    case Op::append:
+    case Op::weight_gradient:
+    case Op::host_call:
+    case Op::string_tokenize:
+    case Op::string_lookup:
+    case Op::string_bytes:
+    case Op::string_from_bytes:
+    case Op::string_map:
+    case Op::string_replace:
+    case Op::string_hash:
+    case Op::string_join:
+    case Op::string_format:
+    case Op::string_features:
+    case Op::string_print: return 3;
+    default: return has_trait(node.op, Trait::composite) ? 2 : 1;
+  }
+}
+
 class Printer {
  public:
   explicit Printer(const PrintOptions& options) : options_(options) {}
@@ -148,10 +173,7 @@ class Printer {
   void print_node(const Node& node, int depth) {
     const std::string indent(2 * static_cast<size_t>(depth), ' ');
     const bool named = name_results(node);
-    if (has_trait(node.op, Trait::composite)) version_ = std::max(version_, 2);
-    if (node.op == Op::tree_ensemble || node.op == Op::append || node.op == Op::string_tokenize ||
-        node.op == Op::string_lookup)
-      version_ = 3;
+    version_ = std::max(version_, first_version_with(node));
     text_ += indent;
     if (!node.types.empty()) text_ += references(node.results()) + " = ";
     std::string attributes;

@@ -42,7 +42,10 @@ Replacement simplify_control_flow(const Node& node) {
   if (node.op == Op::loop && !condition) {
     return as_results(node, Values(node.operands.begin() + 1, node.operands.end()));
   }
-  if (node.op == Op::check && condition && node.operands.size() == 1) return node.operands;
+  if (node.op == Op::check && condition &&
+      node.operands.size() == 1 + node.integers("places").size()) {
+    return replace_with(node.operands.front());
+  }
   return std::nullopt;
 }
 

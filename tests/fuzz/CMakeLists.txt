@@ -34,6 +34,7 @@ braze_fuzzer(onnx protobuf_fuzzer.cpp)
 braze_fuzzer(graph_def protobuf_fuzzer.cpp)
 braze_fuzzer(text text_fuzzer.cpp)
 braze_fuzzer(artifact artifact_fuzzer.cpp)
-braze_fuzzer(numpy numpy_fuzzer.cpp ../../cli/files/npy.cpp ../../cli/files/npz.cpp)
+braze_fuzzer(numpy numpy_fuzzer.cpp ../../cli/files/npy.cpp ../../cli/files/npz.cpp
+  ../../cli/files/pickled_texts.cpp)
 target_compile_options(numpy_fuzzer PRIVATE ${count_edges} ${report_comparisons})
 target_link_libraries(numpy_fuzzer PRIVATE ${ZIP_LIBRARY})

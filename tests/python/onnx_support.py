@@ -9,10 +9,9 @@ import pytest
 import braze
 
 OPAQUE_OPS = {"nonzero", "top_k", "unique", "non_max_suppression", "dft", "det", "image_decode"}
-OPAQUE_OPS |= {
-    f"string_{op}"
-    for op in ("constant", "concat", "split", "normalize", "match", "cast", "tokenize", "lookup")
-}
+STRING_OPS = """constant concat split normalize match cast tokenize lookup bytes from_bytes map
+    replace hash join format features print"""
+OPAQUE_OPS |= {f"string_{op}" for op in STRING_OPS.split()}
 EACH_MODE = pytest.mark.parametrize("mode", ["interpret", "jit"])
 EACH_WAY = pytest.mark.parametrize(
     "way",

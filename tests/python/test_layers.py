@@ -34,11 +34,11 @@ MAY_INCLUDE = {
 }
 MAX_MODULES_IN_A_FOLDER = 17
 
-# The one folder in which each library's headers may appear.
+# The folders in which each library's headers may appear.
 LIBRARY_HOMES = {
     "llvm": "compiler/llvm/",
     "llvm-c": "compiler/llvm/",
-    "protozero": "importers/",
+    "protozero": ("importers/", "interpreter/kernels/"),
     "re2": "interpreter/kernels/",
     "stb": "interpreter/kernels/",
     "zip.h": "cli/files/",

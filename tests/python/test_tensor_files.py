@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import pickle
 import resource
 import signal
 import zipfile
@@ -85,6 +86,24 @@ def test_no_texts_of_endless_length():
     assert "y: string[0]" in copy("--input", "x=x.npy", dtype=object).stdout
 
 
+@pytest.mark.parametrize("protocol", [3, 4, 5])
+@pytest.mark.parametrize("order", "CF")
+def test_pickled_strings_keep_their_zeros(protocol, order):
+    texts = [b"b", b"a\0\0", "caf\xe9", b"", b"long" * 30000, "x" * 300]
+    x = np.array(texts * 2 + [str(i) for i in range(1200)] * 2, object).reshape(2, -1).copy(order)
+    with Path("x.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(x))
+        pickle.dump(x, file, protocol)
+    Path("bytes.bir").write_text("""bir 3
+        graph(%x: string[m, n]) {
+          %bytes, %lengths = string_bytes(%x) : u8[total], i64[m, n]
+          return %bytes
+        }""")
+    braze_command("run", "bytes.bir", "--input", "x=x.npy", "--output", "out.npy")
+    wanted = b"".join(text.encode() if isinstance(text, str) else text for text in x.flat)
+    assert np.load("out.npy").tobytes() == wanted
+
+
 def test_an_onnx_tensor():
     onnx.save_tensor(onnx.numpy_helper.from_array(CUBE), "x.pb")
     copy("--input", "x=x.pb")
@@ -132,7 +151,7 @@ def with_shape(text):
         (npy_bytes(CUBE).replace(b"descr", b"other"), "no 'descr'"),
         (npy_bytes(CUBE).replace(b"NUMPY\1", b"NUMPY\7"), "version 7"),
         (npy_bytes(np.zeros(2, np.complex64)), "'<c8'"),
-        (npy_bytes(np.array([None])), "'|O'"),
+        (npy_bytes(np.array([None])), "objects other than str and bytes"),
         (npy_bytes(np.zeros(2, [("a", "f4")])), "records"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -111,6 +111,20 @@ def suppressions(corners, scores, most):
     )
 
 
+def soft_suppressions(corners, scores, most, sigma):
+    given = {"boxes": corners, "scores": scores, "max_output_size": most, "iou_threshold": 0.3}
+    return (
+        ops.NonMaxSuppressionV5(**given, score_threshold=0.2, soft_nms_sigma=sigma),
+        ops.NonMaxSuppressionV5(
+            **given, score_threshold=-np.inf, soft_nms_sigma=0.1, pad_to_max_output_size=True
+        ),
+    )
+
+
+def soft_feed(count, most, sigma):
+    return floats(count, 4, low=0, high=1), floats(count), np.int32(most), np.float32(sigma)
+
+
 def suppressions_by_class(corners, scores):
     suppress = tf.image.combined_non_max_suppression
     return (
@@ -130,6 +144,11 @@ def colors(x):
 
 
 CASES = {
+    "soft_suppressions": case(
+        soft_suppressions,
+        *soft_feed(40, 12, 0.5),
+        also=[soft_feed(30, 50, 0.05), soft_feed(9, 4, 0), soft_feed(9, 0, 1)],
+    ),
     "nearest": resizing(ops.ResizeNearestNeighbor),
     "bilinear": resizing(ops.ResizeBilinear),
     "bicubic": resizing(ops.ResizeBicubic),

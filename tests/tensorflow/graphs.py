@@ -3,7 +3,7 @@
 import contextlib
 
 import tensorflow as tf
-from reference import without_defaults
+from reference import as_braze_gives, without_defaults
 
 from onnx_support import assert_same_outputs, open_session, run_session
 
@@ -27,11 +27,12 @@ def reference_session(graph):
     return v1.Session(graph=graph, config=config)
 
 
-def check_graph(graph, fetches, feeds):
+def check_graph(graph, fetches, feeds, initializer=()):
     names = [tensor.name for tensor in fetches]
     model = without_defaults(graph)
     with reference_session(graph) as reference:
-        expected = [reference.run(names, feed) for feed in feeds]
+        reference.run(initializer)
+        expected = [list(map(as_braze_gives, reference.run(names, feed))) for feed in feeds]
     for mode in ("interpret", "jit"):
         session = open_session(model, mode, fetches=names)
         for feed, wanted in zip(feeds, expected, strict=True):

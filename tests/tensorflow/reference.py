@@ -27,6 +27,25 @@ def integers(*shape, low=-9, high=10, dtype=np.int32):
     return RANDOM.integers(low, high, shape).astype(dtype)
 
 
+def texts(*rows):
+    """An array of `bytes`, from those or from `str`."""
+    encode = np.frompyfunc(lambda text: text.encode() if isinstance(text, str) else text, 1, 1)
+    return encode(np.array(rows, object))
+
+
+def text(one):
+    return texts(one).reshape(())
+
+
+def as_braze_gives(value):
+    """TensorFlow's strings are `bytes`, and Braze's are `str`."""
+    array = np.asarray(value, object if isinstance(value, bytes) else None)
+    if array.dtype != object:
+        return array
+    decoded = [each.decode(errors="surrogateescape") for each in array.flat]
+    return np.array(decoded, object).reshape(array.shape)
+
+
 def pairs(values, others=None):
     """Two vectors that hold each value beside each of the others."""
     return [x.ravel() for x in np.meshgrid(values, values if others is None else others)]
@@ -38,6 +57,11 @@ def apply_all(names, *operands):
         getattr(tf.raw_ops, name)(**dict(zip("xy", operands, strict=False)))
         for name in names.split()
     ]
+
+
+def tensors_in(structure):
+    """Of ragged and sparse tensors too."""
+    return tf.nest.flatten(structure, expand_composites=True)
 
 
 @dataclass
@@ -73,7 +97,7 @@ class Case:
             sizes = zip(*(x.shape for x in arrays), strict=True)
             shape = [each[0] if len(set(each)) == 1 else None for each in sizes]
             specs.append(tf.TensorSpec(shape, tf.as_dtype(arrays[0].dtype), f"x{i}"))
-        traced = tf.function(lambda *xs: tf.nest.flatten(self.function(*xs)), autograph=False)
+        traced = tf.function(lambda *xs: tensors_in(self.function(*xs)), autograph=False)
         return traced.get_concrete_function(*specs)
 
 
@@ -154,7 +178,7 @@ def compare(case, outputs, expected, occasion):
     assert len(outputs) == len(expected)
     for i, (got, wanted) in enumerate(zip(outputs, expected, strict=True)):
         try:
-            assert_same_outputs([got], [wanted], **case.tolerance)
+            assert_same_outputs([got], [as_braze_gives(wanted)], **case.tolerance)
         except AssertionError as error:
             source = case.trace().outputs[i].op.inputs[0].name
             raise AssertionError(f"output {i} ({source}), {occasion}: {error}") from None

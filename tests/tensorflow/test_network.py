@@ -55,8 +55,7 @@ def unfit_gradient(x, sizes):
 @pytest.mark.parametrize(
     ("example", "message"),
     [
-        (case(lambda x: suppress(x, sigma=0.5), floats(3, 4)), "soft non-max suppression"),
-        (case(suppress, floats(3, 4), np.float32(0.5)), "soft non-max suppression"),
+        (case(suppress, floats(3, 4), np.float32(-0.5)), "sigma cannot be negative"),
         (case(lambda x: suppress(x, overlap=1.5), floats(3, 4)), "between 0 and 1"),
         (case(tf.image.resize, floats(1, 3, 3, 1), np.int32([0, 2])), "positive height and width"),
         (case(unfit_gradient, floats(2, 2, 2, 2), np.int32([2, 5, 2, 2]), empty=False), "shape"),

@@ -18,8 +18,9 @@ struct Datum {
     optional,  // parts: a bool that says whether it has a value, and that value's components
 
     // TensorFlow's.
-    list,  // parts: its i64 length, and its items as a datum whose tensors are columns
-    axes,  // parts: those that undo a broadcast, the shape before it, and where that starts
+    list,     // parts: its i64 length, and its items as a datum whose tensors are columns
+    axes,     // parts: those that undo a broadcast, the shape before it, and where that starts
+    complex,  // parts: the real and the imaginary ones
     // What the branches of an If keep for its gradient differs in type, though they share outputs.
     choice,   // parts: the number of the branch that ran, and an optional for each branch
     foreign,  // parts: the i64 number of a value that the host keeps, as the IR has no type for it
@@ -73,6 +74,7 @@ constexpr std::string_view describe(Datum::Kind kind) {
     case Datum::Kind::resource: return "a resource";
     case Datum::Kind::choice:
     case Datum::Kind::optional: return "an optional";
+    case Datum::Kind::complex: return "a tensor of complex numbers";
     case Datum::Kind::list: return "a list";
     case Datum::Kind::foreign: return "a value that only TensorFlow can use";
     default: return "the items of a list of lists";

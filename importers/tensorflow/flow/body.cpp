@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <unordered_set>
 
 #include "importers/tensorflow/rules.h"
 #include "support/spelling.h"
@@ -18,12 +19,6 @@ Task::Kind kind_of(std::string_view op) {
   if (op == "Merge") return Task::Kind::merge;
   if (op == "LoopCond") return Task::Kind::loop_cond;
   return op == "NextIteration" ? Task::Kind::next_iteration : Task::Kind::op;
-}
-
-/// The other inputs only make up a message, and are not computed.
-size_t inputs_used_by(std::string_view op) {
-  if (op == "PrintV2") return 0;
-  return op == "Assert" || op == "Print" ? 1 : SIZE_MAX;
 }
 
 class Collector {
@@ -93,10 +88,10 @@ class Collector {
     if (library_ == nullptr || colon == std::string_view::npos) return name;
     const std::string_view output = name.node.substr(colon + 1);
     name.node = name.node.substr(0, colon);
-    const std::string_view op = nodes_[number_of(name.node) - first_node_].op;
-    if (const Rule* rule = find_rule(op)) {
-      name.output += rule->output_position(output);
-    } else if (const auto callee = library_->find(op); callee != library_->end()) {
+    const NodeDef& node = nodes_[number_of(name.node) - first_node_];
+    if (const Rule* rule = find_rule(node.op)) {
+      name.output += rule->output_position(output, node);
+    } else if (const auto callee = library_->find(node.op); callee != library_->end()) {
       const Names& outputs = callee->second->outputs;
       name.output += static_cast<int>(std::ranges::find(outputs, output) - outputs.begin());
     } else if (output == "output_true" || output == "value_index") {
@@ -105,8 +100,37 @@ class Collector {
     return name;
   }
 
+  /// Whether Braze has all the ops that a tensor needs. An Assert does without the others, as they
+  /// only make up its message.
+  bool can_import(std::string_view tensor) {
+    std::unordered_set<int> seen;
+    for (Names pending = {tensor}; !pending.empty();) {
+      const TensorName name = parse(pending.back());
+      pending.pop_back();
+      const auto found = numbers_.find(name.node);
+      if (found == numbers_.end() || given_.contains({name.node, name.output}) ||
+          importable_.contains(found->second) || !seen.insert(found->second).second) {
+        continue;
+      }
+      const NodeDef& node = nodes_[found->second - first_node_];
+      const bool needs_rule = kind_of(node.op) == Task::Kind::op && node.op != "Placeholder";
+      if (needs_rule && find_rule(node.op) == nullptr) return false;
+      pending.insert(pending.end(), node.inputs.begin(), node.inputs.end());
+    }
+    importable_.merge(seen);
+    return true;
+  }
+
+  /// With `expand_animations=False`, a gather beside it takes the first frame.
+  bool meets_still_images(const NodeDef& node) const {
+    if (!node.name.ends_with("/cond_gif/DecodeGif")) return false;
+    return !numbers_.contains(
+        fmt::format("{}/GatherV2", node.name.substr(0, node.name.rfind('/'))));
+  }
+
   void connect(Task& task) {
     task.kind = kind_of(task.node->op);
+    task.meets_still_images = meets_still_images(*task.node);
     for (const std::string_view name : task.node->inputs) {
       if (name.starts_with('^')) {
         // What is given is there from the start, in every frame.
@@ -114,12 +138,8 @@ class Collector {
           task.controls.push_back(source);
       } else if (!task.controls.empty()) {
         fail_invalid("its input '{}' comes after a control input", name);
-      } else if (task.inputs.size() < inputs_used_by(task.node->op)) {
+      } else if (task.node->op != "Assert" || task.inputs.empty() || can_import(name)) {
         task.inputs.push_back(want(name));
-      } else if (const auto found = numbers_.find(parse(name).node); found != numbers_.end()) {
-        const AttrDef* value =
-            find_attribute(nodes_[found->second - first_node_].attributes, "value");
-        if (value != nullptr && value->tensor) task.constants.push_back(*value->tensor);
       }
     }
     const size_t least = task.kind == Task::Kind::split ? 2 : 1;
@@ -151,6 +171,7 @@ class Collector {
   std::unordered_map<std::string_view, int> numbers_;
   std::vector<Task> tasks_;
   std::vector<int> pending_;
+  std::unordered_set<int> importable_;
 };
 
 }  // namespace
@@ -182,7 +203,8 @@ Body body_of(const FunctionDef& function, const Functions& library) {
     results.push_back(collector.want_effect(name));
   // Older functions do not list their effects.
   for (const NodeDef& node : function.nodes) {
-    if (writes_variable(node.op) || node.op == "Assert") {
+    if (writes_variable(node.op) || node.op == "Assert" || node.op == "PrintV2" ||
+        fills_table(node.op)) {
       results.push_back(collector.want_effect(node.name));
     }
   }
@@ -197,6 +219,10 @@ bool writes_variable(std::string_view op) {
   if (op.starts_with("Resource")) return !op.starts_with("ResourceGather");
   return op.starts_with("Assign") || op.starts_with("Apply") || op.starts_with("SparseApply") ||
          (op.starts_with("Scatter") && op != "ScatterNd");
+}
+
+bool fills_table(std::string_view op) {
+  return op.starts_with("InitializeTable") || op.starts_with("LookupTableImport");
 }
 
 }  // namespace brz::tf

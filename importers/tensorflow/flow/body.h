@@ -26,7 +26,9 @@ struct Task {
   const NodeDef* node = nullptr;  // null for a value that is given
   std::vector<Edge> inputs;
   std::vector<int> controls;
-  Names constants;  // of an Assert: the tensors among the parts of its message
+  /// TensorFlow 1's `decode_image` has a branch for each format. This is the DecodeGif of one,
+  /// whose frames are merged with the single images of the others.
+  bool meets_still_images = false;
 };
 
 /// A node's name, and which of its outputs is meant, if any.
@@ -60,5 +62,7 @@ std::string describe(const NodeDef& node);
 
 /// Whether the op assigns to a variable.
 bool writes_variable(std::string_view op);
+/// Whether the op gives a lookup table all its contents.
+bool fills_table(std::string_view op);
 
 }  // namespace brz::tf

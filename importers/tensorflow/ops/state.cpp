@@ -1,21 +1,24 @@
 // Constants, copies, and the ops that only order or check others.
 #include "formulas/formulas.h"
 #include "formulas/reductions.h"
+#include "importers/tensorflow/ops/math/complex.h"
 #include "importers/tensorflow/rules.h"
 #include "importers/tensorflow/scope.h"
 #include "importers/tensorflow/tensors.h"
-#include "ir/analysis/contents.h"
 
 namespace brz::tf {
 namespace {
 
-Value constant_tensor(const TfNode& node) {
+Data constant_tensor(const TfNode& node) {
   const AttrDef* value = node.find_attribute("value");
   if (value == nullptr || !value->tensor) fail_invalid("the attribute 'value' must be a tensor");
+  if (part_dtype(node.integer("dtype", 0))) {
+    return {Complex::of_pairs(load_complex_tensor(node.graph(), *value->tensor)).datum()};
+  }
   const Value tensor = load_tensor(node.graph(), *value->tensor, node.scope().state().owner);
   // Texts are on the host in TensorFlow too, whatever device they name.
   if (tensor.dtype() == DType::string) tensor.node->origin = {tensor.node->origin.sources};
-  return tensor;
+  return {tensor};
 }
 
 /// The value of a reference variable is taken at this point.
@@ -33,21 +36,6 @@ Data identities(const TfNode& node) {
 }
 
 Data nothing(const TfNode& /*node*/) { return {}; }
-
-Data assertion(const TfNode& node) {
-  const Value condition = node.input(0);
-  if (known_contents(condition) == Shape{1}) return {};
-  std::string message = "assertion failed";
-  const char* separator = ": ";
-  for (const std::string_view tensor : node.scope().task().constants) {
-    for (const std::string& text : texts_in(tensor)) {
-      // The others introduce a value, as "x (a:0) = " does.
-      if (!text.empty() && !text.ends_with("= ")) message += std::exchange(separator, " ") + text;
-    }
-  }
-  check(condition, std::move(message));
-  return {};
-}
 
 Value check_numerics(const TfNode& node) {
   const Value x = node.input(0);
@@ -71,7 +59,6 @@ Value ensure_shape(const TfNode& node) {
 
 Rules state_rules() {
   return {
-      {"Assert", assertion},
       {"CheckNumerics", check_numerics},
       {"CheckNumericsV2", check_numerics},
       {"Const", constant_tensor},
@@ -84,8 +71,6 @@ Rules state_rules() {
       {"NoOp", nothing},
       {"PlaceholderWithDefault", identity},
       {"PreventGradient", identity},
-      {"Print", identity},
-      {"PrintV2", nothing},
       {"RefIdentity", [](const TfNode& node) { return Data{node.datum(0)}; }},
       {"Snapshot", identity},
       {"StopGradient", identity},

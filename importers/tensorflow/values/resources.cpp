@@ -85,6 +85,8 @@ void Resources::add_effect(const std::function<Value(Value)>& add) {
   cells[name] = add(cell(name).tensor);
 }
 
+bool Resources::has_effects() const { return cells.contains(std::string(1, kEffects)); }
+
 Value Resources::add_input(const Variable& variable, Type type, Role role) {
   const Value input = graph_.add_input(variable.port.name, std::move(type), role);
   input.node->origin = {};

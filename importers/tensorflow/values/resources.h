@@ -11,6 +11,8 @@
 
 namespace brz::tf {
 
+class Tables;
+
 struct Variable {
   Port port;
   Origin origin;
@@ -32,7 +34,10 @@ class Resources {
   using Cells = std::map<std::string, Datum>;
 
   /// With `tracks_setting`, the graph can ask whether a variable has a value, and checks each read.
-  Resources(Graph& graph, bool tracks_setting) : graph_(graph), tracks_setting_(tracks_setting) {}
+  Resources(Graph& graph, bool tracks_setting, Tables& tables)
+      : graph_(graph), tracks_setting_(tracks_setting), tables_(tables) {}
+
+  Tables& tables() const { return tables_; }
 
   /// These give handles. Those of one name are one resource.
   Datum declare(Variable variable);
@@ -50,6 +55,7 @@ class Resources {
   /// Keeps prints and other effects in their order. `add` gets the bool that the latest of them has
   /// given, and returns that of the node which it adds.
   void add_effect(const std::function<Value(Value after)>& add);
+  bool has_effects() const;
 
   /// Its latest value, or else the one that it starts with; nothing if it has not been made.
   Datum cell(const std::string& name);
@@ -66,6 +72,7 @@ class Resources {
 
   Graph& graph_;
   bool tracks_setting_;
+  Tables& tables_;
   std::map<std::string, Variable> variables_;
   std::map<std::string, TensorArray> arrays_;
 };

@@ -5,7 +5,7 @@
 #include "interpreter/kernels/kernels.h"
 #include "interpreter/kernels/layout.h"
 #include "interpreter/kernels/opaque/ranking.h"
-#include "interpreter/kernels/opaque/strings.h"
+#include "interpreter/kernels/opaque/texts/strings.h"
 #include "interpreter/kernels/opaque/wide_vectors.h"
 #include "interpreter/kernels/poller.h"
 #include "interpreter/kernels/scalar/cast.h"

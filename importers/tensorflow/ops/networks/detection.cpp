@@ -138,15 +138,65 @@ Values suppress_and_count(const TfNode& node) {
   return {padded_to_most(node, kept), size_as(node.graph(), kept.dim(0), DType::i32)};
 }
 
+/// The intersection over union of one box with each of many.
+Value overlaps_with(Value box, Value boxes) {
+  const auto corner = [](Value x, Op op) {
+    return apply(op, slice_axis(x, -1, 0, 2), slice_axis(x, -1, 2, 2));
+  };
+  const auto area = [](Value low, Value high) {
+    return reduce(maximum(high - low, 0), Op::mul, {-1});
+  };
+  const auto own_area = [&](Value x) { return area(corner(x, Op::min), corner(x, Op::max)); };
+  const Value shared = area(maximum(corner(box, Op::min), corner(boxes, Op::min)),
+                            minimum(corner(box, Op::max), corner(boxes, Op::max)));
+  return select(shared > 0, shared / (own_area(box) + own_area(boxes) - shared), 0);
+}
+
+/// The boxes and their scores, where each box that is kept lowers the scores of those it overlaps.
+Values suppress_softly(const TfNode& node) {
+  Graph& graph = node.graph();
+  const Value boxes = widen(boxes_input(node, 0));
+  const Value given = widen(with_shape(node.input(1), {boxes.dim(0)}));
+  const Value limit = widen(node.scalar_input(4));
+  const Value sharpness = -0.5 / widen(node.scalar_input(5));
+  const Size most = min(node.integer_input(2).size(), boxes.dim(0));
+  const auto any_left = [&](Value scores) { return reduce(scores > limit, Op::bit_or, {0}); };
+  // What is carried is the number of boxes that are kept, those, their scores, and all scores.
+  const auto keep_best = [&](const Values& carried) -> Values {
+    const Value scores = carried[3];
+    // A negative score rises as it decays, but TensorFlow leaves it in its old place.
+    const Value best =
+        arg_reduce(select(scores > limit, minimum(scores, given), -kInfinity), Op::max, 0);
+    const Value decayed =
+        scores * exp(sharpness * square(overlaps_with(pick(boxes, 0, best), boxes)));
+    const Value left =
+        select((scores > limit) & not_equal(index_along(scores, 0), best), decayed, -kInfinity);
+    const Value count = carried[0] + 1;
+    return {(count < size_value(graph, most)) & any_left(left), count,
+            scatter(carried[1], cast(best, DType::i32), {carried[0]}, 0, false),
+            scatter(carried[2], pick(scores, 0, best), {carried[0]}, 0, false), left};
+  };
+  const Values last = loop((size_value(graph, most) > 0) & any_left(given),
+                           {size_value(graph, 0), full(graph, {DType::i32, {most + 1}}, 0),
+                            full(graph, {given.dtype(), {most + 1}}, 0), given},
+                           keep_best);
+  const Size count = to_size(last[0], "kept");
+  return {slice_axis(last[1], 0, 0, count),
+          cast(slice_axis(last[2], 0, 0, count), node.input(1).dtype())};
+}
+
 Values suppress_with_scores(const TfNode& node) {
-  const std::string refusal =
-      "soft non-max suppression is not supported\n  set soft_nms_sigma to 0";
-  const Value is_hard = equal(node.scalar_input(5), 0);
-  if (node.try_decide(is_hard) == false) fail_unsupported("{}", refusal);
-  check(is_hard, refusal);
-  const Value kept = suppress(node);
-  return {padded_to_most(node, kept), padded_to_most(node, pick(node.input(1), 0, kept)),
-          size_as(node.graph(), kept.dim(0), DType::i32)};
+  const Value sigma = node.scalar_input(5);
+  check(sigma >= 0, "soft_nms_sigma cannot be negative");
+  const auto hard = [&]() -> Values {
+    const Value kept = suppress(node);
+    return {kept, pick(node.input(1), 0, kept)};
+  };
+  const auto soft = [&] { return suppress_softly(node); };
+  const std::optional<bool> is_soft = node.try_decide(sigma > 0);
+  const Values kept = is_soft ? (*is_soft ? soft() : hard()) : branch(sigma > 0, soft, hard);
+  return {padded_to_most(node, kept[0]), padded_to_most(node, with_shape(kept[1], kept[0].shape())),
+          size_as(node.graph(), kept[0].dim(0), DType::i32)};
 }
 
 /// Suppresses within each class, and then takes the best boxes of each image.

@@ -1,40 +1,10 @@
-#include "interpreter/kernels/opaque/strings.h"
+#include "interpreter/kernels/opaque/texts/strings.h"
 
 #include <algorithm>
-#include <charconv>
-#include <clocale>
-#include <cmath>
-#include <cstring>
-#include <cwctype>
 #include <unordered_map>
-
-#include "interpreter/kernels/poller.h"
-#include "ir/strings.h"
-#include "ir/text/names.h"
-#include "support/utf8.h"
 
 namespace brz::kernels {
 namespace {
-
-constexpr std::string_view kWhiteSpace = " \t\n\v\f\r";
-
-/// For a `Poller`. Even an empty text costs a lookup or an allocation.
-int64_t steps_for(std::string_view text) { return 16 + std::ssize(text); }
-
-/// The node's first result, whose texts `text_for` gives in row-major order.
-template <class TextFor>
-Tensor make_texts(const Call& call, const TextFor& text_for) {
-  StringPool* pool = call.context.strings;
-  if (pool == nullptr) fail_internal("texts are made outside a run");
-  Tensor result = call.allocate_result();
-  Poller poller(call.context);
-  for (int64_t i = 0; i < result.count(); ++i) {
-    const auto text = text_for(i);
-    poller.count(steps_for(text));
-    result.elements<StringPool::Handle>()[i] = pool->intern(text);
-  }
-  return result;
-}
 
 std::string_view without_leading_space(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(kWhiteSpace), text.size()));
@@ -61,70 +31,19 @@ Texts split_at(std::string_view text, std::string_view delimiter, int64_t limit)
   return parts;
 }
 
-/// Letter by letter, by Unicode's simple mappings, whatever the process's locale.
-std::string with_case(std::string_view text, bool upper) {
-  if (std::ranges::all_of(text, [](char letter) { return isascii(letter) != 0; })) {
-    std::string result(text);
-    const char first = upper ? 'a' : 'A';
-    for (char& letter : result) letter ^= letter >= first && letter < first + 26 ? 'a' ^ 'A' : 0;
-    return result;
-  }
-  static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  if (unicode == nullptr) fail_unsupported("changing case needs the system's C.UTF-8 locale");
-  std::u32string letters = from_utf8(text);
-  for (char32_t& letter : letters) {
-    letter = upper ? towupper_l(letter, unicode) : towlower_l(letter, unicode);
-  }
-  return to_utf8(letters);
-}
-
-/// A float has the fewest digits that tell it from its neighbours.
-std::string number_text(const Tensor& x, int64_t position) {
-  if (x.dtype() == DType::u64) return std::to_string(x.elements<uint64_t>()[position]);
-  if (!is_float(x.dtype())) return std::to_string(x.int_at(position));
-  const double value = x.double_at(position);
-  if (std::isnan(value)) return "NaN";
-  if (std::isinf(value)) return value > 0 ? "INF" : "-INF";
-  return x.dtype() == DType::f64 ? fmt::format("{}", value)
-                                 : fmt::format("{}", static_cast<float>(value));
-}
-
-/// Nothing unless all of `text` is one number in the type's range.
-template <class Number>
-std::optional<Number> parse(std::string_view text) {
-  Number value{};
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || stop != text.data() + text.size()) return std::nullopt;
-  return value;
-}
-
-Tensor read_number(std::string_view given, DType dtype) {
-  std::string_view text = without_leading_space(given);
-  text = text.substr(0, text.find_last_not_of(kWhiteSpace) + 1);
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  // By way of a double, these would round twice.
-  if (is_integer(dtype)) {
-    if (const auto whole = parse<int64_t>(text)) return Tensor::from_ints(dtype, {}, {*whole});
-    if (const auto whole = parse<uint64_t>(text); whole && dtype == DType::u64) {
-      return Tensor::from_ints(dtype, {}, {static_cast<int64_t>(*whole)});
-    }
-  } else if (dtype == DType::f32) {
-    if (const auto real = parse<float>(text)) return Tensor::from_doubles(dtype, {}, {*real});
-  }
-  if (const auto real = parse<double>(text)) return Tensor::from_doubles(dtype, {}, {*real});
-  const auto extreme = parse<long double>(text);
-  if (!extreme) fail_invalid("{} is not a number", quote(given));
-  return Tensor::from_doubles(dtype, {}, {static_cast<double>(*extreme)});
-}
-
 }  // namespace
 
+Texts listed_texts(const Node& node, std::string_view name) {
+  Texts texts;
+  std::string_view rest = node.text(name);
+  for (const int64_t length : node.integers("lengths"))
+    texts.push_back(std::exchange(rest, rest.substr(length)).substr(0, length));
+  return texts;
+}
+
 Tensor string_constant(const Call& call) {
-  std::string_view rest = call.node.text("value");
-  const Ints& lengths = call.node.integers("lengths");
-  return make_texts(call, [&](int64_t i) {
-    return std::exchange(rest, rest.substr(lengths[i])).substr(0, lengths[i]);
-  });
+  const Texts texts = listed_texts(call.node, "value");
+  return make_texts(call, [&](int64_t i) { return texts[i]; });
 }
 
 Tensor string_concat(const Call& call) {
@@ -210,20 +129,51 @@ Tensor string_lookup(const Call& call) {
   return positions;
 }
 
-Tensor string_cast(const Call& call) {
+Results string_bytes(const Call& call) {
   const Tensor& x = call.operand(0);
-  if (x.dtype() != DType::string) {
-    return make_texts(call, [&](int64_t i) { return number_text(x, i); });
-  }
-  Tensor result = call.allocate_result();
-  const int64_t width = byte_width(result.dtype());
+  const Tensor lengths = Tensor::allocate(DType::i64, x.dims());
   Poller poller(call.context);
+  int64_t total = 0;
+  poller.for_each(0, x.count(), [&](int64_t i) {
+    total += lengths.elements<int64_t>()[i] = std::ssize(text_at(x, i));
+  });
+  call.sizes.set(call.node.defines.front(), total);
+  const Tensor bytes = call.allocate_result();
+  char* next = bytes.elements<char>();
   for (int64_t i = 0; i < x.count(); ++i) {
     poller.count(steps_for(text_at(x, i)));
-    std::memcpy(result.data() + i * width, read_number(text_at(x, i), result.dtype()).data(),
-                width);
+    next = std::ranges::copy(text_at(x, i), next).out;
   }
-  return result;
+  return {bytes, {lengths}};
+}
+
+Tensor string_from_bytes(const Call& call) {
+  const Tensor& bytes = call.operand(0);
+  return make_texts(call, [&](int64_t i) {
+    const int64_t start = call.operand(1).elements<int64_t>()[i];
+    const int64_t length = call.operand(2).elements<int64_t>()[i];
+    if (start < 0 || length < 0 || length > bytes.count() - start)
+      fail_invalid("{} bytes from {} on are not among the {}", length, start, bytes.count());
+    return std::string_view(bytes.elements<char>() + start, length);
+  });
+}
+
+Tensor string_join(const Call& call) {
+  const Tensor& x = call.operand(0);
+  const std::string& separator = call.node.text("separator");
+  Poller poller(call.context);
+  int64_t next = 0;
+  return make_texts(call, [&](int64_t i) {
+    const int64_t count = call.operand(1).elements<int64_t>()[i];
+    if (count < 0 || count > x.count() - next)
+      fail_invalid("a count is {}, but {} texts are left", count, x.count() - next);
+    std::string joined;
+    poller.for_each(0, count, [&](int64_t part) {
+      if (part > 0) joined += separator;
+      joined += text_at(x, next++);
+    });
+    return joined;
+  });
 }
 
 Tensor text_ranks(const Tensor& texts, RunContext& context) {

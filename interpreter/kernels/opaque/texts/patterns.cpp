@@ -8,10 +8,9 @@
 #include <dlfcn.h>
 #include <re2/re2.h>
 
-#include "interpreter/kernels/opaque/strings.h"
-#include "interpreter/kernels/poller.h"
-#include "ir/strings.h"
+#include "interpreter/kernels/opaque/texts/strings.h"
 #include "ir/text/names.h"
+#include "support/utf8.h"
 
 namespace brz::kernels {
 namespace {
@@ -76,8 +75,61 @@ class Pattern {
     return found;
   }
 
+  /// Throws unless each backslash comes before another, or before the number of a group.
+  void check_rewrite(std::string_view rewrite) const {
+    for (size_t at = rewrite.find('\\'); at != std::string_view::npos;
+         at = rewrite.find('\\', at + 2)) {
+      const char next = at + 1 < rewrite.size() ? rewrite[at + 1] : ' ';
+      if (next != '\\' && (next < '0' || next >= '0' + group_count()))
+        fail_invalid("a backslash in {} names no group of the pattern", quote(rewrite));
+    }
+  }
+
+  /// An empty match right behind another match does not count.
+  std::string replace(std::string_view text, std::string_view rewrite, bool every,
+                      Poller& poller) const {
+    // RE2 is faster if it need not find the groups.
+    const int wanted = rewrite.find('\\') == std::string_view::npos ? 1 : group_count();
+    Groups groups;
+    std::string result;
+    size_t copied = 0;
+    bool has_matched = false;
+    for (size_t start = 0; start <= text.size() && (every || !has_matched) &&
+                           library().match(compiled_.get(), {text.data(), text.size()}, start,
+                                           text.size(), RE2::UNANCHORED, groups.data(), wanted);) {
+      const size_t begin = groups[0].data() - text.data();
+      poller.count(kStepsPerSearch + static_cast<int64_t>(begin + groups[0].size() - start));
+      if (has_matched && groups[0].empty() && begin == copied) {
+        start += std::max<size_t>(to_utf8(from_utf8(text.substr(start, 4)).substr(0, 1)).size(), 1);
+        continue;
+      }
+      result += text.substr(copied, begin - copied);
+      append_rewrite(rewrite, groups, result);
+      start = copied = begin + groups[0].size();
+      has_matched = true;
+    }
+    return result += text.substr(copied);
+  }
+
  private:
   static constexpr int64_t kStepsPerSearch = 256;
+  static constexpr int kMostGroups = 10;
+  using Groups = std::array<std::decay_t<Text>, kMostGroups>;
+
+  /// Of those that a rewrite can name, with the whole match.
+  int group_count() const {
+    return std::min(compiled_->NumberOfCapturingGroups() + 1, kMostGroups);
+  }
+
+  static void append_rewrite(std::string_view rewrite, const Groups& groups, std::string& result) {
+    for (size_t i = 0; i < rewrite.size(); ++i) {
+      if (rewrite[i] != '\\' || rewrite[++i] == '\\') {
+        result += rewrite[i];
+      } else {
+        result.append(groups[rewrite[i] - '0'].begin(), groups[rewrite[i] - '0'].end());
+      }
+    }
+  }
 
   static const Library& library() {
     static const Library opened;
@@ -129,13 +181,21 @@ Tensor string_match(const Call& call) {
   return matches;
 }
 
+Tensor string_replace(const Call& call) {
+  const std::shared_ptr<const Pattern> pattern = compiled(call.node.text("pattern"), false);
+  const std::string& rewrite = call.node.text("rewrite");
+  pattern->check_rewrite(rewrite);
+  const bool every = call.node.integer("every") != 0;
+  Poller poller(call.context);
+  return make_texts(call, [&](int64_t i) {
+    return pattern->replace(text_at(call.operand(0), i), rewrite, every, poller);
+  });
+}
+
 Results string_tokenize(const Call& call) {
   const bool separates = call.node.integer("separates") != 0;
   const int64_t fewest = std::max<int64_t>(call.node.integer("fewest"), 1);
-  Texts sources;
-  std::string_view rest = call.node.text("patterns");
-  for (const int64_t length : call.node.integers("lengths"))
-    sources.push_back(std::exchange(rest, rest.substr(length)).substr(0, length));
+  const Texts sources = listed_texts(call.node, "patterns");
   return split_texts(call, [&](std::string_view text) {
     // Each thread has its own compiled patterns, since RE2 takes a lock for each search.
     Poller poller(call.context);
