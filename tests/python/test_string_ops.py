@@ -1,4 +1,4 @@
-"""The IR's ops on strings, as text. `make test-tensorflow` compares their values with TensorFlow."""
+"""The IR's ops on strings, as text. `make test-tensorflow` compares them with TensorFlow."""
 
 from pathlib import Path
 

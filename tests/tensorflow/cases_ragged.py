@@ -1,4 +1,4 @@
-"""Ragged and sparse tensors. Each case makes them from the elements of a dense one that are not 0."""
+"""Ragged and sparse tensors, which each case makes from a dense one's elements that are not 0."""
 
 import numpy as np
 import tensorflow as tf

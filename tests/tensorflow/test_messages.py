@@ -76,6 +76,8 @@ def test_an_assertion_shows_its_values(mode, summarize, shape):
 
 def test_a_message_costs_no_cluster():
     def data(x):
+        tf.debugging.assert_less(tf.cast(x, tf.float32), 99.0)
+        tf.Assert(x[0] < 99, [["two", "words"], x / 2])
         return ["too large:", tf.strings.format("x + 1 = {}", x + 1), tf.strings.as_string(x[0])]
 
     traced = case(guarded(data), integers(6)).trace()

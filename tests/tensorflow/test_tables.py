@@ -1,4 +1,4 @@
-"""Lookup tables, their initializers and their files, and the layers of Keras that prepare inputs."""
+"""Lookup tables with their initializers and files, and the layers of Keras that prepare inputs."""
 
 import keras
 import numpy as np

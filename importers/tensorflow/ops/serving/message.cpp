@@ -61,20 +61,18 @@ Data print_and_pass(const TfNode& node) {
 }
 
 /// Of a text that is made for the message, this takes the parts, so that no run has to make it.
-void add_to_message(Value x, Message& message, int depth = 0) {
+void add_to_message(Value x, int64_t count, Message& message, int depth = 0) {
   constexpr int kDeepest = 64;
   const Node& maker = *x.node;
   if (maker.op == Op::string_concat && x.rank() == 0 && depth < kDeepest) {
-    for (const Value part : maker.operands) add_to_message(part, message, depth + 1);
+    for (const Value part : maker.operands) add_to_message(part, count, message, depth + 1);
   } else if (maker.op == Op::string_format) {
     const Value shown = maker.operands.front();
     const bool has_brackets = shown.rank() > x.rank();
     message.insert(message.end(), {has_brackets ? "[" : "", shown, has_brackets ? "]" : ""});
-  } else if (const auto known =
-                 x.dtype() == DType::string && x.rank() == 0 && maker.operands.empty()
-                     ? fold_whole(x)
-                     : std::nullopt) {
-    message.emplace_back(std::string(text_at(*known, 0)));
+  } else if (maker.op == Op::string_constant) {
+    const Value whole = x.rank() == 0 ? x : string_format(x, "first", count);
+    message.emplace_back(std::string(text_at(fold_whole(whole).value(), 0)));
   } else {
     message.emplace_back(x);
   }
@@ -83,15 +81,15 @@ void add_to_message(Value x, Message& message, int depth = 0) {
 Data assertion(const TfNode& node) {
   const Value condition = node.input(0);
   if (known_contents(condition) == Shape{1}) return {};
+  const int64_t count = node.integer("summarize", kUsualCount);
   Message message = {"assertion failed"};
   for (int64_t i = 1; i < node.input_count(); ++i) {
     const Value shown = node.datum(i).as_tensor();
     if (!shown) continue;
     message.emplace_back(message.size() == 1 ? ": [" : " [");
-    add_to_message(shown, message);
+    add_to_message(shown, count, message);
     message.emplace_back("]");
   }
-  const int64_t count = node.integer("summarize", kUsualCount);
   if (node.resources().has_effects()) {
     // What is printed before a failure often explains it.
     node.resources().add_effect(

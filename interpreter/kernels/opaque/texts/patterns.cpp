@@ -123,7 +123,9 @@ class Pattern {
 
   static void append_rewrite(std::string_view rewrite, const Groups& groups, std::string& result) {
     for (size_t i = 0; i < rewrite.size(); ++i) {
-      if (rewrite[i] != '\\' || rewrite[++i] == '\\') {
+      const bool is_escaped = rewrite[i] == '\\';
+      if (is_escaped) ++i;
+      if (!is_escaped || rewrite[i] == '\\') {
         result += rewrite[i];
       } else {
         result.append(groups[rewrite[i] - '0'].begin(), groups[rewrite[i] - '0'].end());
