@@ -54,7 +54,7 @@ bool may_be_output(const NodeDef& node) {
          node.op != "PrintV2" && node.op != "VarIsInitializedOp" &&
          node.op != "IsVariableInitialized" && !node.op.starts_with("TensorArrayClose") &&
          !node.name.starts_with("gradients/") && !node.name.starts_with("gradient_tape/") &&
-         !node.name.ends_with("/control_dependency");
+         !node.name.ends_with("/control_dependency") && !contains(node.name, "/AssertGuard/");
 }
 
 /// The tasks that run whatever the predicates are, outside all loops.
