@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.models.files import Inputs
+from bench.models import training
+from bench.models.files import TRAINING_SUFFIX, Inputs
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,8 @@ def _traced_keras_model(job: Job, jit_compile: bool = False) -> Any:
     import keras
     import tensorflow as tf
 
+    if job.model.suffix == TRAINING_SUFFIX:
+        return training.step(job.model.read_text(), job.inputs, jit_compile)
     model = keras.saving.load_model(job.model)
     specs = [tf.TensorSpec(x.shape, x.dtype, name) for name, x in job.inputs.items()]
     return tf.function(lambda x: model(x), input_signature=specs, jit_compile=jit_compile)
@@ -151,9 +154,11 @@ def _tensorflow(jit_compile: bool) -> Loader:
     def load(job: Job) -> Call:
         _use_only(job.threads)
         tf.config.threading.set_intra_op_parallelism_threads(job.threads)
-        function = _traced_keras_model(job, jit_compile).get_concrete_function()
+        traced = _traced_keras_model(job, jit_compile)
+        function = traced.get_concrete_function()
         tensors = [tf.constant(array) for array in job.inputs.values()]
-        return lambda: [function(*tensors).numpy()]
+        # The concrete function does not keep the variables alive.
+        return partial(lambda _: [function(*tensors).numpy()], traced)
 
     return load
 
@@ -162,10 +167,12 @@ def _braze_from_tensorflow() -> Loader:
     import braze
 
     def load(job: Job) -> Call:
+        traced = _traced_keras_model(job)
         session = braze.from_tensorflow(
-            _traced_keras_model(job), fallback=False, device="cpu", threads=job.threads, cache=False
+            traced, fallback=False, device="cpu", threads=job.threads, cache=False
         )
-        return partial(session.run, None, job.inputs)
+        # A user would keep the model too, and so it counts in the memory.
+        return partial(lambda _: session.run(None, job.inputs), traced)
 
     return load
 

@@ -6,16 +6,17 @@ from functools import partial
 from pathlib import Path
 
 from bench.models import classical, dynamic, formulas, keras_networks, networks, shipped
-from bench.models.files import Inputs, cached, normal, quantize
+from bench.models.files import TRAINING_SUFFIX, Inputs, cached, normal, quantize
 from bench.models.networks import own_module, torchvision_model
 from bench.models.pretrained import minilm_inputs
+from bench.models.training import batches
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
     title: str
-    write: Callable[[Path, Inputs], None]
+    write: Callable[[Path, Inputs], object]
     """Makes the model's file, given the inputs as an example."""
     inputs: Callable[[], Inputs]
     tolerance: float = 5e-4
@@ -307,4 +308,55 @@ KERAS = [
     _keras("ResNet50", "ResNet50"),
     _keras("EfficientNetB0", "EfficientNetB0"),
     _keras("LSTM", "LSTM, 2 layers of 128, 100 steps", keras_networks.sequences),
+]
+
+
+def _training(name: str, title: str, program: str, inputs: Callable[[], Inputs]) -> Workload:
+    """Its file only names the program. Four steps in, rounding has moved the loss a little."""
+    return Workload(
+        f"train-{name}",
+        title,
+        lambda path, _: path.write_text(program),
+        inputs,
+        tolerance=1e-2,
+        suffix=TRAINING_SUFFIX,
+    )
+
+
+TRAINING = [
+    _training("unet-1d", "1-D U-Net, 16x1024", "images.u_net_1d", partial(batches.signals, 16)),
+    _training("deeplab", "DeepLabv3+, 4x128x128", "images.deeplab", partial(batches.scenes, 4)),
+    _training("unet-3d", "3-D U-Net, 2x32x32x32", "images.u_net_3d", partial(batches.volumes, 2)),
+    _training("yolo", "YOLOv3, 8x160x160", "detector.yolo", partial(batches.boxes, 8)),
+    _training("resnet", "ResNet-18, 32x64x64", "images.resnet", partial(batches.pictures, 32)),
+    _training(
+        "transformer",
+        "Transformer, 4 layers of 256, 16x128",
+        "sequences.transformer",
+        partial(batches.tokens, 16, 128, 8000),
+    ),
+    _training(
+        "lstm-128",
+        "LSTM, 2 layers of 128, 32x100",
+        "sequences.small_lstm",
+        partial(batches.features, 32, 100, 64),
+    ),
+    _training(
+        "lstm-512",
+        "LSTM of 512, 16x200",
+        "sequences.large_lstm",
+        partial(batches.features, 16, 200, 128),
+    ),
+    _training(
+        "mlp", "MLP 784-1024-1024, 128", "sequences.mlp", partial(batches.features, 128, 784)
+    ),
+    *(
+        _training(
+            f"table-{optimizer.lower()}",
+            f"2,048 rows of a table of 1M x 32, {optimizer}",
+            f"sequences.table_with_{optimizer.lower()}",
+            partial(batches.tokens, 256, 8, 1_000_000),
+        )
+        for optimizer in ("SGD", "Adam")
+    ),
 ]

@@ -14,6 +14,7 @@
 #include "passes/partition/cluster.h"
 #include "passes/partition/fusion.h"
 #include "passes/partition/transfers.h"
+#include "passes/partition/update_in_place.h"
 #include "passes/restructure/grow_in_place.h"
 #include "passes/restructure/keep_quantized.h"
 #include "passes/restructure/name_sizes.h"
@@ -61,6 +62,7 @@ std::vector<Pass> lowering_passes(const CompileOptions& options) {
        {"dead-code", remove_dead_code},
        {"transfers", insert_transfers},
        {"dead-code", remove_dead_code},
+       {"update-in-place", update_in_place},
        {"cluster", form_clusters},
        {"fuse", [remark = options.why_not_fused](Graph& graph) { return fuse(graph, remark); }},
        {"chain", [target](Graph& graph) { return chain_kernels(graph, target); }},

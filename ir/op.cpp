@@ -181,7 +181,8 @@ class Table {
              optional_integer("appends"),
              optional_integer("block"),
              {"embeds", Kind::integers, true},
-             {"placed", Kind::integers, true}});
+             {"placed", Kind::integers, true},
+             {"overwrites", Kind::integers, true}});
     declare(Op::cluster, "cluster", {0, kAnyCount}, rules::closed_region, traits(defines_sizes),
             {optional_integer("once"), optional_integer("updates"), {"because", Kind::text, true}});
     for (const Op op : {Op::branch, Op::loop, Op::fusion, Op::cluster})

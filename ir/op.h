@@ -95,8 +95,9 @@ enum class Op : uint8_t {
   // "while"(condition, initial...): its region takes the carried values, and yields the next
   // condition and then the next values. The results are the last values.
   loop,
-  // check(condition, earlier check...) message: fails the run if the condition is false, and
-  // otherwise gives it back. Its other operands only order it.
+  // check(condition, earlier check..., shown...) message, places, count: fails the run if the
+  // condition is false, and otherwise gives it back. Earlier checks only order it. The message
+  // shows `count` elements of each of the last operands, at the byte positions in `places`.
   check,
   bind_size,  // defines one symbol as the value of an i64 scalar; a negative one is an error
 
@@ -115,7 +116,9 @@ enum class Op : uint8_t {
   non_max_suppression,
   dft,  // inverse: of x[..., n, 2], whose last axis is real and imaginary; the inverse divides by n
   det,  // of x[..., n, n]
-  image_decode,      // a file's bytes as u8[height, width, 3], empty if damaged; defines both sizes
+  // A file's bytes as u8[height, width, 3], empty if damaged. With `frames` they are [frames,
+  // height, width, channels] and damage is an error: see ImageRequest. Defines those sizes.
+  image_decode,
   string_constant,   // value, lengths: the texts one after another, and the bytes in each
   string_concat,     // element by element
   string_split,      // delimiter, limit: each text's parts on a new last axis, and their number
@@ -128,16 +131,18 @@ enum class Op : uint8_t {
   // value, ends: the i64 position of each text among ascending keys, which lie one after another in
   // `value`; or their number.
   string_lookup,
-  string_cast,  // from numbers to texts, or back
+  string_cast,  // strict: from numbers to texts, or back
   // The bytes of all texts in a row, and the i64 length of each. Defines the number of bytes.
   string_bytes,
   string_from_bytes,  // (bytes, starts, lengths): a text for each start
   string_map,         // how: each text in lower case, without the white space around it, and so on
-  string_replace,     // pattern, rewrite: of the matches of a regular expression
+  string_replace,     // pattern, rewrite, every: of the matches of a regular expression
   string_hash,        // how, key: a u64 for each text
-  string_join,        // (texts, counts, separator): one text for each run of that many
-  string_format,      // numbers as texts, or whole tensors in one text
-  string_features,    // the values of features, from serialized examples; defines their numbers
+  string_join,        // (texts, counts) separator: one text for each run of that many
+  string_format,      // how, count, width, flag: numbers as texts, or a whole tensor as one
+  // names, lengths, kinds, has_steps: the values of features, from serialized examples. Defines
+  // their numbers.
+  string_features,
   // These two take a bool that orders them after another effect, and first give one for the next.
   string_print,  // (after, text) stream
   // host_call(after, operand...) function: runs code of the program that hosts the session. It
@@ -164,7 +169,7 @@ enum class Op : uint8_t {
   widened_product,
   fused_attention,
 
-  fusion,  // rows, appends, block: the nodes of one kernel
+  fusion,  // the nodes of one kernel: passes/partition/fusion.h has its attributes
   // once, updates, because: compiled nodes of one device. With `once` it depends on constants
   // alone; for `updates`, see passes/partition/update_in_place.h. `because` says what keeps it
   // apart from the cluster before it.

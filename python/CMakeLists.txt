@@ -12,7 +12,7 @@ set_target_properties(braze_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 
 # With links to the sources, the build folder holds a package that is never out of date.
-file(MAKE_DIRECTORY ${package}/onnxruntime/capi)
+file(MAKE_DIRECTORY ${package}/onnxruntime/capi ${package}/_tensorflow)
 set(modules_folder ${CMAKE_CURRENT_SOURCE_DIR}/braze)
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${modules_folder} braze/*.py)
 foreach(module IN LISTS modules)

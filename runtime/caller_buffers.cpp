@@ -70,7 +70,7 @@ BufferPlan::BufferPlan(const Graph& graph) {
 
 const Tensor* Destinations::at(size_t position) const {
   if (const Tensor* target = growth != nullptr ? growth->target(position) : nullptr) return target;
-  return tensors_.empty() ? nullptr : tensors_[position];
+  return position < tensors_.size() ? tensors_[position] : nullptr;
 }
 
 bool Destinations::wants_on(Value download, int gpu) const {

@@ -8,6 +8,7 @@
 #include "runtime/cpu/host_run.h"
 #include "runtime/cuda/caller_memory.h"
 #include "runtime/cuda/loaded_kernels.h"
+#include "runtime/fusions.h"
 #include "runtime/gpu_execution.h"
 #include "runtime/growth.h"
 #include "runtime/report.h"
@@ -27,7 +28,7 @@ int64_t total_bytes(std::span<const Tensor> tensors) {
 struct Executor::State {
   State(Executable executable, ExecutorOptions chosen)
       : options(std::move(chosen)),
-        loaded(std::move(executable), options.fault),
+        loaded(std::move(executable), options.fault, options.defers_updates),
         interpreter(loaded.graph()),
         pool(ThreadPool::shared(options.threads > 0 ? options.threads : available_threads())),
         results(loaded.graph()),
@@ -36,12 +37,13 @@ struct Executor::State {
         growth(loaded.failure_summary().empty() && !options.watch ? GrowthPlan(loaded.graph())
                                                                   : GrowthPlan()) {}
 
-  std::vector<Tensor> run(std::span<const Tensor> inputs, RunContext& host, Destinations wanted,
-                          const std::function<void()>& poll) {
+  /// Nothing if the host's own executor has to take over, on `on_host`.
+  std::optional<std::vector<Tensor>> run(std::span<const Tensor> inputs, RunContext& host,
+                                         Destinations wanted, std::vector<Tensor>& on_host) {
     if (gpus) {
-      if (auto results = gpus->run(inputs, host, wanted)) return std::move(*results);
-      const std::vector<Tensor> on_host = inputs_for_host(inputs, wanted.growth);
-      if (options.make_host_executor) return host_executor(poll).run(on_host, poll);
+      if (auto results = gpus->run(inputs, host, wanted)) return results;
+      on_host = inputs_for_host(inputs, wanted.growth);
+      if (options.make_host_executor) return std::nullopt;
       return interpreter.run(on_host, host);
     }
     const auto is_on_gpu = [](const Tensor& input) { return cuda::callers_gpu(input) >= 0; };
@@ -49,7 +51,38 @@ struct Executor::State {
                                                   : interpreter.run(inputs, host);
   }
 
-  void attach_watches(HostRun& run) const {
+  /// What can fail comes first, then what can be undone, and last what is final.
+  void apply(std::span<Update> updates, const PendingUpdates::OnDamage& on_damage) {
+    std::unique_ptr<Workspace> workspace = workspaces.take();
+    const std::function<void()> no_poll;
+    HostRun host(loaded, *pool, *workspace, results, no_poll);
+    std::vector<Update*> on_cpu;
+    std::vector<Update*> on_gpus;
+    std::vector<Update*> left;
+    for (Update& update : updates) {
+      if (!is_gpu_fusion(update.fusion())) {
+        update.operands = cuda::on_host(update.operands);
+        host.prepare(*on_cpu.emplace_back(&update));
+      } else if (cuda::callers_gpu(update.old_value(0)) >= 0) {
+        on_gpus.push_back(&update);
+      } else {
+        left.push_back(&update);
+      }
+    }
+    const auto interpret = [&](Update* update) {
+      if (!update->new_values.empty()) return;
+      update->new_values = interpret_region(update->cluster->regions.front(),
+                                            cuda::on_host(update->operands), update->sizes, host);
+    };
+    std::ranges::for_each(left, interpret);
+    if (!on_gpus.empty()) gpus->apply(on_gpus, host, on_damage);
+    std::ranges::for_each(on_gpus, interpret);
+    for (Update* update : on_cpu) host.finish(*update);
+    workspaces.give_back(std::move(workspace));
+  }
+
+  void attach_hooks(HostRun& run) const {
+    if (options.host_functions) run.functions = &options.host_functions;
     if (options.watch) run.watch = &options.watch;
     if (options.entry_watch) run.entry_watch = &options.entry_watch;
   }
@@ -100,7 +133,7 @@ Executor::Executor(Executable executable, const ExecutorOptions& options,
   State& state = *state_;
   Workspace workspace;
   HostRun run(state.loaded, *state.pool, workspace, state.results, poll);
-  state.attach_watches(run);
+  state.attach_hooks(run);
   if (!cuda::gpus_used(state.loaded.executable()).empty()) {
     state.gpus.emplace(state.loaded.executable(), state.interpreter, state.buffers, state.results,
                        state.options, run);
@@ -121,21 +154,30 @@ const Graph& Executor::graph() const { return state_->loaded.graph(); }
 
 std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, const std::function<void()>& poll,
                                   std::span<const Tensor* const> destinations, int output_gpu,
-                                  Growth* growth) const {
+                                  Carried carried) const {
+  Growth* const growth = carried.growth;
   Destinations wanted(state_->buffers, destinations, output_gpu);
   wanted.growth = growth;
   std::unique_ptr<Workspace> workspace = state_->workspaces.take();
   HostRun run(state_->loaded, *state_->pool, *workspace, state_->results, poll, wanted);
-  state_->attach_watches(run);
-  std::vector<Tensor> results = state_->run(inputs, run, wanted, poll);
+  state_->attach_hooks(run);
+  std::vector<Tensor> on_host;
+  std::optional<std::vector<Tensor>> made = state_->run(inputs, run, wanted, on_host);
+  if (!made)
+    return state_->host_executor(poll).run(on_host, poll, {}, -1, {nullptr, carried.updates});
+  std::vector<Tensor> results = std::move(*made);
   // A run that has missed its deadline in its last step has missed it all the same.
   run.poll();
   state_->workspaces.give_back(std::move(workspace));
   for (size_t i = 0; i < results.size(); ++i) {
-    const Tensor* place = destinations.empty() ? nullptr : destinations[i];
+    const Tensor* place = i < destinations.size() ? destinations[i] : nullptr;
     if (place != nullptr && place->data() == results[i].data()) continue;
     if (cuda::callers_gpu(results[i]) >= 0 || (growth != nullptr && growth->is_lent(i))) continue;
     if (results[i].owner().use_count() != 1) results[i] = deep_copy(results[i]);
+  }
+  if (carried.updates != nullptr) {
+    carried.updates->updates = state_->loaded.updates().take(inputs, results);
+    carried.updates->apply = std::bind_front(&State::apply, state_.get());
   }
   if (state_->options.note_demand) {
     state_->options.note_demand(run.largest_request() + total_bytes(inputs) + total_bytes(results));

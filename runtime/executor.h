@@ -12,6 +12,7 @@
 #include "runtime/cpu/entry_watch.h"
 #include "runtime/executable.h"
 #include "runtime/fault.h"
+#include "runtime/updates.h"
 
 namespace brz {
 
@@ -40,6 +41,16 @@ struct ExecutorOptions {
   MakeExecutor make_host_executor;
   /// If given, it is called after each run with roughly the bytes of host memory that the run used.
   std::function<void(int64_t)> note_demand;
+  /// Whether each run is given `Carried::updates`.
+  bool defers_updates = false;
+  HostFunctions host_functions;  // may be empty
+};
+
+/// What a session keeps from call to call, and has a run change in place.
+struct Carried {
+  Growth* growth = nullptr;  // the inputs that were lent to it grow in place
+  /// The results that these updates make are left empty.
+  PendingUpdates* updates = nullptr;
 };
 
 struct ClusterReport {
@@ -66,10 +77,9 @@ class Executor {
   /// `destinations`, if given, has a tensor or null for each result. Where it can, the run makes a
   /// result in that memory, which must overlap no input; the result then has that address.
   /// Without those, a tensor that `cuda:output_gpu` has computed stays there where it can.
-  /// With `growth`, the inputs that were lent to it grow in place.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const std::function<void()>& poll = {},
                           std::span<const Tensor* const> destinations = {}, int output_gpu = -1,
-                          Growth* growth = nullptr) const;
+                          Carried carried = {}) const;
 
   const GrowthPlan& growth_plan() const;
 

@@ -39,6 +39,27 @@ void keep_results(const Graph& graph, std::vector<Tensor>& results) {
   }
 }
 
+/// Adds the update to `overwriting` before it does so.
+void launch_update(Update& update, cuda::DeviceRun& run, std::vector<Update*>& overwriting) {
+  const Node& fusion = update.fusion();
+  std::vector<Tensor> operands;
+  std::vector<const Tensor*> pointers;
+  operands.reserve(fusion.operands.size());
+  for (const Tensor* operand : update.fusion_operands())
+    pointers.push_back(&operands.emplace_back(run.transfer(*operand, fusion.origin.device.index)));
+  const Tensor& old = update.old_value(0);
+  if (update.may_overwrite && cuda::is_variable(old) &&
+      run.kernels().fusion(fusion).kernel->failure.empty()) {
+    overwriting.push_back(&update);
+    run.overwrite(fusion, pointers, update.sizes);
+    update.new_values = {old};
+  } else {
+    run.expiring.clear();
+    const Tensor result = run.run_compiled(fusion, pointers, update.sizes).value().front();
+    update.new_values = {cuda::keep_on_gpu(result, /*as_variable=*/true)};
+  }
+}
+
 }  // namespace
 
 std::vector<Tensor> inputs_for_host(std::span<const Tensor> inputs, Growth* growth) {
@@ -138,6 +159,40 @@ std::optional<std::vector<Tensor>> GpuExecution::run(std::span<const Tensor> inp
     }
   }
   return std::nullopt;
+}
+
+void GpuExecution::apply(std::span<Update* const> updates, RunContext& host,
+                         const PendingUpdates::OnDamage& on_damage) {
+  std::vector<Update*> overwriting;
+  const auto report_damage = [&] {
+    for (Update* update : updates) update->new_values.clear();
+    for (const Update* update : overwriting) {
+      on_damage(update->old_value(0),
+                [kept = *update] { return kept.undone(cuda::on_host(kept.operands)); });
+    }
+  };
+  if (const std::shared_ptr<Loaded> gpus = loaded()) {
+    try {
+      run_on_gpus({gpus->kernels, host, host_memory_}, [&](cuda::DeviceRun& run) {
+        for (Update* update : updates) launch_update(*update, run, overwriting);
+      });
+      return;
+    } catch (const cuda::Failure& failure) {
+      report_damage();
+      const bool is_lost = !gpus->kernels.is_usable();
+      fall_back(failure.what(), is_lost);
+      if (is_lost) fail_internal("{}, while it updated variables", failure.what());
+    } catch (...) {
+      report_damage();
+      throw;
+    }
+  }
+  for (Update* update : updates) {
+    update->operands = cuda::on_host(update->operands);
+    if (std::ranges::count(overwriting, update) > 0)
+      update->operands[update->fusion().integers("overwrites")[0]] =
+          update->undone(update->operands);
+  }
 }
 
 void GpuExecution::fall_back(const std::string& cause, bool for_good) {

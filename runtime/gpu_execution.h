@@ -38,6 +38,11 @@ class GpuExecution {
   std::optional<std::vector<Tensor>> run(std::span<const Tensor> inputs, RunContext& host,
                                          Destinations destinations);
 
+  /// Gives the updates, which are scatters, their new values. If that fails, it gives them host
+  /// copies of their operands as they were instead.
+  void apply(std::span<Update* const> updates, RunContext& host,
+             const PendingUpdates::OnDamage& on_damage);
+
   /// Why a GPU's cluster or fusion ran on the host in the latest run; empty if it did not.
   std::string failure_of(const Node& node) const;
 

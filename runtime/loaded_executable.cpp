@@ -7,7 +7,8 @@
 
 namespace brz {
 
-LoadedExecutable::LoadedExecutable(Executable executable, const InjectedFault& fault)
+LoadedExecutable::LoadedExecutable(Executable executable, const InjectedFault& fault,
+                                   bool defers_updates)
     : executable_(std::move(executable)), summary_(executable_.failure) {
   std::vector<const HostImage*> images;
   images.reserve(executable_.kernels.size());
@@ -23,6 +24,7 @@ LoadedExecutable::LoadedExecutable(Executable executable, const InjectedFault& f
   load_kernels(fault);
   summarize_kernel_failures();
   load_clusters(clusters);
+  if (defers_updates && summary_.empty()) updates_ = UpdatePlan(*executable_.graph);
 }
 
 void LoadedExecutable::load_kernels(const InjectedFault& fault) {

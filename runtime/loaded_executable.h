@@ -11,12 +11,15 @@
 #include "runtime/cpu/loaded_images.h"
 #include "runtime/executable.h"
 #include "runtime/fault.h"
+#include "runtime/updates.h"
 
 namespace brz {
 
 class LoadedExecutable {
  public:
-  LoadedExecutable(Executable executable, const InjectedFault& fault);
+  /// With `defers_updates`, and unless something fails to load, runs skip the clusters that update
+  /// variables in place.
+  LoadedExecutable(Executable executable, const InjectedFault& fault, bool defers_updates = false);
 
   struct Fusion {
     const KernelCall* call;
@@ -32,6 +35,7 @@ class LoadedExecutable {
   const Executable& executable() const { return executable_; }
   const Graph& graph() const { return *executable_.graph; }
   const KernelFunction* kernels() const { return kernels_.data(); }
+  const UpdatePlan& updates() const { return updates_; }
   std::optional<Guard> guard() const { return guard_; }
 
   /// Null if the node must be interpreted.
@@ -59,6 +63,7 @@ class LoadedExecutable {
   std::unordered_map<const Node*, Fusion> fusions_;
   std::unordered_map<const Node*, Cluster> clusters_;
   std::string summary_;
+  UpdatePlan updates_;
 };
 
 }  // namespace brz

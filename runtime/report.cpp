@@ -53,10 +53,12 @@ class Reporter {
       if (node->op == Op::cluster) {
         visit_cluster(*node);
       } else if (has_trait(node->op, Trait::opaque)) {
-        entries.emplace_back("opaque op").add(*node);
+        entries.emplace_back(node->op == Op::host_call ? "runs in TensorFlow" : "opaque op")
+            .add(*node);
       } else if (has_trait(node->op, Trait::control_flow) && executable_.compiled) {
         for (const Region& inner : node->regions) visit_outer(inner);
-      } else if (node->op != Op::constant && !has_trait(node->op, Trait::hands_over)) {
+      } else if (node->op != Op::constant && !has_trait(node->op, Trait::hands_over) &&
+                 !(node->op == Op::sizes && executable_.compiled)) {
         interpreted(why_no_code_).add_with_regions(*node);
       }
     }

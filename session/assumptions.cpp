@@ -137,7 +137,9 @@ SpecializedGraph import_ahead_of_calls(const Model& model, const Signature& sign
   if (const auto* artifact = dynamic_cast<const Artifact*>(&model)) {
     return {nullptr, artifact->assumptions(dims, fetches), artifact};
   }
-  if (!required_inputs_without_rank(signature).empty()) return {};
+  const bool lacks_ranks = !required_inputs_without_rank(signature).empty();
+  // A host has named the inputs and the fetches, and wants to know now what is unsupported.
+  if (lacks_ranks && !model.host()) return {};
   const std::vector<const Tensor*> none(signature.inputs().size());
   const Assumptions assumptions = assume_shapes(model, signature, fetches, none);
   try {
@@ -146,8 +148,9 @@ SpecializedGraph import_ahead_of_calls(const Model& model, const Signature& sign
     return {};
   } catch (const Error& error) {
     // Calls may yet go around what fails: by feeding an inner value, or with other fetches.
-    const bool may_be_avoided = error.kind() == ErrorKind::unsupported ||
-                                (error.kind() == ErrorKind::invalid && fetches.empty());
+    const bool may_be_avoided =
+        (error.kind() == ErrorKind::unsupported && !model.host()) ||
+        (error.kind() == ErrorKind::invalid && (fetches.empty() || lacks_ranks));
     if (model.is_open() && may_be_avoided) return {};
     throw;
   }

@@ -71,6 +71,7 @@ Session::Impl::Impl(SessionOptions checked_options, std::shared_ptr<brz::MemoryL
       fed_models(builder.timed("read", [&] { return read(file_opener()); }), options.dims),
       model(*fed_models.main().model),
       variables(model.variables()) {
+  builder.host = model.host();
   brz::FedModel& main = fed_models.main();
   brz::SpecializedGraph imported = builder.timed("import", [&] {
     return import_ahead_of_calls(model, main.signature, options.dims, options.fetches);
@@ -215,7 +216,8 @@ std::vector<brz::Tensor> Session::Impl::execute(const Call& call, brz::Variables
     use.fill(operands);
     try {
       std::vector<brz::Tensor> results = program.executor->run(
-          operands, poll, places, gpu, call.state ? call.state->growth() : nullptr);
+          operands, poll, places, gpu,
+          {call.state ? call.state->growth() : nullptr, &use.pending_updates()});
       if (call.state) call.state->take(results, *call.picked);
       use.take(results);
       return results;
@@ -303,6 +305,23 @@ SessionAccess::Source SessionAccess::source_of(const Session& session) {
   Session::Impl& impl = *session.impl_;
   return {impl.model, impl.options, impl.fed_models.all_programs().size(),
           impl.weights.claim_all()};
+}
+
+Tensor SessionAccess::view_variable(const Session& session, std::string_view name) {
+  Session::Impl& impl = *session.impl_;
+  return impl.serve({}, [&](const Session::Impl::Poll& /*poll*/) {
+    return TensorAccess::wrap(impl.variables.view(name));
+  });
+}
+
+std::vector<std::string> SessionAccess::written_variables(const Session& session) {
+  std::vector<std::string> names;
+  if (const auto program = session.impl_->fed_models.latest().programs.latest()) {
+    for (const brz::VariablePart& part : program->written_variables) {
+      if (part.role == brz::Role::variable) names.emplace_back(part.name);
+    }
+  }
+  return names;
 }
 
 }  // namespace braze

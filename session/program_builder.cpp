@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/model/host.h"
 #include "runtime/cuda/loaded_kernels.h"
 #include "session/plan_choice.h"
 #include "session/session_options.h"
@@ -151,6 +152,8 @@ ExecutorOptions ProgramBuilder::executor_options() {
   if (!options_.inject_fault.empty()) options.fault = parse_fault(options_.inject_fault);
   options.warn = [this](const std::string& message) { warn_once(message); };
   options.note_demand = note_demand_;
+  options.defers_updates = true;
+  if (host) options.host_functions = std::bind_front(&Host::call, host);
   return options;
 }
 

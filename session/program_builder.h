@@ -21,6 +21,8 @@
 
 namespace brz {
 
+class Host;
+
 struct OperandSource {
   Role role = Role::entropy;
   size_t position = 0;  // among the model's inputs
@@ -89,6 +91,8 @@ class ProgramBuilder {
   int64_t compilations() const;
   int64_t cache_hits() const;
   std::vector<braze::Timing> timings() const;
+
+  std::shared_ptr<const Host> host;  // of the model; may be null
 
  private:
   using Poll = std::function<void()>;

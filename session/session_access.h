@@ -22,6 +22,8 @@ struct SessionAccess {
     brz::WeightStore::Claim weights;
   };
   static Source source_of(const Session& session);
+  static Tensor view_variable(const Session& session, std::string_view name);
+  static std::vector<std::string> written_variables(const Session& session);
 };
 
 }  // namespace braze

@@ -49,6 +49,17 @@ void Variables::require_value(const Slot& slot) {
                slot.port->name);
 }
 
+void Variables::repair(Slot& slot) {
+  if (slot.restore) store(slot, slot.on_host ? *slot.on_host : slot.restore());
+}
+
+const Tensor& Variables::host_value(Slot& slot) {
+  require_value(slot);
+  repair(slot);
+  if (!slot.on_host) slot.on_host = cuda::on_host(*slot.on_gpu);
+  return *slot.on_host;
+}
+
 void Variables::store(Slot& slot, std::optional<Tensor> value) {
   slot = {slot.port};
   if (value) (cuda::callers_gpu(*value) >= 0 ? slot.on_gpu : slot.on_host) = std::move(value);
@@ -60,6 +71,7 @@ bool Variables::forget_lost_copies() {
   for (auto& [name, slot] : slots_) {
     if (!slot.on_gpu || !cuda::is_lost(*slot.on_gpu)) continue;
     slot.lost_with = cuda::callers_gpu(*std::exchange(slot.on_gpu, std::nullopt));
+    slot.restore = nullptr;
     any = true;
   }
   return any;
@@ -68,9 +80,7 @@ bool Variables::forget_lost_copies() {
 std::map<std::string, Tensor> Variables::get(const std::vector<std::string>& names) {
   std::map<std::string, Tensor> values;
   const auto add = [&](const std::string& name, Slot& slot) {
-    require_value(slot);
-    if (!slot.on_host) slot.on_host = cuda::on_host(*slot.on_gpu);
-    values[name] = deep_copy(*slot.on_host);
+    values[name] = deep_copy(host_value(slot));
   };
   try {
     const std::scoped_lock lock(mutex_);
@@ -84,6 +94,16 @@ std::map<std::string, Tensor> Variables::get(const std::vector<std::string>& nam
     return get(names);
   }
   return values;
+}
+
+Tensor Variables::view(std::string_view name) {
+  try {
+    const std::scoped_lock lock(mutex_);
+    return host_value(slot(name));
+  } catch (const Error&) {
+    if (!forget_lost_copies()) throw;
+    return view(name);
+  }
 }
 
 void Variables::set(std::span<const braze::Input> values) {
@@ -103,14 +123,22 @@ Variables::Use::Use(Variables& variables, const Program& program)
   if (!program.written_variables.empty()) turn_ = std::unique_lock(variables.turn_mutex_);
 }
 
+Variables::Use::~Use() {
+  if (!is_reader_) return;
+  const std::scoped_lock lock(variables_.mutex_);
+  --variables_.readers_;
+}
+
 void Variables::Use::fill(std::span<Tensor> operands) {
   const std::vector<VariablePart>& reads = program_.read_variables;
   if (reads.empty()) return;
   const bool graph_checks =
       std::ranges::count(reads, Role::variable_is_set, &VariablePart::role) > 0;
   const std::scoped_lock lock(variables_.mutex_);
+  if (!std::exchange(is_reader_, true)) ++variables_.readers_;
   for (const auto& [name, role, place] : reads) {
     Slot& slot = variables_.slot(name);
+    if (slot.restore && !cuda::is_lost(*slot.on_gpu)) repair(slot);
     const bool is_set = slot.on_host || slot.on_gpu;
     if (!graph_checks || slot.lost_with >= 0) require_value(slot);
     if (role == Role::variable_is_set) {
@@ -130,7 +158,11 @@ void Variables::Use::fill(std::span<Tensor> operands) {
 void Variables::Use::take(std::vector<Tensor>& results) {
   for (const auto& [name, role, place] : program_.written_variables) {
     if (role != Role::variable) continue;
-    require_fit(*variables_.slot(name).port, results[place]);
+    const auto makes_it = [&](const Update& update) {
+      return std::ranges::count(update.results, place) > 0;
+    };
+    if (std::ranges::none_of(pending_.updates, makes_it))
+      require_fit(*variables_.slot(name).port, results[place]);
     written_[name] = std::move(results[place]);
   }
   for (const auto& [name, role, place] : program_.written_variables) {
@@ -138,9 +170,42 @@ void Variables::Use::take(std::vector<Tensor>& results) {
   }
 }
 
+void Variables::Use::apply_updates() {
+  // On a GPU, variables that were assigned one value share its memory.
+  const auto holders = [&](const Tensor& value) {
+    const auto is_same = [&](const std::optional<Tensor>& other) {
+      return other && other->data() == value.data();
+    };
+    return std::ranges::count_if(variables_.slots_,
+                                 [&](const auto& entry) { return is_same(entry.second.on_gpu); }) +
+           std::ranges::count_if(written_,
+                                 [&](const auto& entry) { return is_same(entry.second); });
+  };
+  for (Update& update : pending_.updates) {
+    const Tensor& old = update.old_value(0);
+    update.may_overwrite =
+        variables_.readers_ == 1 && (cuda::callers_gpu(old) < 0 || holders(old) <= 1);
+  }
+  pending_.apply(pending_.updates, [&](const Tensor& damaged, std::function<Tensor()> restore) {
+    for (auto& [name, slot] : variables_.slots_) {
+      if (!slot.on_gpu || slot.on_gpu->data() != damaged.data()) continue;
+      slot.restore = [program = program_.executor, restore] { return restore(); };
+    }
+  });
+  for (Update& update : pending_.updates) {
+    for (size_t i = 0; i < update.results.size(); ++i) {
+      const auto part =
+          std::ranges::find(program_.written_variables, update.results[i], &VariablePart::place);
+      // The graph may say that the variable has no value.
+      if (auto& value = written_[part->name]) value = std::move(update.new_values[i]);
+    }
+  }
+}
+
 void Variables::Use::commit() {
   if (written_.empty()) return;
   const std::scoped_lock lock(variables_.mutex_);
+  if (!pending_.updates.empty()) apply_updates();
   for (auto& [name, value] : written_) store(variables_.slot(name), std::move(value));
 }
 

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 FOLDER = Path(__file__).resolve().parents[2] / ".cache" / "models"
+TRAINING_SUFFIX = ".program"
+"""Of a file that names a program of bench.models.training."""
 
 Inputs = dict[str, NDArray[np.generic]]
 Symbols = Mapping[str, Mapping[int, str]]

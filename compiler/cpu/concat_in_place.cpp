@@ -200,7 +200,8 @@ bool is_placed(const Node& fusion, Value part, const Size& start) {
 bool write_concats_in_place(Graph& graph) {
   bool changed = false;
   for_each_node(graph.body, [&](Node& node) {
-    if (node.op == Op::cluster && !device_of(node).is_gpu() && node.integer("once") == 0)
+    if (node.op == Op::cluster && !device_of(node).is_gpu() && node.integer("once") == 0 &&
+        node.integer("updates") == 0)
       changed |= Placer(graph, node.regions.front()).run();
   });
   return changed;

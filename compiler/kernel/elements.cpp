@@ -154,6 +154,9 @@ kir::Value Elements::load(Site& site, Value parameter, const Index& index) {
   if (survey_ != nullptr) survey_->accesses.push_back({position, false, parameter, index});
   if (site.frame().on_gpu() && may_be_immediate(parameter.type()))
     return address_or_immediate(site.frame().operand(parameter), parameter.dtype());
+  if (site.frame().may_overwrite(parameter))
+    return site.load(site.frame().operand(parameter), parameter.dtype(), position,
+                     kir::Motion::none);
   const bool always_valid = position == 0 || provably_le(1, element_count(parameter.shape()));
   return site.load(site.frame().operand(parameter), parameter.dtype(), position,
                    always_valid ? kir::Motion::out_of_loops : kir::Motion::reuse);
@@ -331,6 +334,9 @@ Survey Elements::survey(const Node& fusion, const Index& index, const Index& var
   elements.given_ = given;
   const Values& results = frame.region().results;
   elements.compute(site, results.front(), index);
+  // Only the results of an update need not lead to the first.
+  for (size_t i = 1; i < fusion.integers("overwrites").size(); ++i)
+    elements.compute(site, results[i], index);
   const auto is_inner = [&](const std::string& name) {
     return name.starts_with(kIndexPrefix) &&
            std::ranges::none_of(variables,

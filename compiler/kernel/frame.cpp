@@ -65,6 +65,12 @@ kir::Value KernelFrame::operand(Value parameter) {
   return argument(Scalar::ptr, *position);
 }
 
+bool KernelFrame::may_overwrite(Value parameter) const {
+  return std::ranges::any_of(fusion_.integers("overwrites"), [&](int64_t position) {
+    return region().parameters.at(position).get() == parameter.node;
+  });
+}
+
 kir::Value KernelFrame::result(size_t index) {
   return argument(Scalar::ptr, fusion_.operands.size() + index);
 }

@@ -59,6 +59,8 @@ class KernelFrame {
   /// The memory of one of the region's parameters.
   kir::Value operand(Value parameter);
   kir::Value result(size_t index);
+  /// Whether a result may lie in that parameter's memory: see passes/partition/update_in_place.h.
+  bool may_overwrite(Value parameter) const;
   /// Where an element goes in that memory, which may have room for other rows between its own: see
   /// compiler/cpu/concat_in_place.h.
   Size position_in_result(size_t result, const Index& index) const;

@@ -79,6 +79,9 @@ void RowPasses::emit_passes(Site& site, size_t count) {
 void RowPasses::emit_row(Site& site) {
   emit_passes(site, passes_.size());
   once_per_row(site, [&] {
+    // Storing one result may destroy what another is computed from.
+    for (size_t i = 0; i < frame_.fusion().integers("overwrites").size(); ++i)
+      elements_.compute(site, region_.results[i], index_of(*region_.results[i].node));
     for (size_t i = 0; i < region_.results.size(); ++i) {
       const Node& result = *region_.results[i].node;
       if (!runs_along_row(result)) elements_.store_result(site, i, index_of(result));

@@ -30,6 +30,9 @@ class Evaluator {
     Checkpoint& operator=(const Checkpoint&) = delete;
     ~Checkpoint();
 
+    /// Forgets nothing after all.
+    void keep() { known_ = SIZE_MAX; }
+
    private:
     Evaluator& evaluator_;
     size_t known_;

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "importers/common/ports.h"
+#include "importers/tensorflow/host_calls.h"
 #include "importers/tensorflow/interface.h"
 #include "importers/tensorflow/reader.h"
 #include "importers/tensorflow/scope.h"
 #include "importers/tensorflow/values/tables.h"
 #include "ir/checks/verifier.h"
+#include "ir/model/host.h"
 
 namespace brz::tf {
 namespace {
@@ -15,7 +17,8 @@ namespace {
 void add_output(ImportState& state, const std::string& name, const Datum& result) {
   Graph& graph = state.graph;
   const Variable* variable = state.resources.find_variable(result);
-  if (result.kind == Datum::Kind::nothing) {
+  if (result.kind == Datum::Kind::foreign) fetch_from_host(state, name, result);
+  if (result.kind == Datum::Kind::nothing || result.kind == Datum::Kind::foreign) {
     add_structured_output(graph, name, Structure::absent(graph));
   } else if (result.as_tensor() || variable != nullptr) {
     graph.add_output(name,
@@ -28,14 +31,16 @@ void add_output(ImportState& state, const std::string& name, const Datum& result
 class GraphModel : public Model {
  public:
   GraphModel(std::shared_ptr<const GraphDef> graph, std::shared_ptr<const void> owner,
-             std::optional<std::filesystem::path> path, std::vector<Port> inputs,
-             std::vector<Port> outputs)
+             std::optional<std::filesystem::path> path, std::shared_ptr<const Host> host,
+             std::vector<Port> inputs, std::vector<Port> outputs)
       : Model(std::move(inputs), std::move(outputs), variable_ports(*graph)),
         graph_(std::move(graph)),
         owner_(std::move(owner)),
-        path_(std::move(path)) {}
+        path_(std::move(path)),
+        host_(std::move(host)) {}
 
   bool is_open() const override { return true; }
+  std::shared_ptr<const Host> host() const override { return host_; }
 
   std::unique_ptr<Model> feeding(const std::vector<Port>& values) const override {
     std::vector<Port> ports = inputs();
@@ -46,7 +51,7 @@ class GraphModel : public Model {
       }
       ports.push_back(value);
     }
-    return std::make_unique<GraphModel>(graph_, owner_, path_, std::move(ports), outputs());
+    return std::make_unique<GraphModel>(graph_, owner_, path_, host_, std::move(ports), outputs());
   }
 
   std::unique_ptr<Graph> import(const ImportOptions& options) const override {
@@ -67,7 +72,10 @@ class GraphModel : public Model {
     Body body = body_of(*graph_, given, Names(fetches.begin(), fetches.end()));
     Library library(*graph_);
     const Survey survey = library.survey(body);
-    refuse_missing_ops(survey.missing);
+    const Host* host = host_ && host_->takes_ops() ? host_.get() : nullptr;
+    if (host == nullptr)
+      refuse_missing_ops(survey.missing,
+                         host_ ? "with fallback on, TensorFlow would run those" : "");
     const Schedule schedule(std::move(body));
 
     Tables tables(*graph_, path_, std::bind_front(&GraphModel::import_initializer, this));
@@ -78,6 +86,7 @@ class GraphModel : public Model {
                       owner_,
                       survey.has_devices,
                       Resources(*graph, survey.asks_whether_set, tables)};
+    state.host = host;
     const Data results =
         Scope(state, schedule).run(add_inputs(*graph, schedule.body, fed, options));
     graph->origin = {};
@@ -131,6 +140,7 @@ class GraphModel : public Model {
   std::shared_ptr<const GraphDef> graph_;
   std::shared_ptr<const void> owner_;
   std::optional<std::filesystem::path> path_;
+  std::shared_ptr<const Host> host_;
 };
 
 }  // namespace
@@ -147,7 +157,8 @@ bool looks_like_graph_def(std::string_view bytes) {
 }
 
 std::unique_ptr<Model> open_model(FileBytes file, std::string_view subject,
-                                  const std::optional<std::string>& path) {
+                                  const std::optional<std::string>& path,
+                                  std::shared_ptr<const Host> host) {
   const auto owner =
       std::make_shared<std::pair<FileBytes, JoinedTensors>>(std::move(file), JoinedTensors());
   const auto graph =
@@ -155,7 +166,7 @@ std::unique_ptr<Model> open_model(FileBytes file, std::string_view subject,
   if (graph->nodes.empty()) fail_invalid("{} is a TensorFlow GraphDef with no nodes", subject);
   // Assets are read at an import, by when the working directory may be another.
   const auto place = path ? std::optional(std::filesystem::absolute(*path)) : std::nullopt;
-  return std::make_unique<GraphModel>(graph, owner, place, input_ports(*graph),
+  return std::make_unique<GraphModel>(graph, owner, place, std::move(host), input_ports(*graph),
                                       output_ports(*graph));
 }
 

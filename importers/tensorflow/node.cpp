@@ -36,6 +36,8 @@ Value TfNode::input(int64_t index) const {
   if (variable != nullptr && variable->is_reference) return resources().read(*variable);
   if (given.kind == Datum::Kind::complex)
     fail_unsupported("it is not supported for complex numbers");
+  if (given.kind == Datum::Kind::foreign)
+    fail_unsupported("{} is {}", input_role(index), describe(given.kind));
   fail_invalid("{} is {}, but must be a tensor", input_role(index), describe(given.kind));
 }
 

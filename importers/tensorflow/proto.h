@@ -41,6 +41,7 @@ struct NodeDef {
   Names inputs;
   std::string_view device;
   std::vector<AttrDef> attributes;
+  std::string_view bytes;  // the whole message
 };
 
 struct FunctionDef {

@@ -81,7 +81,7 @@ void add_attribute(std::string_view entry, std::vector<AttrDef>& attributes, int
 }
 
 NodeDef parse_node(std::string_view bytes, JoinedTensors& joined) {
-  NodeDef node;
+  NodeDef node{.bytes = bytes};
   for_each_field(bytes, [&](const Field& field) {
     switch (field.number) {
       case 1: node.name = field.bytes(); break;

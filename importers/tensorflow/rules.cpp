@@ -20,7 +20,7 @@ std::unordered_map<std::string_view, Rule> collect_rules() {
            transcendental_rules, variable_rules,      warp_rules,         diagonal_rules,
            complex_rules,        decoding_rules,      example_rules,      fourier_rules,
            message_rules,        ragged_rules,        sparse_rules,       sparse_cross_rules,
-           string_rules,         table_rules,         unicode_rules,
+           string_rules,         table_rules,         unicode_rules,      collective_rules,
        }) {
     for (const Rule& rule : family()) rules.emplace(rule.op, rule);
   }

@@ -27,6 +27,7 @@ Rules activation_rules();
 Rules arithmetic_rules();
 Rules array_layout_rules();
 Rules call_rules();
+Rules collective_rules();
 Rules complex_rules();
 Rules convolution_rules();
 Rules decoding_rules();

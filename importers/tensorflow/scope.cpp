@@ -4,6 +4,7 @@
 
 #include "importers/tensorflow/devices.h"
 #include "importers/tensorflow/flow/control_flow.h"
+#include "importers/tensorflow/host_calls.h"
 #include "importers/tensorflow/rules.h"
 #include "importers/tensorflow/values/tensor_list.h"
 
@@ -16,7 +17,7 @@ bool is_counter(const Type& type) { return type.rank() == 0 && !is_float(type.dt
 std::optional<Datum> apply_to_variants(Graph& graph, std::string_view op, const Data& inputs) {
   const auto is_variant = [](const Datum& input) {
     return input.kind != Datum::Kind::tensor && input.kind != Datum::Kind::resource &&
-           input.kind != Datum::Kind::complex;
+           input.kind != Datum::Kind::complex && input.kind != Datum::Kind::foreign;
   };
   if (std::ranges::none_of(inputs, is_variant)) return std::nullopt;
   if (op == "ZerosLike") return zeros_like(graph, inputs.front());
@@ -143,14 +144,35 @@ void Scope::settle_placement(size_t first_new) {
   }
 }
 
-Data Scope::apply_rule(const Step& step) {
-  const NodeDef& node = *task_->node;
-  Data inputs = exported(step.inputs);
-  if (std::optional<Datum> result = apply_to_variants(state_.graph, node.op, inputs))
+Data Scope::apply_rule(const TfNode& node) {
+  if (std::optional<Datum> result = apply_to_variants(state_.graph, node.op(), node.data()))
     return {*result};
-  if (const Rule* rule = find_rule(node.op))
-    return call_rule(rule->function, TfNode(node, *this, std::move(inputs)));
-  return call({node.op, node.attributes}, inputs);
+  if (const Rule* rule = find_rule(node.op())) return call_rule(rule->function, node);
+  if (state_.library.find(node.op()) == nullptr) fail_unsupported("Braze lacks the op");
+  return call({node.op(), task_->node->attributes}, node.data());
+}
+
+Data Scope::import_op(const Step& step) {
+  const TfNode node(*task_->node, *this, exported(step.inputs));
+  if (state_.host == nullptr) return apply_rule(node);
+  return build_or_call_host(node, [&] { return apply_rule(node); });
+}
+
+std::vector<TfNode> Scope::nodes_alike() {
+  const auto is_imported = [&](Edge edge) { return !values_[edge.task].empty(); };
+  std::map<int, const Step*> by_task;
+  for (const Step& step : *steps_) {
+    if (step.kind == Step::Kind::op &&
+        schedule_.body.tasks[step.task].node->op == task_->node->op &&
+        std::ranges::all_of(step.inputs, is_imported)) {
+      by_task[step.task] = &step;
+    }
+  }
+  std::vector<TfNode> nodes;
+  nodes.reserve(by_task.size());
+  for (const auto& [task, step] : by_task)
+    nodes.emplace_back(*schedule_.body.tasks[task].node, *this, exported(step->inputs));
+  return nodes;
 }
 
 void Scope::run_steps(const Steps& steps) {
@@ -162,6 +184,7 @@ void Scope::run_steps(const Steps& steps) {
       step.kind == Step::Kind::fork ? run_fork(step) : run_loop(step);
       continue;
     }
+    steps_ = &steps;
     try {
       run_step(step);
     } catch (const InputValuesNeeded& need) {
@@ -177,7 +200,7 @@ void Scope::run_step(const Step& step) {
   task_ = &schedule_.body.tasks[step.task];
   enter(*task_->node);
   const size_t first_new = state_.graph.insertion().nodes.size();
-  Data outputs = step.kind == Step::Kind::op ? apply_rule(step) : exported(step.inputs);
+  Data outputs = step.kind == Step::Kind::op ? import_op(step) : exported(step.inputs);
   settle_placement(first_new);
   if (task_->kind == Task::Kind::merge) {
     outputs.emplace_back(scalar(state_.graph, DType::i32, step.position));

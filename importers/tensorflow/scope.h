@@ -14,6 +14,8 @@
 
 namespace brz::tf {
 
+class TfNode;
+
 /// What the scopes of one import share.
 struct ImportState {
   Graph& graph;
@@ -26,6 +28,7 @@ struct ImportState {
   Evaluator evaluator;
   std::set<std::pair<std::string, std::string>> colocations;
   NodeBudget nodes;
+  const Host* host = nullptr;  // null unless it takes the ops that Braze lacks
 };
 
 class Scope {
@@ -50,6 +53,9 @@ class Scope {
 
   /// Puts the node being imported on the variable's device, and in its group.
   void place_with(const Variable& variable);
+  /// The nodes of this block that have the op of the one being imported, and whose inputs are
+  /// imported, in the order of the file.
+  std::vector<TfNode> nodes_alike();
   /// Its name, after those of the calls around it.
   std::string full_name(std::string_view name) const { return prefix_ + std::string(name); }
 
@@ -60,7 +66,8 @@ class Scope {
   void colocate(const std::string& group);
   void run_steps(const Steps& steps);
   void run_step(const Step& step);
-  Data apply_rule(const Step& step);
+  Data apply_rule(const TfNode& node);
+  Data import_op(const Step& step);
   void settle_placement(size_t first_new);
   void run_fork(const Step& fork);
   void run_loop(const Step& loop);
@@ -75,6 +82,7 @@ class Scope {
   RandomSite random_site_;
   int depth_ = 0;
   std::optional<int64_t> gradient_branch_;
+  const Steps* steps_ = nullptr;  // of the block that has the task
   const Task* task_ = nullptr;
   std::vector<Data> values_;  // by task
 };

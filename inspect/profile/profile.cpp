@@ -9,6 +9,7 @@
 #include "inspect/profile/cpu_limits.h"
 #include "inspect/profile/kernel_tally.h"
 #include "ir/analysis/queries.h"
+#include "ir/strings.h"
 #include "runtime/executor.h"
 #include "session/boundary.h"
 #include "support/machine/available_threads.h"
@@ -56,11 +57,13 @@ class Profiler {
   void start_run() { ++runs_; }
   int64_t runs() const { return runs_; }
 
-  void record(const KernelRun& run) {
+  void record(const Node& node, const Bindings& sizes, double seconds) {
     if (runs_ == 0) return;
-    KernelTally& tally = tallies_.at(&run.node);
-    add_event(tally, run.seconds, [&] { return &tally.add(run.sizes, run.seconds); });
+    KernelTally& tally = tallies_.at(&node);
+    add_event(tally, seconds, [&] { return &tally.add(sizes, seconds); });
   }
+
+  void record(const KernelRun& run) { record(run.node, run.sizes, run.seconds); }
 
   void record(const EntryKernelRun& run) {
     if (runs_ == 0) return;
@@ -134,7 +137,10 @@ braze::tools::Profile profile_call(const braze::tools::Call& call,
                                    const braze::SessionOptions& options, double seconds) {
   const braze::tools::CpuLimits limits = measure_cpu_limits(options.threads);
   InspectedCall inspected(call, options);
-  const std::vector<Tensor> inputs = inspected.operands(call);
+  std::vector<Tensor> inputs = inspected.operands(call);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inspected.graph->input_roles[i] == Role::variable) inputs[i] = deep_copy(inputs[i]);
+  }
   inspected.compiling.placement.warn = {};
   inspected.compiling.times_fusions = true;
   DumpFolder no_dumps;
@@ -149,12 +155,23 @@ braze::tools::Profile profile_call(const braze::tools::Call& call,
                                                   .fallback = options.fallback,
                                                   .fault = inspected.compiling.fault,
                                                   .watch = record,
-                                                  .entry_watch = record});
-  executor.run(inputs);
+                                                  .entry_watch = record,
+                                                  .defers_updates = true});
+  const auto run = [&] {
+    PendingUpdates pending;
+    executor.run(inputs, {}, {}, -1, {.updates = &pending});
+    for (Update& update : pending.updates) {
+      update.may_overwrite = true;
+      const Stopwatch stopwatch;
+      pending.apply({&update, 1}, [](const auto&...) {});
+      profiler.record(update.fusion(), update.sizes, stopwatch.seconds());
+    }
+  };
+  run();
   const Stopwatch stopwatch;
   while (profiler.runs() == 0 || stopwatch.seconds() < seconds) {
     profiler.start_run();
-    executor.run(inputs);
+    run();
   }
   return {.runs = profiler.runs(),
           .seconds = stopwatch.seconds() / static_cast<double>(profiler.runs()),

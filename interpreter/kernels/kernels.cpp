@@ -101,6 +101,7 @@ Results run(const Call& call) {
   try {
     switch (call.node.op) {
       case Op::with_room: return with_room(call);
+      case Op::host_call: return host_call(call);
       case Op::top_k: return top_k(call);
       case Op::unique: return unique(call);
       case Op::string_split: return string_split(call);

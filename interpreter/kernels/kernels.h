@@ -78,4 +78,7 @@ Tensor non_max_suppression(const Call& call);
 Tensor dft(const Call& call);
 Tensor det(const Call& call);
 
+// host_call.cpp
+Results host_call(const Call& call);
+
 }  // namespace brz::kernels

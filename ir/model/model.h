@@ -17,6 +17,8 @@
 
 namespace brz {
 
+class Host;
+
 /// One size of an input or output, as the model declares it. It may have neither value nor name.
 struct DeclaredSize {
   std::optional<int64_t> value;
@@ -92,6 +94,8 @@ class Model {
   /// The contents of the model's file.
   std::string_view source() const { return source_.bytes; }
   void keep_source(FileBytes file) { source_ = std::move(file); }
+  /// Null unless another program runs the ops that Braze lacks.
+  virtual std::shared_ptr<const Host> host() const { return nullptr; }
   /// Whether the format lets sizes of one name differ: see `ImportOptions::differing_names`.
   virtual bool size_names_are_hints() const { return false; }
   /// Whether the model is used as a TensorFlow graph is: a call runs only what its fetches need,

@@ -43,6 +43,7 @@ void give_results_buffers(Graph& graph, Region& region, Device device, bool is_l
 /// Whether the node stays outside all clusters, for the walker to run: no compiled code can.
 bool stays_outside(const Node& node) {
   if (has_trait(node.op, Trait::opaque) || has_trait(node.op, Trait::hands_over)) return true;
+  if (node.op == Op::cluster) return true;
   if (!has_trait(node.op, Trait::control_flow)) return false;
   const auto on_gpu = [](Value value) { return device_of(value).is_gpu(); };
   return std::ranges::any_of(used_values(node), on_gpu) ||
@@ -234,7 +235,9 @@ class Clusterer {
   }
 
   void emit_alone(const Node& node) {
-    for (Region& inner : clone_node(node, moved_).regions) Clusterer(graph_, inner).run();
+    Node& copy = clone_node(node, moved_);
+    if (!has_trait(copy.op, Trait::control_flow)) return;
+    for (Region& inner : copy.regions) Clusterer(graph_, inner).run();
   }
 
   Graph& graph_;

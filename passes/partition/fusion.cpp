@@ -69,7 +69,7 @@ class Fuser {
 bool fuse(Graph& graph, const Remark& why_not) {
   std::vector<Node*> clusters;
   for_each_node(graph.body, [&](Node& node) {
-    if (node.op == Op::cluster) clusters.push_back(&node);
+    if (node.op == Op::cluster && node.integer("updates") == 0) clusters.push_back(&node);
   });
   for (Node* cluster : clusters) {
     Fuser(graph, cluster->regions.front(), why_not)

@@ -21,7 +21,8 @@ from braze._gpu_array import GpuArray
 from braze._native import version as _version
 from braze._session import Cluster, Port, Report, Session
 from braze._state import State
-from braze._tensorflow import export_tensorflow, from_tensorflow
+from braze._tensorflow import compile_keras, export_tensorflow, from_tensorflow
+from braze._tensorflow.session import TensorFlowSession
 
 __version__ = _version
 
@@ -38,9 +39,11 @@ __all__ = [
     "RunTimeoutError",
     "Session",
     "State",
+    "TensorFlowSession",
     "UnsupportedError",
     "__version__",
     "compile",
+    "compile_keras",
     "export_tensorflow",
     "from_tensorflow",
 ]

@@ -138,7 +138,10 @@ class Session:
         options = native_options(self._settings | {"inject_fault": inject_fault or ""})
         options.set_mode(mode)
         options.set_dump_dir(os.fsencode(dump_dir or ""))
-        self._native = _native.Session(*native_model(path_or_bytes), options)
+        self._native = self._open(path_or_bytes, options)
+
+    def _open(self, model: ModelSource, options: _native.Options) -> _native.Session:
+        return _native.Session(*native_model(model), options)
 
     def __getstate__(self) -> dict[str, Any]:
         """A session pickles as an artifact for this machine, its options and its variables."""

@@ -24,4 +24,9 @@ nb::object dlpack_bits(nb::handle producer) {
   return nb::make_tuple(dtype.code, bits.cast());
 }
 
+uintptr_t dlpack_address(const nb::capsule& capsule) {
+  // A tensor starts with the address of its elements.
+  return *static_cast<const uintptr_t*>(capsule.data("dltensor"));
+}
+
 }  // namespace brz

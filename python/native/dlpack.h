@@ -9,4 +9,7 @@ namespace brz {
 /// unsigned integers that shares its memory. None for any other object.
 nanobind::object dlpack_bits(nanobind::handle producer);
 
+/// Where the elements of an unversioned DLPack capsule lie, on any device. It stays unused.
+uintptr_t dlpack_address(const nanobind::capsule& capsule);
+
 }  // namespace brz

@@ -16,6 +16,7 @@
 #include "python/native/dlpack.h"
 #include "python/native/gil.h"
 #include "python/native/gpu_arrays.h"
+#include "python/native/host.h"
 #include "python/native/maps.h"
 #include "toolchain/tools.h"
 
@@ -171,6 +172,12 @@ class Session {
     warnings_.issue();
   }
 
+  /// `host` runs the ops of the GraphDef that Braze lacks.
+  Session(const nb::bytes& graph_def, braze::SessionOptions options, nb::handle host)
+      : host_(nb::weakref(host)), session_(open_hosted(graph_def, std::move(options))) {
+    warnings_.issue();
+  }
+
   const braze::Session& get() const { return session_; }
 
   nb::list run(nb::handle fetches, const nb::dict& feed, std::optional<double> timeout,
@@ -244,6 +251,14 @@ class Session {
                    : braze::Session::from_bytes(std::move(model), std::move(options));
   }
 
+  braze::Session open_hosted(const nb::bytes& model, braze::SessionOptions options) {
+    options.log = [this](braze::LogLevel, std::string_view message) { warnings_.add(message); };
+    braze::tools::HostProgram host = python_host(host_);
+    std::string bytes(model.c_str(), model.size());
+    const WithoutGil without_gil;
+    return braze::tools::open_hosted(std::move(bytes), std::move(options), std::move(host));
+  }
+
   static braze::Tensor to_tensor(const std::vector<braze::Port>& ports, std::string_view name,
                                  nb::handle value, std::vector<nb::object>& kept_alive) {
     kept_alive.push_back(is_array(value) ? nb::borrow(value) : make_input(ports, name, value));
@@ -282,6 +297,7 @@ class Session {
   }
 
   PendingWarnings warnings_;
+  nb::object host_;  // a weak reference, or null
   braze::Session session_;
 };
 
@@ -375,6 +391,7 @@ void bind_session(nb::module_& module) {
       });
   nb::class_<Session>(module, "Session")
       .def(nb::init<const nb::bytes&, bool, braze::SessionOptions>())
+      .def(nb::init<const nb::bytes&, braze::SessionOptions, nb::handle>())
       .def("run", &Session::run, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(),
            nb::arg().none(), nb::arg().none())
       .def("new_state",
@@ -387,6 +404,12 @@ void bind_session(nb::module_& module) {
       .def("variables", [](const Session& self) { return describe(self.get().variables()); })
       .def("get_variables", &Session::get_variables)
       .def("set_variables", &Session::set_variables)
+      .def("view_variable",
+           [](const Session& self, std::string_view name) {
+             return to_array(braze::tools::view_variable(self.get(), name));
+           })
+      .def("written_variables",
+           [](const Session& self) { return braze::tools::written_variables(self.get()); })
       .def("pickle", &pickle)
       .def("report_json", [](const Session& self) { return to_json(self.get().report()); })
       .def("timings", [](const Session& self) {
@@ -409,12 +432,14 @@ NB_MODULE(_native, module) {
   brz::import_numpy();
   brz::protect_threads_at_exit();
   module.attr("version") = braze::version();
+  module.attr("least_bytes_updated_in_place") = braze::tools::least_bytes_updated_in_place();
   module.def("gpu_count", braze::tools::gpu_count, nb::call_guard<brz::WithoutGil>());
   module.def("onnx_ops", [] { return braze::tools::onnx_support().ops; });
   module.def("newest_opset", [] { return braze::tools::onnx_support().newest_opset; });
   module.def("tensorflow_ops", braze::tools::tensorflow_ops);
   module.def("onnx_metadata", brz::metadata_of);
   module.def("dlpack_bits", brz::dlpack_bits);
+  module.def("dlpack_address", brz::dlpack_address);
   brz::bind_gpu_arrays(module);
   brz::bind_options(module);
   brz::bind_session(module);

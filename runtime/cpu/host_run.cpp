@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "ir/checks/requirements.h"
 #include "runtime/fusions.h"
 #include "runtime/growth.h"
 
@@ -212,6 +213,8 @@ HostRun::Results HostRun::run_compiled(const Node& node, std::span<const Tensor*
     Growth* growth = destinations_.growth;
     return growth != nullptr ? growth->run(node, operands, sizes) : std::nullopt;
   }
+  if (node.op == Op::cluster && node.integer("updates") != 0 && !loaded_.updates().is_empty())
+    return std::vector(node.types.size(), Tensor::allocate(node.type().dtype, {0}));
   const auto guards = loaded_.guard() ? std::make_unique<GuardedCall>(*loaded_.guard()) : nullptr;
   guards_ = guards.get();
   Results results = node.op == Op::cluster ? run_cluster(node, operands, sizes)
@@ -265,6 +268,12 @@ HostRun::Results HostRun::run_fusion(const Node& node, std::span<const Tensor* c
     results.push_back(Tensor::allocate(type.dtype, sizes.evaluate(type.shape)));
   for (const int64_t padded : node.integers("embeds"))
     std::memset(results.at(padded).data(), 0, results[padded].bytes());
+  const int32_t status = launch_fusion(*fusion->call, operands, results, sizes);
+  return status == 0 ? Results(std::move(results)) : std::nullopt;
+}
+
+int32_t HostRun::launch_fusion(const KernelCall& calls, std::span<const Tensor* const> operands,
+                               std::span<const Tensor> results, Bindings& sizes) {
   std::vector<int64_t>& arguments = workspace_.numbers;
   arguments.clear();
   for (const Tensor* operand : operands)
@@ -272,11 +281,31 @@ HostRun::Results HostRun::run_fusion(const Node& node, std::span<const Tensor* c
   for (const Tensor& result : results)
     arguments.push_back(reinterpret_cast<intptr_t>(result_memory(result.data(), result.bytes())));
   sizes.set(kThreadsSymbol, threads);
-  const KernelCall& call = fusion->call->chosen_for(sizes);
+  const KernelCall& call = calls.chosen_for(sizes);
   for (const Size& number : call.numbers) arguments.push_back(sizes.evaluate(number));
-  const int32_t status = launch(call.kernel, arguments.data(), sizes.evaluate(call.work_items),
-                                sizes.evaluate(call.item_cost), sizes.evaluate(call.scratch_bytes));
-  return status == 0 ? Results(std::move(results)) : std::nullopt;
+  return launch(call.kernel, arguments.data(), sizes.evaluate(call.work_items),
+                sizes.evaluate(call.item_cost), sizes.evaluate(call.scratch_bytes));
+}
+
+void HostRun::prepare(Update& update) {
+  const Node& node = update.fusion();
+  for (const auto& inner : node.regions.front().nodes)
+    enforce(*inner, runtime_requirements(*inner), update.sizes);
+  for (Tensor& operand : update.operands) operand = operand.aligned();
+  for (size_t i = 0; i < node.types.size(); ++i) {
+    const Tensor& old = update.old_value(i);
+    update.new_values.push_back(update.may_overwrite ? old
+                                                     : Tensor::allocate(old.dtype(), old.dims()));
+  }
+  update.sizes.set(kThreadsSymbol, threads);
+  const KernelCall& call = loaded_.find_fusion(node)->call->chosen_for(update.sizes);
+  const int64_t scratch = padded_to_cache_lines(update.sizes.evaluate(call.scratch_bytes));
+  workspace_.scratch.reserve(checked_mul(scratch, pool_.size()));
+}
+
+void HostRun::finish(Update& update) {
+  launch_fusion(*loaded_.find_fusion(update.fusion())->call, update.fusion_operands(),
+                update.new_values, update.sizes);
 }
 
 }  // namespace brz

@@ -33,10 +33,18 @@ class HostRun final : public RunContext, private TimedHostContext {
                                                   std::span<const Tensor* const> operands,
                                                   Bindings& sizes) override;
 
+  const HostFunctions* host_functions() const override { return functions; }
+
+  /// Does all that can fail of an update on the host, and gives it memory for its new values.
+  void prepare(Update& update);
+  /// This cannot fail, and does not poll if the run has no `poll`.
+  void finish(Update& update);
+
   /// The most bytes that compiled code has asked for at once.
   int64_t largest_request() const { return largest_request_; }
 
   const EntryWatch* entry_watch = nullptr;
+  const HostFunctions* functions = nullptr;
 
  private:
   using Results = std::optional<std::vector<Tensor>>;
@@ -44,6 +52,8 @@ class HostRun final : public RunContext, private TimedHostContext {
 
   Results run_cluster(const Node& node, std::span<const Tensor* const> operands, Bindings& sizes);
   Results run_fusion(const Node& node, std::span<const Tensor* const> operands, Bindings& sizes);
+  int32_t launch_fusion(const KernelCall& calls, std::span<const Tensor* const> operands,
+                        std::span<const Tensor> results, Bindings& sizes);
   void share_loop(int64_t count, int64_t item_cost, ThreadPool::Body body, void* state,
                   const void* prefetch, void (*while_waiting)(void*) = nullptr);
   int32_t launch(int64_t kernel, const int64_t* arguments, int64_t items, int64_t item_cost,

@@ -27,7 +27,10 @@ std::optional<std::vector<Tensor>> Dispatcher::run_compiled(const Node& node,
                                                             std::span<const Tensor* const> operands,
                                                             Bindings& sizes) {
   if (node.op == Op::transfer) return std::vector{run_transfer(node, *operands.front())};
-  if (has_trait(node.op, Trait::hands_over)) return host_.run_compiled(node, operands, sizes);
+  if (has_trait(node.op, Trait::hands_over) ||
+      (node.op == Op::cluster && node.integer("updates") != 0)) {
+    return host_.run_compiled(node, operands, sizes);
+  }
   const int gpu = gpu_of(node);
   if (gpu != kHost && node.op == Op::cluster) return std::nullopt;
   for (const Tensor* operand : operands) {
@@ -115,6 +118,14 @@ std::vector<Tensor> Dispatcher::run_fusion(const Node& node,
   if (std::ranges::any_of(results, [](const Tensor& result) { return result.count() > 0; }))
     launch_variant(node, operands, results, in_place, sizes);
   return results;
+}
+
+void Dispatcher::overwrite(const Node& fusion, std::span<const Tensor* const> operands,
+                           Bindings& sizes) {
+  for (const auto& inner : fusion.regions.front().nodes)
+    enforce(*inner, runtime_requirements(*inner), sizes);
+  const Tensor* updated = operands[kernels_.fusion(fusion).call->updated_operand];
+  launch_variant(fusion, operands, {updated, 1}, /*in_place=*/true, sizes);
 }
 
 void Dispatcher::launch_variant(const Node& node, std::span<const Tensor* const> operands,

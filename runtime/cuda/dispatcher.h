@@ -29,6 +29,11 @@ class Dispatcher : public RunContext {
                                                   std::span<const Tensor* const> operands,
                                                   Bindings& sizes) override;
 
+  const HostFunctions* host_functions() const override { return host_.host_functions(); }
+
+  /// Runs a fusion that scatters, in the memory of the operand that it updates.
+  void overwrite(const Node& fusion, std::span<const Tensor* const> operands, Bindings& sizes);
+
   /// The tensor on that GPU, or on the host. It may become an immediate.
   Tensor transfer(const Tensor& from, int gpu);
   /// The tensor itself, unless it is an immediate.

@@ -1,6 +1,7 @@
 """`braze.from_tensorflow` and `braze.export_tensorflow`."""
 
 import collections
+import pickle
 import sys
 
 import keras
@@ -11,6 +12,7 @@ from reference import floats, integers
 
 import braze
 from onnx_support import assert_same_outputs, run_session
+from shell_support import braze_command
 
 ROWS = tf.TensorSpec([None, 3])
 
@@ -193,6 +195,53 @@ def test_an_export_has_the_same_inputs_and_outputs(tmp_path):
     assert_gives(session, {"x": x}, {"calls": np.int32(0), "y": model(x)})
 
 
+def test_a_training_step_is_exported_with_its_variables(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, x = Affine(), floats(2, 3)
+    braze.export_tensorflow(model.counted, "step.pb", variables="step.npz")
+    np.save("x.npy", x)
+    files = ["--input", "x=x.npy", "--variables", "step.npz"]
+    assert "dot" in braze_command("bench", "step.pb", *files, "--profile", "--seconds", 0.01).stdout
+    assert "dot" in braze_command("explain", "step.pb").stdout
+    braze.compile("step.pb", "step.brz")
+    session = braze.Session("step.brz", fallback=False)
+    session.restore_variables("step.npz")
+    for calls in (1, 2):
+        assert_gives(session, {"x": x}, {"calls": np.int32(calls), "y": model(x)}, "jit")
+
+
+def test_a_pickled_session_cannot_write_back():
+    model = Affine()
+    session = pickle.loads(pickle.dumps(convert(model.counted)))
+    assert session.run(["calls"], {"x": floats(1, 3)}) == [1]
+    with pytest.raises(braze.InvalidError, match="get_variables"):
+        session.write_back()
+
+
+def preprocessing():
+    words, number = keras.Input((1,), dtype="string", name="words"), keras.Input((1,), dtype="int64", name="number")
+    vectorizer = keras.layers.TextVectorization(output_sequence_length=4, ngrams=2)
+    vectorizer.adapt(["The cat sat.", "A dog, and the cat!"])
+    outputs = [
+        keras.layers.StringLookup(vocabulary=["cat", "dog"], num_oov_indices=3)(words),
+        keras.layers.IntegerLookup(vocabulary=[7, 11], output_mode="one_hot")(number),
+        keras.layers.Hashing(17)(words),
+        vectorizer(words),
+    ]
+    return keras.Model([words, number], outputs)
+
+
+def test_the_layers_that_prepare_texts_bring_their_tables(tmp_path):
+    model = preprocessing()
+    inputs = {"words": np.array([["cat"], ["the DOG sat"], [""]], object), "number": np.int64([[11], [0], [7]])}
+    expected = model([tf.constant(each) for each in inputs.values()])
+    model.export(tmp_path / "saved", verbose=False)
+    braze.export_tensorflow(tmp_path / "saved", tmp_path / "graph.pb")
+    sessions = [convert(each) for each in (model, tmp_path / "saved", tf.saved_model.load(tmp_path / "saved"))]
+    for session in (*sessions, braze.Session(tmp_path / "graph.pb", fallback=False)):
+        assert_same_outputs(session.run(None, inputs), expected)
+
+
 def test_what_cannot_be_converted_is_named(tmp_path, monkeypatch):
     with pytest.raises(TypeError, match="not int"):
         convert(3)
@@ -200,9 +249,6 @@ def test_what_cannot_be_converted_is_named(tmp_path, monkeypatch):
         convert(tmp_path)
     with pytest.raises(braze.InvalidError, match="pass input_signature"):
         convert(tf.function(lambda x: x))
-    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer([1], [2]), 0)
-    with pytest.raises(braze.UnsupportedError, match="lookup table"):
-        convert(table.lookup, [integers(2)])
     monkeypatch.setitem(sys.modules, "tensorflow", None)
     with pytest.raises(ModuleNotFoundError, match="pip install tensorflow"):
         convert(tmp_path)

@@ -107,13 +107,17 @@ class FrameScheduler {
            back_edge(body_, task) == nullptr;
   }
 
-  /// Variables are written late, so that reads which are not ordered see the old values.
-  std::pair<int, int> priority(int number) const {
+  /// Variables are written late, so that reads which are not ordered see the old values. Last
+  /// come the collectives, as they became ready: by then, the inputs of their peers are there too.
+  std::pair<int, int> priority(int number) {
     const Unit& unit = units_[number];
     const int task = unit.loop >= 0 ? frames_.frames[unit.loop].tasks.front() : unit.task;
     const NodeDef* node = body_.tasks[task].node;
+    const auto count = static_cast<int>(body_.tasks.size());
+    if (node != nullptr && node->op.starts_with("Collective"))
+      return {(2 * count) + collectives_++, number};
     const bool is_late = node != nullptr && writes_variable(node->op);
-    return {task + (is_late ? static_cast<int>(body_.tasks.size()) : 0), number};
+    return {task + (is_late ? count : 0), number};
   }
 
   void make_ready(std::vector<int> pending) {
@@ -269,6 +273,7 @@ class FrameScheduler {
   std::map<Edge, int> uses_;              // by units that have not run
   Queues ready_;
   Queues merges_;
+  int collectives_ = 0;           // that have become ready
   std::optional<Edge> excluded_;  // the loop's own predicate, on which no fork is opened
 };
 

@@ -1,6 +1,7 @@
 """Makes a GraphDef that stands alone from a part of a TensorFlow graph, and the values it uses."""
 
 import re
+import weakref
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,12 @@ import numpy as np
 import tensorflow as tf
 
 from braze._errors import UnsupportedError
+from braze._tensorflow.functions import reachable, used_functions, with_numbered_outputs
+from braze._tensorflow.tables import constant_contents
+from braze._tensorflow.variables import to_array
+
+HELD_RESOURCE = "ResourceOfTensorFlow"
+"""The op of a node that stands for a writer, an iterator or the like: see host.py."""
 
 _RESOURCE_UPDATE = re.compile(r"Assign\w*VariableOp|Resource(Apply|SparseApply|Scatter|Strided)\w+")
 _OTHER_UPDATE = re.compile(
@@ -19,11 +26,14 @@ _OTHER_UPDATE = re.compile(
 
 @dataclass(frozen=True)
 class Capture:
-    """A variable or a tensor that lives outside the graph."""
+    """A variable, a tensor or another resource that lives outside the graph."""
 
     read: Callable[[], Any]
     variable: str | None = None
     device: str = ""
+    is_resource: bool = False
+    source: "weakref.ref[Any] | None" = None
+    """The variable's handle, unless it lives in a graph."""
 
 
 @dataclass(frozen=True)
@@ -51,28 +61,6 @@ def _source(reference: str) -> str:
 
 def _tensor_name(reference: str) -> str:
     return reference if ":" in reference else f"{reference}:0"
-
-
-def _reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
-    found, pending = set(), list(starts)
-    while pending:
-        name = pending.pop()
-        if name not in found:
-            found.add(name)
-            pending.extend(neighbours(name))
-    return found
-
-
-def _used_functions(nodes: Iterable[Any], library: Any) -> list[Any]:
-    functions = {function.signature.name: function for function in library.function}
-
-    def called_by(body: Iterable[Any]) -> Iterator[str]:
-        for node in body:
-            names = [f.name for attr in node.attr.values() for f in (attr.func, *attr.list.func)]
-            yield from (name for name in (node.op, *names) if name in functions)
-
-    used = _reachable(called_by(nodes), lambda name: called_by(functions[name].node_def))
-    return [functions[name] for name in sorted(used)]
 
 
 def _field(number: int, *parts: bytes | memoryview) -> list[bytes | memoryview]:
@@ -111,13 +99,16 @@ def _declare(node: Any, op: str, dtype: Any, shape: Any) -> None:
 class GraphWriter:
     """The nodes that a program needs, with its inputs and outputs as nodes of their names."""
 
-    def __init__(self, program: Program, freeze: bool | None) -> None:
-        self._program = program
-        self._graph = program.graph.as_graph_def()
+    def __init__(self, program: Program, freeze: bool | None, is_live: bool = False) -> None:
+        """If the program `is_live`, it must see what becomes of its tables later."""
+        self._program, self._is_live = program, is_live
+        # The shapes tell what a node gives that runs in TensorFlow.
+        self._graph = program.graph.as_graph_def(add_shapes=True)
         self._fed = {tensor.name: name for name, tensor in program.inputs.items()}
         self._fed_nodes = {_source(tensor): name for tensor, name in self._fed.items()}
         self._nodes = self._needed_nodes()
-        self._functions = _used_functions(self._nodes.values(), self._graph.library)
+        library = {each.signature.name: each for each in self._graph.library.function}
+        self._functions = used_functions(self._nodes.values(), library)
         self.freezes = not self._updates_variables() if freeze is None else freeze
         # An op without outputs can be fetched too, which runs it.
         self.fetches = list(program.outputs) or [unique_name("run", program.inputs)]
@@ -126,15 +117,27 @@ class GraphWriter:
         for name in sorted(taken & self._nodes.keys()):
             self._names[name] = unique_name(name, taken | self._nodes.keys())
             taken.add(self._names[name])
-        self.variables: dict[str, Any] = {}
-        """The values of the variables that `write` left in the graph."""
+        # `write` fills these in.
+        self.variables: dict[str, Callable[[], Any]] = {}
+        """Reads each variable that is left in the graph."""
+        self.sources: dict[str, weakref.ref[Any] | None] = {}
+        self.resources: dict[str, Any] = {}
+        self.library: dict[str, Any] = {}
+        has_python = any("PyFunc" in node.op for node in self._all_nodes())
+        self.python_functions = program.graph if has_python else None
+        """TensorFlow forgets them with their graph."""
 
     def write(self) -> list[bytes | memoryview]:
         """The pieces of the file: messages in a row are one message. Call it once."""
         if self.freezes:
             self._drop_updates()
         graph = tf.compat.v1.GraphDef(versions=self._graph.versions)
-        graph.library.function.extend(self._functions)
+        library = tf.compat.v1.GraphDef().library
+        library.function.extend(self._functions)
+        self.library = {each.signature.name: each for each in library.function}
+        graph.library.function.extend(
+            with_numbered_outputs(each, self.library) for each in library.function
+        )
         for name, tensor in self._program.inputs.items():
             node = graph.node.add(name=name, device=tensor.device)
             _declare(node, "Placeholder", tensor.dtype, tensor.shape)
@@ -143,6 +146,8 @@ class GraphWriter:
             capture = self._program.captures.get(name)
             if capture is None:
                 self._add_renamed(graph, node)
+            elif capture.is_resource:
+                constants += self._add_resource(graph, self._names[name], capture.read())
             elif self.freezes or capture.variable is None:
                 constants += _constant(self._names[name], capture.read())
             else:
@@ -168,7 +173,7 @@ class GraphWriter:
             return [_source(each) for each in references if not self._is_fed(each)]
 
         results = sources(tensor.name for tensor in self._program.outputs.values())
-        needed = _reachable(results + self._program.effects, lambda n: sources(nodes[n].input))
+        needed = reachable(results + self._program.effects, lambda n: sources(nodes[n].input))
         return {name: node for name, node in nodes.items() if name in needed}
 
     def _all_nodes(self) -> Iterator[Any]:
@@ -215,8 +220,26 @@ class GraphWriter:
 
     def _add_variable(self, graph: Any, original: Any, name: str, capture: Capture) -> None:
         name = unique_name(name, self.variables)
-        value = self.variables[name] = np.asarray(capture.read())
+        self.variables[name] = lambda: to_array(tf.convert_to_tensor(capture.read()))
+        self.sources[name] = capture.source
+        value = tf.convert_to_tensor(capture.read())
         node = graph.node.add(name=self._names[original.name], device=capture.device)
         op = "VarHandleOp" if original.op == "Placeholder" else original.op
         _declare(node, op, value.dtype, value.shape)
         node.attr["shared_name"].s = name.encode()
+
+    def _add_resource(self, graph: Any, name: str, handle: Any) -> list[bytes | memoryview]:
+        """Gives the constants that it needs."""
+        is_table = handle.dtype == tf.resource
+        contents = constant_contents(handle, self._all_nodes(), self._is_live) if is_table else None
+        if contents is None:
+            graph.node.add(name=name, op=HELD_RESOURCE)
+            self.resources[name] = handle
+            return []
+        table = graph.node.add(name=name, op="HashTableV2")
+        parts = [unique_name(f"{name}/{part}", self._nodes) for part in ("keys", "values", "fill")]
+        fill = graph.node.add(name=parts[2], op="LookupTableImportV2", input=[name, *parts[:2]])
+        types = [each.dtype.as_datatype_enum for each in contents]
+        table.attr["key_dtype"].type, table.attr["value_dtype"].type = types
+        fill.attr["Tin"].type, fill.attr["Tout"].type = types
+        return [*_constant(parts[0], contents[0]), *_constant(parts[1], contents[1])]

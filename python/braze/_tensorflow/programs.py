@@ -2,6 +2,7 @@
 
 import os
 import re
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,8 @@ import tensorflow as tf
 from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
 from braze._errors import InvalidError, UnsupportedError
-from braze._graph_def import Capture, Program, unique_name
+from braze._tensorflow.graph_def import Capture, Program, unique_name
+from braze._tensorflow.tables import SAVED_TABLES, copy_of_saved_table
 
 _Path = tuple[str | int, ...]
 
@@ -27,17 +29,17 @@ def program_of(model: Any, input_signature: Any, signature: str | None) -> Progr
         return _keras_program(model, input_signature)
     signatures = getattr(model, "signatures", None)
     if signature is not None or (signatures and input_signature is None):
-        return _function_program(_choose(signatures or {}, signature, "the model"))
+        return function_program(_choose(signatures or {}, signature, "the model"))
     if isinstance(model, tf.types.experimental.ConcreteFunction):
         if input_signature is not None:
             raise InvalidError("a concrete function has its signature: leave input_signature out")
-        return _function_program(model)
+        return function_program(model)
     if not callable(model):
         raise TypeError(
             "the model is a tf.function, a Keras model or the folder of a SavedModel,"
             f" not {type(model).__name__}"
         )
-    return _function_program(_trace(model, input_signature))
+    return function_program(_trace(model, input_signature))
 
 
 def _choose(signatures: Mapping[str, Any], key: str | None, owner: str) -> Any:
@@ -99,11 +101,20 @@ def _saved_program(folder: Path, key: str | None) -> Program:
             value = tf.raw_ops.ReadVariableOp(resource=op.outputs[0], dtype=op.get_attr("dtype"))
         return session.run(value)
 
-    captures = {
-        op.name: Capture(partial(read, op), op.name, op.device)
-        for op in graph.get_operations()
-        if op.type in ("VarHandleOp", "VariableV2", "Variable")
-    }
+    def resource(op: Any) -> Any:
+        if op.type not in SAVED_TABLES:
+            raise UnsupportedError(
+                f"the state of '{op.name}' ({op.type}) cannot be taken from a folder\n"
+                "  pass the model that tf.saved_model.load gives"
+            )
+        return copy_of_saved_table(session, op)
+
+    captures = {}
+    for op in graph.get_operations():
+        if op.type in ("VarHandleOp", "VariableV2", "Variable"):
+            captures[op.name] = Capture(partial(read, op), op.name, op.device)
+        elif not op.inputs and [x.dtype for x in op.outputs] == [tf.resource]:
+            captures[op.name] = Capture(partial(resource, op), is_resource=True)
     inputs, outputs = _named(tensors(signature.inputs), tensors(signature.outputs))
     return Program(graph, inputs, outputs, [], captures)
 
@@ -162,7 +173,7 @@ def _keras_program(model: Any, input_signature: Any) -> Program:
         spec.name or _keys(path) or layer for (path, spec), layer in zip(specs, layers, strict=True)
     ]
     function = tf.function(lambda *given: model(*given, training=False))
-    return _function_program(function.get_concrete_function(*arguments), names)
+    return function_program(function.get_concrete_function(*arguments), names)
 
 
 def _leaves(structure: Any, path: _Path = ()) -> Iterator[tuple[_Path, Any]]:
@@ -211,7 +222,7 @@ def _argument_names(function: Any, arguments: list[Any]) -> list[str]:
     return names
 
 
-def _function_program(function: Any, names: list[str] | None = None) -> Program:
+def function_program(function: Any, names: list[str] | None = None) -> Program:
     captured = function.captured_inputs
     arguments = function.inputs[: len(function.inputs) - len(captured)]
     if any(x.dtype in (tf.resource, tf.variant) for x in arguments):
@@ -225,7 +236,7 @@ def _function_program(function: Any, names: list[str] | None = None) -> Program:
         (_keys(path) or f"output_{i}", tensor)
         for i, (path, tensor) in enumerate(zip(paths, function.outputs, strict=False))
     ]
-    variables = {id(variable.handle): variable.name for variable in function.variables}
+    variables = {id(variable.handle): variable for variable in function.variables}
     captures = {
         stand_in.op.name: _capture(stand_in.op.name, value, variables)
         for stand_in, value in zip(function.inputs[len(arguments) :], captured, strict=True)
@@ -235,17 +246,17 @@ def _function_program(function: Any, names: list[str] | None = None) -> Program:
     return Program(function.graph, inputs, outputs, effects, captures)
 
 
-def _capture(name: str, value: Any, variables: Mapping[int, str]) -> Capture:
+def _capture(name: str, value: Any, variables: Mapping[int, Any]) -> Capture:
     if value.dtype not in (tf.resource, tf.variant):
         return Capture(lambda: value)
-
-    def read() -> Any:
-        held = getattr(getattr(value, "_handle_data", None), "shape_and_type", None)
-        if value.dtype == tf.variant or not held:
-            raise UnsupportedError(
-                f"the model uses '{name}', which is neither a tensor nor a variable, but perhaps"
-                " a lookup table or an iterator\n  do that part of the work outside the model"
-            )
-        return tf.raw_ops.ReadVariableOp(resource=value, dtype=held[0].dtype)
-
-    return Capture(read, variables.get(id(value), name).removesuffix(":0"), value.device)
+    variable = variables.get(id(value))
+    held = getattr(getattr(value, "_handle_data", None), "shape_and_type", None)
+    if value.dtype == tf.variant or (variable is None and not held):
+        return Capture(lambda: value, is_resource=True)
+    dtype = held[0].dtype if variable is None else variable.dtype
+    return Capture(
+        lambda: tf.raw_ops.ReadVariableOp(resource=value, dtype=dtype),
+        name if variable is None else variable.name.removesuffix(":0"),
+        value.device,
+        source=weakref.ref(value),
+    )

@@ -1,0 +1,247 @@
+"""Puts Braze behind the three functions with which a Keras model makes a step.
+
+Each is Keras's own, traced for one batch. The variables go to and fro around each step, or only
+around an epoch if no code of the user can look at them in between.
+"""
+
+import functools
+import inspect
+import itertools
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from braze._errors import UnsupportedError, warn
+from braze._session import Session
+from braze._tensorflow.graph_def import GraphWriter
+from braze._tensorflow.keras_watchers import may_look_between_steps
+from braze._tensorflow.programs import function_program
+from braze._tensorflow.session import TensorFlowSession
+from braze._tensorflow.variables import SharedVariables, to_array, to_tensor
+
+_LOOPS = {"train": "fit", "test": "evaluate", "predict": "predict"}
+
+
+def _as_tensor(value: Any) -> Any:
+    if value is None or isinstance(value, tf.experimental.Optional):
+        return None
+    is_ready = isinstance(value, tf.Tensor | tf.__internal__.CompositeTensor)
+    return value if is_ready else tf.convert_to_tensor(value)
+
+
+def _spec_of(batch: Any) -> Any:
+    return tf.nest.map_structure(lambda x: x if x is None else tf.type_spec_from_value(x), batch)
+
+
+def _widened(spec: Any, other: Any) -> Any:
+    """A spec that covers both, or the second if none does."""
+
+    def widen(a: Any, b: Any) -> Any:
+        common = a and b and a.most_specific_common_supertype([b])
+        has_ranks = common and all(
+            part.shape.rank is not None for part in tf.nest.flatten(common, expand_composites=True)
+        )
+        return common if has_ranks else b
+
+    try:
+        return tf.nest.map_structure(widen, spec, other)
+    except (TypeError, ValueError):
+        return other
+
+
+@contextmanager
+def _summing_on_one_device(strategy: Any) -> Iterator[None]:
+    earlier = strategy.extended._cross_device_ops
+    strategy.extended._cross_device_ops = tf.distribute.ReductionToOneDevice()
+    try:
+        yield
+    finally:
+        strategy.extended._cross_device_ops = earlier
+
+
+class _CompiledStep:
+    """For the batches that fit one spec."""
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        program = function_program(function)
+        writer = GraphWriter(program, freeze=False, is_live=True)
+        self.session = TensorFlowSession(writer, **options)
+        variables = {
+            name: (source(), tf.as_dtype(writer.variables[name]().dtype))
+            for name, source in writer.sources.items()
+            if source
+        }
+        self.variables = SharedVariables(self.session._native, variables)
+        self._inputs = list(program.inputs)
+        self._structure = function.structured_outputs
+        self._outputs = tf.nest.flatten(self._structure, expand_composites=True)
+
+    def __call__(self, tensors: list[Any]) -> Any:
+        feed = dict(zip(self._inputs, map(to_array, tensors), strict=True))
+        results = iter(self.session.run(None, feed))
+        outputs = [None if each is None else to_tensor(next(results)) for each in self._outputs]
+        return tf.nest.pack_sequence_as(self._structure, outputs, expand_composites=True)
+
+
+class _StepFunction:
+    """Stands in for a model's `train_function`, `test_function` or `predict_function`."""
+
+    def __init__(self, owner: "_Steps", kind: str) -> None:
+        self._owner, self._kind = owner, kind
+        self._spec: Any = None
+        self._step: _CompiledStep | None = None
+        self._fitting: set[object] = set()
+
+    @property
+    def session(self) -> TensorFlowSession | None:
+        """None until the first step."""
+        return self._step.session if self._step else None
+
+    def __call__(self, batches: Any) -> Any:
+        if self._kind == "predict":
+            return self._run(list(batches))
+        outputs = [
+            self._run(batch)
+            for batch in itertools.islice(batches, self._owner.model.steps_per_execution)
+        ]
+        if not outputs:
+            raise StopIteration
+        return outputs[-1]
+
+    def _run(self, batch: Any) -> Any:
+        batch = tf.nest.map_structure(_as_tensor, batch)
+        tensors = [x for x in tf.nest.flatten(batch, expand_composites=True) if x is not None]
+        key = repr(tf.nest.map_structure(type, batch)), *((*x.shape, x.dtype) for x in tensors)
+        with self._owner.lock:
+            if key not in self._fitting:
+                self._fit(_spec_of(batch))
+                self._fitting.add(key)
+            assert self._step is not None
+            return self._owner.run(self._step, tensors, may_wait=self._kind != "predict")
+
+    def _fit(self, spec: Any) -> None:
+        """As in Keras, a size is fixed until a batch has another."""
+        spec = _widened(self._spec, spec) if self._step else spec
+        if self._step and spec == self._spec:
+            return
+        self._owner.settle()
+        self._step = None
+        self._fitting.clear()
+        function = self._trace(spec)
+        library = function.graph.as_graph_def().library if self._owner.is_mirrored() else None
+        if library and any(
+            node.op == "CollectiveGatherV2" for each in library.function for node in each.node_def
+        ):
+            # The replicas gather sparse gradients in branches of their own, where none meets another.
+            with _summing_on_one_device(self._owner.model.distribute_strategy):
+                function = self._trace(spec)
+        self._spec, self._step = spec, _CompiledStep(function, self._owner.options)
+
+    def _trace(self, spec: Any) -> Any:
+        own = self._owner.keras_function(self._kind)
+        step = own if self._kind == "predict" else lambda batch: own(iter([batch]))
+        return tf.function(lambda batch: step(batch), autograph=False).get_concrete_function(spec)
+
+
+class _Steps:
+    """What a model's step functions share."""
+
+    def __init__(self, model: Any, options: dict[str, Any]) -> None:
+        self.model, self.options = model, options
+        self.lock = threading.RLock()
+        self._loop = threading.local()
+        # The step whose session has the current values, and whether TensorFlow lacks some.
+        self._current: _CompiledStep | None = None
+        self._is_ahead = False
+
+    def is_mirrored(self) -> bool:
+        return isinstance(self.model.distribute_strategy, tf.distribute.MirroredStrategy)
+
+    def keras_function(self, kind: str) -> Any:
+        name = f"{kind}_function"
+        ours = getattr(self.model, name)
+        getattr(type(self.model), f"make_{name}")(self.model, force=True)
+        own = getattr(self.model, name)
+        setattr(self.model, name, ours)
+        return own
+
+    def make_function(self, kind: str, force: bool = False) -> Any:
+        name = f"{kind}_function"
+        if force or getattr(self.model, name) is None:
+            if self.model.run_eagerly:
+                warn("the model is compiled with run_eagerly, so TensorFlow runs it")
+            function = self.keras_function(kind) if self.model.run_eagerly else None
+            setattr(self.model, name, function or _StepFunction(self, kind))
+        return getattr(self.model, name)
+
+    def run(self, step: _CompiledStep, tensors: list[Any], may_wait: bool) -> Any:
+        if self._current is not step:
+            self.settle()
+            step.variables.collect()
+            self._current = step
+        self._is_ahead = True
+        try:
+            return step(tensors)
+        finally:
+            if getattr(self._loop, "is_watched", True) or step.session.calls_tensorflow():
+                self.settle()
+            elif not may_wait:
+                self._publish()
+
+    def settle(self) -> None:
+        """From here on, TensorFlow has the current values, and anyone may assign others."""
+        with self.lock:
+            self._publish()
+            self._current = None
+
+    def _publish(self) -> None:
+        if self._current and self._is_ahead:
+            self._current.variables.publish()
+        self._is_ahead = False
+
+    def around_loop(self, kind: str, loop: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(loop)
+        def wrapped(*args: Any, **kwargs: Any) -> Any:
+            given = inspect.signature(loop).bind(*args, **kwargs).arguments
+            # An override of the method may do anything between steps.
+            is_keras_own = getattr(loop, "__func__", None) is getattr(keras.Model, _LOOPS[kind])
+            outer = getattr(self._loop, "is_watched", True)
+            self.settle()
+            self._loop.is_watched = not is_keras_own or may_look_between_steps(
+                kind, given.get("x"), given.get("callbacks")
+            )
+            try:
+                return loop(*args, **kwargs)
+            finally:
+                self._loop.is_watched = outer
+                self.settle()
+
+        return wrapped
+
+    def get_metrics_result(self) -> Any:
+        """Keras asks for them first thing after an epoch's last step."""
+        if tf.executing_eagerly():
+            self.settle()
+        return type(self.model).get_metrics_result(self.model)
+
+
+def install(model: Any, options: dict[str, Any]) -> None:
+    if not isinstance(model, keras.Model):
+        raise TypeError(f"compile_keras takes a model of Keras 3, not {type(model).__name__}")
+    if keras.backend.backend() != "tensorflow":
+        raise UnsupportedError(
+            f"Keras runs on {keras.backend.backend()} here\n  set KERAS_BACKEND=tensorflow"
+        )
+    # A misspelt option is an error now, and not at the first step.
+    inspect.signature(Session).bind(b"", **options)
+    steps = _Steps(model, options)
+    hooks = vars(model)
+    for kind, loop in _LOOPS.items():
+        hooks[f"{kind}_function"] = None
+        hooks[f"make_{kind}_function"] = functools.partial(steps.make_function, kind)
+        hooks[loop] = steps.around_loop(kind, getattr(type(model), loop).__get__(model))
+    hooks["get_metrics_result"] = steps.get_metrics_result

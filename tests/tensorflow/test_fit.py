@@ -1,0 +1,245 @@
+"""`braze.compile_keras`: the same histories as Keras's own, and variables that are always current."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from keras import callbacks, layers
+from reference import floats
+
+import braze
+from bench.models import training
+from bench.models.training import batches
+
+# For each, its examples and its sizes. Seven examples end in a batch of one.
+PROGRAMS = {
+    "images.u_net_1d": (batches.signals(10, 32), {"size": 32, "width": 4}),
+    "images.deeplab": (batches.scenes(10, 32), {"size": 32, "width": 4}),
+    "images.u_net_3d": (batches.volumes(10, 8), {"size": 8, "width": 4}),
+    "detector.yolo": (batches.boxes(10, 64), {"size": 64, "width": 2}),
+}
+
+
+def on_braze(model, **options):
+    braze.compile_keras(model, **{"fallback": False} | options)
+    return model
+
+
+def assert_same_histories(ours, theirs, rtol=1e-4):
+    assert list(ours) == list(theirs)
+    for name, values in theirs.items():
+        np.testing.assert_allclose(ours[name], values, rtol, atol=rtol, err_msg=name)
+
+
+def assert_compiled(*functions):
+    for function in functions:
+        clusters = function.session.report()["clusters"]
+        assert {each["reason"] for each in clusters} <= {None, "opaque op"}
+        assert "compiled" in {each["ran"] for each in clusters}
+
+
+def history_of(model, data, batch_size=3):
+    x, y = data["x"], data["y"]
+    # Adam would blow up the rounding errors in gradients that are nearly zero.
+    model.optimizer.epsilon = 1e-3
+    arguments = {"epochs": 2, "shuffle": False, "verbose": 0, "validation_data": (x[7:], y[7:])}
+    return model.fit(x[:7], y[:7], batch_size, **arguments).history
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_founding_program_trains_as_in_keras(name):
+    data, sizes = PROGRAMS[name]
+    model = on_braze(training.model(name, **sizes))
+    ours, theirs = history_of(model, data), history_of(training.model(name, **sizes), data)
+    assert theirs["loss"][1] < theirs["loss"][0]
+    assert_same_histories(ours, theirs, rtol=2e-3)
+    assert_compiled(model.train_function, model.test_function)
+
+
+X, Y = floats(21, 300), floats(21, 2)
+
+
+def dense(optimizer="adam", **options):
+    """Its first kernel is large enough to be updated in place."""
+    keras.utils.set_random_seed(0)
+    hidden = [layers.Dense(256, "tanh"), layers.BatchNormalization(), layers.Dropout(0.2, seed=1)]
+    model = keras.Sequential([keras.Input((300,)), *hidden, layers.Dense(2)])
+    model.compile(optimizer, "mse", metrics=["mae"], **options)
+    return model
+
+
+def assert_behaves_as_keras(script, make=dense):
+    """`script` takes a model and gives what it saw."""
+    model, reference = on_braze(make()), make()
+    seen, wanted = ([script(each), each.get_weights()] for each in (model, reference))
+    tf.nest.assert_same_structure(seen, wanted)
+    for ours, theirs in zip(tf.nest.flatten(seen), tf.nest.flatten(wanted), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=2e-3, atol=2e-4)
+    return model
+
+
+def fit(model, *callbacks, x=X, y=Y, **options):
+    options = {"batch_size": 8, "epochs": 3, "shuffle": False, "verbose": 0} | options
+    return model.fit(x, y, callbacks=list(callbacks), **options).history
+
+
+def sgd(**options):
+    return dense(keras.optimizers.SGD(0.01, momentum=0.9), **options)
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+def test_fit_evaluate_and_predict(steps):
+    def script(model):
+        history = fit(model, validation_split=0.2, sample_weight=np.abs(Y[:, 0]))
+        return history, model.evaluate(X, Y, 4, verbose=0), model.predict(X, 4, verbose=0)
+
+    model = assert_behaves_as_keras(script, lambda: sgd(steps_per_execution=steps))
+    assert_compiled(model.train_function, model.test_function, model.predict_function)
+
+
+def test_single_batches_and_a_new_compile():
+    def script(model):
+        seen = [model.train_on_batch(X[:n], Y[:n]) for n in (4, 4, 9)]
+        model.layers[0].trainable = False
+        model.compile("sgd", "mae")
+        return seen, model.train_on_batch(X, Y), model.test_on_batch(X, Y), model.predict_on_batch(X)
+
+    assert_compiled(assert_behaves_as_keras(script, sgd).train_function)
+
+
+def test_the_callbacks_of_epochs(tmp_path, capsys):
+    def script(model):
+        path = tmp_path / f"{id(model)}.keras"
+        history = fit(
+            model,
+            callbacks.LearningRateScheduler(lambda epoch: 0.02 / (1 + epoch)),
+            callbacks.ModelCheckpoint(path, save_best_only=True),
+            callbacks.EarlyStopping(patience=1, restore_best_weights=True),
+            callbacks.LambdaCallback(on_epoch_end=lambda *_: seen.append(model.predict(X, verbose=0))),
+            validation_data=(X[:5], -Y[:5]),
+            epochs=5,
+            verbose=1,
+        )
+        assert "val_mae" in capsys.readouterr().out
+        return history, [seen.pop() for _ in seen[:]], keras.saving.load_model(path).get_weights()
+
+    seen = []
+    assert_behaves_as_keras(script, sgd)
+
+
+@pytest.mark.parametrize("hook", ["on_train_batch_begin", "on_train_batch_end", "on_epoch_end"])
+def test_a_callback_reads_keeps_and_assigns_variables(hook):
+    def script(model):
+        kernel, kept = model.layers[0].kernel, []
+
+        def look(number, logs):
+            kept.append(kernel.value.read_value())
+            if number == 1:
+                kernel.value.scatter_add(tf.IndexedSlices(tf.ones([1, 256]), [7]))
+                model.layers[0].bias.assign_add(tf.ones(256))
+                model.optimizer.learning_rate = 0.005
+
+        return fit(model, callbacks.LambdaCallback(**{hook: look})), kept
+
+    assert_behaves_as_keras(script, sgd)
+
+
+def test_a_generator_feeds_steps():
+    def script(model):
+        seen = []
+
+        def examples():
+            for _ in range(4):
+                seen.append(int(model.optimizer.iterations))
+                yield X, Y
+
+        for batch in examples():
+            model.train_on_batch(*batch)
+        return list(seen), fit(model, x=examples(), y=None, epochs=1, batch_size=None)
+
+    assert_behaves_as_keras(script, sgd)
+
+
+def test_the_variables_lie_in_the_sessions_memory():
+    model = on_braze(sgd())
+    addresses = set()
+
+    def note(batch, logs):
+        addresses.add(np.asarray(model.layers[0].kernel.value.read_value()).ctypes.data)
+
+    fit(model, callbacks.LambdaCallback(on_train_batch_end=note), x=X[:16], y=Y[:16])
+    assert len(addresses) == 1
+
+
+def embedding():
+    keras.utils.set_random_seed(0)
+    words = layers.StringLookup(vocabulary=list("abcdef"))
+    hidden = [words, layers.Embedding(3000, 32), layers.Flatten(), layers.Dense(1)]
+    model = keras.Sequential([keras.Input((2,), dtype="string"), *hidden])
+    model.compile("sgd", "mse")
+    return model
+
+
+def test_a_dataset_of_texts_trains_a_table():
+    words = tf.constant([list(pair) for pair in ("ab", "cz", "fa", "dd", "eb")])
+    data = tf.data.Dataset.from_tensor_slices((words, Y[:5, :1])).batch(2).filter(lambda *_: True)
+
+    def script(model):
+        first = fit(model, x=data, y=None, batch_size=None)
+        return first, model(words), fit(model, x=data, y=None, batch_size=None)
+
+    assert_behaves_as_keras(script, embedding)
+
+
+def test_a_step_that_fails_leaves_the_values_of_the_one_before():
+    def make():
+        keras.utils.set_random_seed(0)
+        model = keras.Sequential([keras.Input((1,), dtype="int32"), layers.Embedding(3000, 32)])
+        model.compile("sgd", "mse")
+        return model
+
+    ids, y = np.int32([[1], [2], [3000]]), floats(3, 1, 32)
+    model, reference = on_braze(make()), make()
+    with pytest.raises(braze.InvalidError, match="3000"):
+        fit(model, x=ids, y=y, batch_size=1)
+    fit(reference, x=ids[:2], y=y[:2], batch_size=1, epochs=1)
+    assert int(model.optimizer.iterations) == 2
+    np.testing.assert_allclose(model.get_weights()[0], reference.get_weights()[0], atol=1e-6)
+
+
+def test_a_metric_in_python_runs_in_tensorflow():
+    def make():
+        def median(y, guess):
+            return tf.numpy_function(lambda gap: np.median(gap), [y - guess], tf.float32)
+
+        model = sgd()
+        model.compile("sgd", "mse", metrics=[lambda *pair: tf.reshape(median(*pair), [])])
+        return model
+
+    with pytest.raises(braze.UnsupportedError, match="PyFunc"):
+        fit(on_braze(make()))
+    with pytest.warns(braze.BrazeWarning, match="PyFunc"):
+        assert_same_histories(fit(on_braze(make(), fallback=True)), fit(make()))
+
+
+def test_what_is_no_model_or_option_is_refused():
+    with pytest.raises(TypeError, match="not Dense"):
+        braze.compile_keras(layers.Dense(1))
+    with pytest.raises(TypeError, match="thread"):
+        braze.compile_keras(dense(), thread=1)
+
+
+def test_variables_are_written_back_by_identity():
+    models = [keras.Sequential([keras.Input((3,)), layers.Dense(1, name="head")], name="net") for _ in "ab"]
+    kernels = [model.layers[0].kernel for model in models]
+    start = [kernel.numpy() for kernel in kernels]
+
+    def step():
+        kernels[1].assign_add(tf.ones([3, 1]))
+        kernels[0].assign(kernels[0] * 2)
+
+    session = braze.from_tensorflow(step, fallback=False)
+    session.run(None, {})
+    np.testing.assert_array_equal([kernel.numpy() for kernel in kernels], start)
+    session.write_back()
+    np.testing.assert_array_equal([k.numpy() for k in kernels], [start[0] * 2, start[1] + 1])

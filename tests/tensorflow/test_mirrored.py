@@ -1,0 +1,103 @@
+"""MirroredStrategy. TensorFlow fixes its devices at its start, so each case has a process."""
+
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+from test_fit import assert_same_histories, history_of, on_braze
+
+import braze
+from bench.models import training
+from bench.models.training import batches
+from shell_support import ROOT, with_gpus
+
+COVERS = {"CollectiveGatherV2", "CollectiveReduceV2"}
+CPUS, GPUS = ["CPU:0", "CPU:1"], ["GPU:0", "GPU:1"]
+
+
+def in_a_process(case, *arguments, env=os.environ):
+    folders = [Path(braze.__file__).parents[1], ROOT, ROOT / "tests" / "python"]
+    done = subprocess.run(
+        [sys.executable, __file__],
+        input=pickle.dumps((case.__name__, arguments)),
+        stdout=subprocess.PIPE,
+        env={**env, "PYTHONPATH": os.pathsep.join(map(str, folders))},
+        check=True,
+        timeout=900,
+    )
+    return pickle.loads(done.stdout)
+
+
+def detector_history(devices, uses_braze):
+    with tf.distribute.MirroredStrategy(devices).scope():
+        model = training.model("detector.yolo", size=32, width=1)
+    history = history_of(on_braze(model) if uses_braze else model, batches.boxes(9, 32), 6)
+    return history, uses_braze and model.train_function.session.report()
+
+
+def test_a_detector_trains_on_two_gpus_with_a_last_batch_of_one_row():
+    ours, report = in_a_process(detector_history, GPUS, True, env=with_gpus("80,90"))
+    theirs, _ = in_a_process(detector_history, CPUS, False)
+    assert_same_histories(ours, theirs, rtol=2e-3)
+    assert {each["reason"] for each in report["clusters"]} <= {None, "opaque op"}
+    convolving = {each["device"] for each in report["clusters"] if "conv" in each["ops"]}
+    assert convolving == {"cuda:0", "cuda:1"}
+
+
+def a_table_and_a_shared_norm():
+    strategy = tf.distribute.MirroredStrategy(CPUS)
+    ids = np.arange(14, dtype=np.int32).reshape(7, 2) % 9
+    seen = []
+    for prepare in (on_braze, lambda model: model):
+        keras.utils.set_random_seed(0)
+        with strategy.scope():
+            norm = keras.layers.BatchNormalization(synchronized=True)
+            hidden = [keras.layers.Embedding(9, 4), keras.layers.Flatten(), norm]
+            model = keras.Sequential([keras.Input((2,), dtype="int32"), *hidden])
+            model.compile("sgd", "mse")
+        y = np.sin(np.arange(56, dtype=np.float32)).reshape(7, 8)
+        history = prepare(model).fit(ids, y, 4, epochs=2, shuffle=False, verbose=0).history
+        seen.append([history["loss"], model.predict(ids[:5], 4, verbose=0), *model.get_weights()])
+    return seen
+
+
+def test_sparse_gradients_and_synchronized_norms():
+    for ours, theirs in zip(*in_a_process(a_table_and_a_shared_norm), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
+
+
+def sums_and_gathers():
+    strategy = tf.distribute.MirroredStrategy([*CPUS, "CPU:2"])
+
+    def of_replica(x):
+        context = tf.distribute.get_replica_context()
+        mine = x * tf.cast(context.replica_id_in_sync_group + 1, x.dtype)
+        mean = context.all_reduce("MEAN", mine)
+        return context.all_reduce("SUM", mine * mean), context.all_gather(mine, 0)
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 2], name="x")])
+    def step(x):
+        return tf.nest.flatten(strategy.experimental_local_results(strategy.run(of_replica, [x])))
+
+    assert {op.type for op in step.get_concrete_function().graph.get_operations()} >= COVERS
+    x = np.float32([[1, 2], [3, 4]])
+    return x, braze.from_tensorflow(step, fallback=False).run(None, {"x": x})
+
+
+def test_each_replica_gets_the_sums_and_the_parts():
+    x, results = in_a_process(sums_and_gathers)
+    np.testing.assert_array_equal(results[::2], [12 * x * x] * 3)
+    np.testing.assert_array_equal(results[1::2], [np.concatenate([x, 2 * x, 3 * x])] * 3)
+
+
+if __name__ == "__main__":
+    (cpu,) = tf.config.list_physical_devices("CPU")
+    tf.config.set_visible_devices([], "GPU")
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 3)
+    name, given = pickle.load(sys.stdin.buffer)
+    pickle.dump(globals()[name](*given), sys.stdout.buffer)

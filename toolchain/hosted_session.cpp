@@ -1,0 +1,55 @@
+#include "toolchain/hosted_session.h"
+
+#include "importers/tensorflow/graph_model.h"
+#include "passes/partition/update_in_place.h"
+#include "session/boundary.h"
+#include "session/session_access.h"
+
+namespace braze::tools {
+namespace {
+
+class PublicHost final : public brz::Host {
+ public:
+  explicit PublicHost(HostProgram program) : program_(std::move(program)) {}
+
+  bool takes_ops() const override { return program_.takes_ops; }
+  Plan plan(const Request& request) const override { return program_.plan(request); }
+
+  std::vector<brz::Tensor> call(int64_t function,
+                                std::vector<brz::Tensor> operands) const override {
+    std::vector<Tensor> given;
+    given.reserve(operands.size());
+    for (brz::Tensor& operand : operands) given.push_back(TensorAccess::wrap(std::move(operand)));
+    std::vector<brz::Tensor> results;
+    for (const Tensor& result : program_.call(function, std::move(given)))
+      results.push_back(TensorAccess::unwrap(result));
+    return results;
+  }
+
+ private:
+  HostProgram program_;
+};
+
+}  // namespace
+
+Session open_hosted(std::string graph_def, SessionOptions options, HostProgram host) {
+  return SessionAccess::open(std::move(options), [&](const brz::OpenFile& /*open_file*/) {
+    const brz::FileBytes file = brz::own_bytes(std::move(graph_def));
+    std::unique_ptr<brz::Model> model = brz::tf::open_model(
+        file, "the model", std::nullopt, std::make_shared<PublicHost>(std::move(host)));
+    model->keep_source(file);
+    return model;
+  });
+}
+
+Tensor view_variable(const Session& session, std::string_view name) {
+  return SessionAccess::view_variable(session, name);
+}
+
+int64_t least_bytes_updated_in_place() { return brz::kLeastBytesUpdatedInPlace; }
+
+std::vector<std::string> written_variables(const Session& session) {
+  return SessionAccess::written_variables(session);
+}
+
+}  // namespace braze::tools
