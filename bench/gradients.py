@@ -27,32 +27,54 @@ def _gradients(model: Any) -> Any:
     return tf.function(of_batch, autograph=False)
 
 
+def _cubes(x: Any) -> Any:
+    """The windows of 2 by 2 by 2 of a batch of volumes, on a last axis."""
+    import tensorflow as tf
+
+    halves = [part for size in x.shape[1:4] for part in (size // 2, 2)]
+    windows = tf.transpose(tf.reshape(x, [-1, *halves, x.shape[4]]), [0, 1, 3, 5, 7, 2, 4, 6])
+    return tf.reshape(windows, [-1, *windows.shape[1:5], 8])
+
+
 @contextmanager
 def _in_float64() -> Iterator[None]:
     import keras
     import tensorflow as tf
 
-    own_pool = tf.nn.max_pool
-
     def pool(x: Any, *arguments: Any, **options: Any) -> Any:
-        """TensorFlow has none for volumes of doubles. Here their window and stride are 2."""
-        if x.shape.rank < 5:
+        """TensorFlow has none for volumes of doubles."""
+        if x.shape.rank < 5 or own_pool is not tf.compat.v1.nn.max_pool_v2:
             return own_pool(x, *arguments, **options)
-        halves = [part for size in x.shape[1:4] for part in (size // 2, 2)]
-        windows = tf.transpose(tf.reshape(x, [-1, *halves, x.shape[4]]), [0, 1, 3, 5, 7, 2, 4, 6])
-        flat = tf.reshape(windows, [-1, *windows.shape[1:5], 8])
-        return tf.reduce_sum(flat * tf.one_hot(tf.argmax(flat, -1), 8, dtype=x.dtype), -1)
+        return tf.reduce_sum(_cubes(x) * tf.one_hot(tf.argmax(_cubes(x), -1), 8, dtype=x.dtype), -1)
 
+    own_pool = tf.nn.max_pool
     keras.config.set_floatx("float64")
     keras.config.set_dtype_policy("float64")
     try:
-        # Keras would compute with operands of 32 bits wherever it promotes types.
-        narrowing = mock.patch.dict(keras.src.backend.common.dtypes.BIT64_TO_BIT32_DTYPE, clear=True)
-        with mock.patch.object(tf.nn, "max_pool", pool), narrowing:
+        with mock.patch.object(tf.nn, "max_pool", pool):
             yield
     finally:
         keras.config.set_floatx("float32")
         keras.config.set_dtype_policy("float32")
+
+
+@contextmanager
+def smoothed() -> Iterator[None]:
+    """At a kink, the least rounding error can switch a whole term of a gradient on or off."""
+    import tensorflow as tf
+
+    def pool(x: Any, *arguments: Any, **options: Any) -> Any:
+        return (
+            tf.reduce_mean(_cubes(x), -1)
+            if x.shape.rank == 5
+            else tf.nn.avg_pool(x, *arguments, **options)
+        )
+
+    def bend(x: Any, alpha: float = 0) -> Any:
+        return alpha * x + (1 - alpha) * tf.nn.softplus(x)
+
+    with mock.patch.multiple(tf.nn, relu=bend, leaky_relu=bend, max_pool=pool):
+        yield
 
 
 def errors(program: str, inputs: Inputs, **sizes: int) -> tuple[float, float]:
@@ -81,12 +103,15 @@ def main() -> None:
     chosen = parser.parse_args().workload
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-    rows = [
-        [each.title, *(f"{x:.1e}" for x in errors(each.model().read_text(), each.inputs()))]
-        for each in TRAINING
-        if each.name in (chosen or [each.name])
-    ]
-    print(report.table(["Workload", "TensorFlow", "Braze"], rows), end="")
+    rows = []
+    for workload in TRAINING:
+        if workload.name in (chosen or [workload.name]):
+            case = workload.model().read_text(), workload.inputs()
+            found = errors(*case)
+            with smoothed():
+                rows.append([workload.title, *(f"{x:.1e}" for x in (*found, *errors(*case)))])
+    heading = ["Workload", "TensorFlow", "Braze", "Smoothed: TensorFlow", "Braze"]
+    print(report.table(heading, rows), end="")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 
 #include "compiler/cpu/products/integer_products.h"
 #include "compiler/cpu/products/product_tile.h"
+#include "compiler/cpu/products/weight_gradients.h"
 #include "compiler/cpu/products/winograd.h"
 #include "compiler/cpu/schedules.h"
 #include "compiler/gpu/products/widened_products.h"
@@ -28,8 +29,6 @@ namespace {
 /// With fewer channels than this, testing each tap for padding costs more than padding the input.
 constexpr int64_t kFewChannels = 16;
 constexpr int64_t kPageBytes = 4096;
-
-Value with_plain_rows(Value x) { return has_plain_rows(x) ? x : stored(x); }
 
 /// With large strides or dilations, most of a padded input may never be read.
 bool has_modest_padding(const Node& conv) {
@@ -149,6 +148,7 @@ class Packer {
     constants_.visit(node);
     if (node.op == Op::broadcast && !device_of(node).is_gpu()) return pack_broadcast(node);
     if (node.op == Op::gather) return pack_table(node);
+    if (node.op == Op::weight_gradient) return gradient_in_parts(node, target_);
     if (!has_trait(node.op, Trait::product)) return {};
     if (node.op == Op::dot) {
       if (const Value product = pack_weights(node)) return product;
@@ -271,6 +271,9 @@ class Packer {
                           left.dtype());
     if (shape.columns == 1 || (shape.row_count() == 1 && !is_weight && !rows_are_plain)) {
       return as_reduction(left, right, shape, left.dtype());
+    }
+    if (!is_weight && !constants_.contains(node.operands[0])) {
+      if (const Value sums = dot_as_gradient(left, right, target_)) return sums;
     }
     left = with_plain_rows(left);
     // Packing an activation pays only if it is read many times, from more than the first cache.

@@ -75,6 +75,22 @@ std::vector<Type> fits_append(const Node& node, rules::Requirements& needs) {
   return types;
 }
 
+std::vector<Type> fits_weight_gradient(const Node& node, rules::Requirements& needs) {
+  std::vector<Type> types = rules::closed_region(node, needs);
+  const Type& x = node.operands[0].type();
+  const Type& gradient = node.operands[1].type();
+  const int64_t parts = std::ssize(node.sizes("part"));
+  const auto is_spatial = [&](const auto& list) { return std::ssize(list) == x.rank() - 2; };
+  const bool fits =
+      types.size() == 1 && parts <= 1 && x.rank() > 2 && gradient.rank() == x.rank() &&
+      types[0].rank() == x.rank() + parts && types[0].dtype == x.dtype &&
+      gradient.dtype == x.dtype && types[0].shape.back() == gradient.shape.back() &&
+      is_spatial(node.integers("strides")) && is_spatial(node.integers("dilations")) &&
+      is_spatial(node.sizes("low")) && is_spatial(node.sizes("high"));
+  if (!fits) fail_invalid("{} and {} do not fit its result and its window", x, gradient);
+  return types;
+}
+
 }  // namespace
 
 std::vector<std::pair<Op, OpInfo>> composite_kinds() {
@@ -133,10 +149,15 @@ std::vector<std::pair<Op, OpInfo>> composite_kinds() {
   // (x, rows, starts?): see formulas/append.h.
   kind(Op::append, "append", {2, 3}, {axis, {"kept", sizes}, {"length", sizes}}, fits_append);
   // (x[n, space..., c], the gradient of a convolution's result): that of its weights. The
-  // attributes are those of the convolution.
+  // attributes are those of the convolution. For `part`, see partial_weights_gradients.
   kind(Op::weight_gradient, "weight_gradient", {2, 2},
-       {{"strides", integers}, {"dilations", integers}, {"low", sizes}, {"groups", integer}},
-       keeps_rank);
+       {{"strides", integers},
+        {"dilations", integers},
+        {"low", sizes},
+        {"high", sizes},
+        {"groups", integer},
+        {"part", sizes, kOptional}},
+       fits_weight_gradient, traits(Trait::epilogue));
 
   // A back end makes these for itself. winograd.h, panels.h, packed_weights.h, widened_products.h
   // and fuse_attention.h in compiler/ explain them.

@@ -5,6 +5,7 @@
 #include "passes/cleanup/fold_constants.h"
 #include "passes/cleanup/merge_equal.h"
 #include "passes/cleanup/simplify.h"
+#include "passes/restructure/batch_products.h"
 #include "passes/restructure/fold_scales.h"
 #include "passes/restructure/hoist_products.h"
 #include "passes/restructure/image_norms.h"
@@ -45,7 +46,8 @@ std::vector<Pass> restructuring_passes(const HasKernel& has_kernel) {
   append_cleanup(passes);
   passes.insert(passes.end(), {{"unstack", unstack_short_axes},
                                {"fold-scales", fold_scales},
-                               {"hoist-products", hoist_products}});
+                               {"hoist-products", hoist_products},
+                               {"batch-products", batch_summed_products}});
   append_cleanup(passes);
   return passes;
 }

@@ -5,6 +5,7 @@
 
 #include "compiler/cpu/chains.h"
 #include "compiler/cpu/concat_in_place.h"
+#include "compiler/cpu/products/weight_gradients.h"
 #include "compiler/cpu/products/winograd.h"
 #include "compiler/kernel/attention.h"
 #include "compiler/kernel/product.h"
@@ -25,6 +26,7 @@ Kernel schedule_whole_product(const Node& fusion, const Node& product, const Hos
 
 constexpr std::array kCompositeKernels = {
     CompositeKernel{Op::tree_ensemble, suits_tree_schedule, schedule_trees},
+    CompositeKernel{Op::weight_gradient, suits_gradient_schedule, schedule_weight_gradient},
     CompositeKernel{Op::winograd, nullptr, schedule_winograd},
     CompositeKernel{Op::interleaved_product, nullptr, schedule_whole_product},
 };

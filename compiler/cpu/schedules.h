@@ -34,6 +34,9 @@ Kernel schedule_product(const Node& fusion, const Node& product, const HostTarge
 /// The same for a composite that `winograd_conv` made.
 Kernel schedule_winograd(const Node& fusion, const Node& conv, const HostTarget& target);
 
+/// A `weight_gradient` with a `part`: see products/weight_gradients.h.
+Kernel schedule_weight_gradient(const Node& fusion, const Node& gradient, const HostTarget& target);
+
 /// A `fused_attention` node, with a special case for few queries.
 Kernels schedule_attention(const Node& fusion, const Node& composite, const HostTarget& target);
 

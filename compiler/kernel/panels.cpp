@@ -32,6 +32,8 @@ bool has_plain_rows(Value x, int64_t axis) {
   return !is_free(*x.node);
 }
 
+Value with_plain_rows(Value x) { return has_plain_rows(x) ? x : stored(x); }
+
 Value padded_axis(Value x, int64_t axis, int64_t multiple) {
   Shape high(x.rank(), 0);
   high[normalize_axis(axis, x.rank())] = round_up(x.dim(axis), multiple) - x.dim(axis);

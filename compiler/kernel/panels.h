@@ -8,6 +8,8 @@ namespace brz {
 /// Whether `x` is a view of a stored tensor in which neighbours on `axis` are neighbours in
 /// memory. That must hold for each view on the way too, since fusion may store any of them.
 bool has_plain_rows(Value x, int64_t axis = -1);
+/// `x`, stored unless it has them.
+Value with_plain_rows(Value x);
 
 /// `x` with zeros at the end of an axis, up to a multiple.
 Value padded_axis(Value x, int64_t axis, int64_t multiple);

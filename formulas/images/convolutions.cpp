@@ -25,15 +25,19 @@ class Phases {
     for (int64_t i = 0; i < rank(); ++i) {
       // Only as much padding as the wanted outputs need.
       const int64_t stride = sliding.strides[i];
-      const Size& window = weights.dim(i + 2);
-      const Size fewest_taps = stride == 1 ? window : max(floor_div(window, stride), 1);
+      const Size fewest_taps = stride == 1 ? window(i) : max(floor_div(window(i), stride), 1);
       first_place_.push_back(min(reach(fewest_taps, i), floor_div(sliding.low[i], stride)));
       high_.push_back(max(ceil_div(sliding.low[i] + space[i], stride) - x.dim(i + 1), 0));
     }
   }
 
   Value result() const {
-    Value phases = from_axis(0, weights_);
+    Shape missing(weights_.rank(), 0);
+    for (int64_t i = 0; i < rank(); ++i)
+      missing[i] = round_up(window(i), sliding_.strides[i]) - window(i);
+    // With the channels last, whatever is stored on the way has long rows.
+    const Value by_window = move_axis(move_axis(weights_, 1, -1), 0, -1);
+    Value phases = from_axis(0, pad(by_window, 0, Shape(weights_.rank(), 0), missing));
     // Picking among the parts for each element of a transpose costs more than a copy.
     if (phases.op() == Op::concat) phases = stored(phases);
     const Value y = interleaved(phases);
@@ -46,25 +50,25 @@ class Phases {
 
  private:
   int64_t rank() const { return x_.rank() - 2; }
+  const Size& window(int64_t i) const { return weights_.dim(i + 2); }
   Size reach(const Size& taps, int64_t i) const { return (taps - 1) * sliding_.dilations[i]; }
 
   /// `[n, places..., groups, phases..., o / groups]`. The window's axes before `i` have been split:
-  /// `weights` is `[c, o / groups, (taps, phases)..., window...]`.
+  /// `weights` is `[(taps, phases)..., window..., o / groups, c]`, padded to whole taps.
   Value from_axis(int64_t i, Value weights) const {
     if (i == rank()) return convolved(weights);
-    const int64_t axis = 2 + (2 * i);
+    const int64_t axis = 2 * i;
     const int64_t stride = sliding_.strides[i];
-    const Size& window = weights.dim(axis);
-    const Size taps = ceil_div(window, stride);
+    const Size taps = ceil_div(window(i), stride);
     Shape split = weights.shape();
     split[axis] = stride;
     split.insert(split.begin() + axis, taps);
-    const Value table = reshape(pad_axis(weights, 0, axis, 0, taps * stride - window), split);
+    const Value table = reshape(weights, split);
     const auto part = [&](const Size& tap_count, const Size& first_phase, const Size& phase_count) {
       const Value phases = slice_axis(table, axis + 1, first_phase, phase_count);
       return from_axis(i + 1, reverse(slice_axis(phases, axis, 0, tap_count), axis));
     };
-    const Size longer = mod(window, stride);
+    const Size longer = mod(window(i), stride);
     if (longer == 0) return part(taps, 0, stride);
     const Value front = part(taps, 0, longer);
     const int64_t phase_axis = rank() + 2 + i;
@@ -73,24 +77,24 @@ class Phases {
   }
 
   Value convolved(Value weights) const {
-    const Size members = floor_div(weights.dim(0), groups_);
+    const Size members = floor_div(weights.dim(-1), groups_);
     Sliding overlap{.dilations = sliding_.dilations, .high = high_};
     Shape taps;
     Shape channels = {groups_};
     Ints tap_axes;
-    Ints channel_axes = {1, 0};
+    Ints channel_axes = {-1, -2};
     for (int64_t i = 0; i < rank(); ++i) {
-      taps.push_back(weights.dim(2 + (2 * i)));
-      channels.push_back(weights.dim(3 + (2 * i)));
-      tap_axes.push_back(3 + (2 * i));
-      channel_axes.push_back(4 + (2 * i));
+      taps.push_back(weights.dim(2 * i));
+      channels.push_back(weights.dim((2 * i) + 1));
+      tap_axes.push_back(2 * i);
+      channel_axes.push_back((2 * i) + 1);
       overlap.low.push_back(reach(taps[i], i) - first_place_[i]);
     }
-    channels.push_back(weights.dim(1));
+    channels.push_back(weights.dim(-2));
     Ints order = tap_axes;
     order.insert(order.end(), channel_axes.begin(), channel_axes.end());
-    order.push_back(2);
-    const Value grouped = reshape(weights, joined({groups_, members}, row_shape(weights)));
+    order.push_back(-3);
+    const Value grouped = reshape(weights, joined(outer_shape(weights), {groups_, members}));
     const Value filter =
         reshape(transpose(grouped, order), joined(taps, {members, element_count(channels)}));
     const Value y = conv(x_, cast(filter, x_.dtype()), overlap, groups_);
@@ -160,26 +164,9 @@ Value depthwise_weights_gradient(Value x, Value gradient, const Windows& windows
   return reshape(cast(sums, x.dtype()), joined(windows.window, {1, gradient.dim(-1)}));
 }
 
-}  // namespace
-
-Value transposed_conv(Value x, Value weights, const Sliding& sliding, int64_t groups,
-                      const Shape& space, DType dtype) {
-  const auto has_plain_phases = [&](int64_t i) {
-    return sliding.strides[i] == 1 ||
-           (sliding.dilations[i] == 1 && weights.dim(i + 2).is_constant());
-  };
-  if (std::ranges::all_of(all_axes(x.rank() - 2), has_plain_phases)) {
-    return Phases(x, weights, sliding, groups, space, dtype).result();
-  }
-  return cast(scattered_products(x, weights, sliding, groups, space), dtype);
-}
-
-// The gradient is the window of a convolution in which the batch and the channels trade places, as
-// do the strides and the dilations. No patch of the input is ever stored.
-Value conv_weights_gradient(Value x, Value gradient, const Windows& windows, int64_t groups) {
-  if (groups > 1 && x.dim(-1) == groups) {
-    return depthwise_weights_gradient(x, gradient, windows, groups);
-  }
+/// The weights' gradient is the window of a convolution in which the batch and the channels trade
+/// places, as do the strides and the dilations. No patch of the input is ever stored.
+Value swapped_conv(Value x, Value gradient, const Windows& windows, int64_t groups) {
   const int64_t rank = windows.rank();
   const Size members = floor_div(x.dim(-1), groups);
   const Value taps = move_axis(with_some_space(gradient), 0, -2);
@@ -198,6 +185,69 @@ Value conv_weights_gradient(Value x, Value gradient, const Windows& windows, int
   const Value sums = move_axis(conv(images, taps, swapped, groups), 0, -2);
   return slice(sums, Shape(x.rank(), 0), joined(windows.window, {members, gradient.dim(-1)}),
                Ints(x.rank(), 1));
+}
+
+Attributes attributes_of(const Windows& windows, int64_t groups) {
+  const Sliding& sliding = windows.sliding;
+  return {{"strides", sliding.strides},
+          {"dilations", sliding.dilations},
+          {"low", sliding.low},
+          {"high", sliding.high},
+          {"groups", groups}};
+}
+
+}  // namespace
+
+Value transposed_conv(Value x, Value weights, const Sliding& sliding, int64_t groups,
+                      const Shape& space, DType dtype) {
+  const auto has_plain_phases = [&](int64_t i) {
+    return sliding.strides[i] == 1 ||
+           (sliding.dilations[i] == 1 && weights.dim(i + 2).is_constant());
+  };
+  if (std::ranges::all_of(all_axes(x.rank() - 2), has_plain_phases)) {
+    return Phases(x, weights, sliding, groups, space, dtype).result();
+  }
+  return cast(scattered_products(x, weights, sliding, groups, space), dtype);
+}
+
+Value conv_weights_gradient(Value x, Value gradient, const Windows& windows, int64_t groups) {
+  if (groups > 1 && x.dim(-1) == groups) {
+    return depthwise_weights_gradient(x, gradient, windows, groups);
+  }
+  return composite(
+             Op::weight_gradient, attributes_of(windows, groups), {x, gradient},
+             [&](const Values& in) { return Values{swapped_conv(in[0], in[1], windows, groups)}; })
+      .front();
+}
+
+Value partial_weights_gradients(Value x, Value gradient, const Windows& windows, const Size& parts,
+                                const Size& part) {
+  const Size pixels = element_count(outer_shape(gradient));
+  const auto in_parts = [&](Value rows, const Size& length) {
+    return reshape(pad_axis(reshape(rows, {pixels, length}), 0, 0, 0, parts * part - pixels),
+                   {parts, part, length});
+  };
+  const auto decomposition = [&](const Values& in) {
+    const Sliding& sliding = windows.sliding;
+    const bool is_pointwise =
+        element_count(windows.window) == 1 && windows.places == windows.space &&
+        sliding.low == Shape(windows.rank(), 0) && sliding.strides == Ints(windows.rank(), 1);
+    const Value patches = is_pointwise ? in[0] : windows.patches(with_some_space(in[0]), 0);
+    const Value rows = in_parts(patches, element_count(windows.window) * x.dim(-1));
+    const Value sums = dot(move_axis(rows, 1, 2), in_parts(in[1], gradient.dim(-1)));
+    return Values{
+        reshape(sums, image_shape(parts, joined(windows.window, {x.dim(-1)}), gradient.dim(-1)))};
+  };
+  Attributes attributes = attributes_of(windows, 1);
+  attributes.push_back({"part", Shape{part}});
+  return composite(Op::weight_gradient, std::move(attributes), {x, gradient}, decomposition)
+      .front();
+}
+
+Windows windows_of_gradient(const Node& node) {
+  const Type& type = node.type();
+  return {sub_shape(type.shape, std::ssize(node.sizes("part")), type.rank() - 2), sliding_of(node),
+          space_of(node.operands[0]), space_of(node.operands[1])};
 }
 
 }  // namespace brz

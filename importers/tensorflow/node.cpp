@@ -41,6 +41,10 @@ Value TfNode::input(int64_t index) const {
   fail_invalid("{} is {}, but must be a tensor", input_role(index), describe(given.kind));
 }
 
+std::optional<TfNode> TfNode::producer(int64_t index) const {
+  return scope_.producer(proto_, index);
+}
+
 Value TfNode::texts_input(int64_t index) const {
   const Value texts = input(index);
   if (texts.dtype() != DType::string)

@@ -33,6 +33,8 @@ class TfNode final : public RuleInputs {
   /// An input that may be a resource or a variant.
   const Datum& datum(int64_t index) const;
   Data data(int64_t first = 0) const;
+  /// The op that makes an input as its first output, if that is in the same branch or loop.
+  std::optional<TfNode> producer(int64_t index) const;
   /// The same node on other inputs.
   TfNode with_inputs(Data inputs) const { return {proto_, scope_, std::move(inputs)}; }
   Value texts_input(int64_t index) const;

@@ -175,6 +175,22 @@ std::vector<TfNode> Scope::nodes_alike() {
   return nodes;
 }
 
+std::optional<TfNode> Scope::producer(const NodeDef& node, int64_t index) {
+  const auto step_of = [&](const NodeDef* wanted) -> const Step* {
+    const auto found = std::ranges::find_if(*steps_, [&](const Step& step) {
+      return step.kind == Step::Kind::op && schedule_.body.tasks[step.task].node == wanted;
+    });
+    return found != steps_->end() ? &*found : nullptr;
+  };
+  const Step* user = step_of(&node);
+  if (user == nullptr || index >= std::ssize(user->inputs) || user->inputs[index].output != 0)
+    return std::nullopt;
+  const NodeDef* source = schedule_.body.tasks[user->inputs[index].task].node;
+  const Step* step = step_of(source);
+  if (step == nullptr) return std::nullopt;
+  return TfNode(*source, *this, exported(step->inputs));
+}
+
 void Scope::run_steps(const Steps& steps) {
   for (const Step& step : steps) {
     const NodeDef* node = schedule_.body.tasks[step.task].node;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 
 #include "formulas/numbers/random.h"
 #include "importers/common/evaluator.h"
+#include "importers/tensorflow/flow/open_loop.h"
 #include "importers/tensorflow/library.h"
 #include "importers/tensorflow/values/resources.h"
 #include "ir/limits.h"
@@ -28,6 +30,7 @@ struct ImportState {
   Evaluator evaluator;
   std::set<std::pair<std::string, std::string>> colocations;
   NodeBudget nodes;
+  OpenLoop* loop = nullptr;
   const Host* host = nullptr;  // null unless it takes the ops that Braze lacks
 };
 
@@ -56,6 +59,8 @@ class Scope {
   /// The nodes of this block that have the op of the one being imported, and whose inputs are
   /// imported, in the order of the file.
   std::vector<TfNode> nodes_alike();
+  /// See TfNode::producer.
+  std::optional<TfNode> producer(const NodeDef& node, int64_t index);
   /// Its name, after those of the calls around it.
   std::string full_name(std::string_view name) const { return prefix_ + std::string(name); }
 

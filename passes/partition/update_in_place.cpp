@@ -131,16 +131,21 @@ class Finder {
            std::ranges::all_of(update.results, reads_old_value);
   }
 
-  /// The nodes, after the broadcasts and single constants that they read.
+  /// A view of a variable would read elements that the update has written already.
+  bool is_safe_view(Value value) const {
+    if (value.op() != Op::broadcast && value.op() != Op::slice) return false;
+    const Value source = before_upload(value.node->operands[0]);
+    return std::ranges::count(old_values_, source,
+                              [](const auto& entry) { return entry.second; }) == 0;
+  }
+
+  /// The nodes, after the broadcasts, slices and single constants that they read.
   std::vector<Node*> with_free_operands(const std::vector<Node*>& nodes) const {
     std::vector<Node*> all;
     const std::function<void(const Node&)> add_operands = [&](const Node& node) {
       for (const Value operand : node.operands) {
         const bool is_wanted =
-            operand.op() == Op::constant
-                ? is_free(*operand.node)
-                : operand.op() == Op::broadcast &&
-                      before_upload(operand.node->operands[0]).type() != nodes.back()->type();
+            operand.op() == Op::constant ? is_free(*operand.node) : is_safe_view(operand);
         if (!is_wanted || std::ranges::count(all, operand.node) > 0) continue;
         add_operands(*operand.node);
         all.push_back(operand.node);

@@ -4,9 +4,9 @@
 #include <unordered_set>
 
 #include "ir/analysis/contents.h"
+#include "ir/analysis/invariants.h"
 #include "ir/analysis/queries.h"
 #include "ir/builder.h"
-#include "ir/checks/requirements.h"
 #include "passes/cloning.h"
 
 namespace brz {
@@ -23,19 +23,15 @@ bool is_number(Value value, int64_t number) { return known_contents(value) == Sh
 
 class ProductHoister {
  public:
-  explicit ProductHoister(Node& loop) : loop_(loop), body_(loop.regions.front()) {
+  explicit ProductHoister(Node& loop)
+      : loop_(loop), body_(loop.regions.front()), invariants_(body_) {
     for (size_t i = 0; i < body_.parameters.size(); ++i) {
       const Node& parameter = *body_.parameters[i];
-      note_varying(parameter);
       const Node& next = *body_.results[i + 1].node;
       if (is_number(loop.operands[i + 1], 0) && next.op == Op::add &&
           next.operands[0].node == &parameter && is_number(next.operands[1], 1)) {
         counters_.insert(&parameter);
       }
-    }
-    for (const auto& node : body_.nodes) {
-      inner_.insert(node.get());
-      if (!can_move(*node)) note_varying(*node);
     }
   }
 
@@ -53,20 +49,7 @@ class ProductHoister {
   }
 
  private:
-  void note_varying(const Node& node) {
-    varying_.insert(&node);
-    inner_symbols_.insert(node.defines.begin(), node.defines.end());
-  }
-
-  bool is_fixed(Value value) const { return !varying_.contains(value.node); }
-
-  /// Whether a node of the body is the same in all trips, and cannot fail if there are none.
-  bool can_move(const Node& node) const {
-    const auto is_inner = [&](const std::string& name) { return inner_symbols_.contains(name); };
-    return (node.op == Op::constant || is_free(node) || has_trait(node.op, Trait::elementwise)) &&
-           std::ranges::all_of(node.operands, [&](Value x) { return is_fixed(x); }) &&
-           std::ranges::none_of(used_symbols(node), is_inner) && runtime_requirements(node).empty();
-  }
+  bool is_fixed(Value value) const { return invariants_.contains(value); }
 
   /// Whether the value moves by one in each trip, up or down.
   bool follows_counter(Value value) const {
@@ -111,7 +94,7 @@ class ProductHoister {
   }
 
   Value outside(Value value) {
-    if (!inner_.contains(value.node)) return value;
+    if (!invariants_.is_inside(value)) return value;
     if (!copies_.contains(value)) {
       for (const Value operand : value.node->operands) outside(operand);
       clone_node(*value.node, copies_);
@@ -132,10 +115,8 @@ class ProductHoister {
 
   Node& loop_;
   Region& body_;
-  std::unordered_set<const Node*> inner_;
-  std::unordered_set<const Node*> varying_;
+  LoopInvariants invariants_;
   std::unordered_set<const Node*> counters_;  // the carried values that count trips from 0
-  std::unordered_set<std::string> inner_symbols_;
   ValueMap copies_;
 };
 

@@ -1,8 +1,10 @@
 #include "passes/restructure/region_motion.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
+#include "ir/analysis/invariants.h"
 #include "ir/analysis/queries.h"
 #include "passes/cloning.h"
 #include "passes/constant_values.h"
@@ -49,6 +51,50 @@ class Hoister {
   ArenaSet<Value> staying_;
 };
 
+/// Moves the copies that are the same in all trips of a loop, such as its packed weights, to before
+/// it, with what they are made of. Other work is better left to fuse with its users.
+bool hoist_layouts(Region& region) {
+  bool changed = false;
+  for (std::unique_ptr<Node>& node : std::exchange(region.nodes, {})) {
+    if (has_trait(node->op, Trait::control_flow)) {
+      for (Region& inner : node->regions) changed |= hoist_layouts(inner);
+    }
+    if (node->op == Op::loop) {
+      Region& body = node->regions.front();
+      const LoopInvariants invariants(body);
+      std::unordered_set<const Node*> moving;
+      for (const auto& inner : std::views::reverse(body.nodes)) {
+        if (inner->op == Op::copy && invariants.contains(inner->result()))
+          moving.insert(inner.get());
+        if (!moving.contains(inner.get())) continue;
+        for (const Value operand : inner->operands) moving.insert(operand.node);
+      }
+      for (std::unique_ptr<Node>& inner : std::exchange(body.nodes, {}))
+        (moving.contains(inner.get()) ? region : body).nodes.push_back(std::move(inner));
+      changed |= !moving.empty();
+    }
+    region.nodes.push_back(std::move(node));
+  }
+  return changed;
+}
+
+/// A scatter into a carried value runs in place only after all else that reads the old value.
+bool delay_last_scatters(Region& body) {
+  std::unordered_set<Value> used;
+  for (const auto& node : body.nodes)
+    std::ranges::copy(used_values(*node), std::inserter(used, used.end()));
+  const auto stays = [&](const std::unique_ptr<Node>& node) {
+    return node->op != Op::scatter || node->operands[0].op() != Op::parameter ||
+           used.contains(node->result());
+  };
+  if (std::ranges::is_partitioned(body.nodes, stays)) return false;
+  NodeList last;
+  for (std::unique_ptr<Node>& node : std::exchange(body.nodes, {}))
+    (stays(node) ? body.nodes : last).push_back(std::move(node));
+  std::ranges::move(last, std::back_inserter(body.nodes));
+  return true;
+}
+
 /// Copies the free nodes from outside that the nodes of `region` use to its front.
 bool copy_free_nodes_into(Graph& graph, Region& region) {
   NodeList nodes = std::exchange(region.nodes, {});
@@ -81,9 +127,10 @@ bool move_across_regions(Graph& graph) {
     hoister.visit(*node);
     graph.body.nodes.push_back(std::move(node));
   }
-  bool changed = hoister.changed;
+  bool changed = hoist_layouts(graph.body) || hoister.changed;
   for_each_node(graph.body, [&](Node& node) {
     if (!has_trait(node.op, Trait::control_flow)) return;
+    if (node.op == Op::loop) changed |= delay_last_scatters(node.regions.front());
     for (Region& region : node.regions) changed |= copy_free_nodes_into(graph, region);
   });
   return changed;

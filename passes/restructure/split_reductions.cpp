@@ -58,16 +58,35 @@ Value reduce_in_steps(Value x, Op combine, const Ints& axes) {
                          {axes.front()});
 }
 
+/// For sums over all pixels, as of a batch norm, threads could share only the channels, and each
+/// would read a thin strip of every row. Gives how many of the last reduced axes go first, or 0.
+int64_t axes_of_first_step(Value x, const Ints& axes) {
+  constexpr int64_t kManyPixels = 1 << 13;
+  if (axes.size() < 2 || axes != all_axes(x.rank() - 1) || !x.dim(-1).is_constant() ||
+      estimate(element_count(permuted(x.shape(), axes))) < kManyPixels) {
+    return 0;
+  }
+  int64_t count = 1;
+  for (Size row = x.dim(-2); count + 1 < std::ssize(axes) && estimate(row) < kSolidRow; ++count)
+    row *= x.dim(-2 - count);
+  return count;
+}
+
 }  // namespace
 
 bool split_reductions(Graph& graph) {
   return rewrite(graph, [](const Node& node) -> Replacement {
-    if (node.op != Op::reduce || !is_worth_splitting(node.operands[0], node.integers("axes")))
-      return std::nullopt;
+    if (node.op != Op::reduce) return std::nullopt;
+    const Ints& axes = node.integers("axes");
+    const bool has_few_results = is_worth_splitting(node.operands[0], axes);
+    const int64_t inner = axes_of_first_step(node.operands[0], axes);
+    if (!has_few_results && inner == 0) return std::nullopt;
     const DType dtype = node.type().dtype;
+    const Op combine = node.combiner().value_or(Op::add);
     const Value wide = cast(node.operands[0], accumulator_dtype(dtype));
-    return replace_with(cast(
-        reduce_in_steps(wide, node.combiner().value_or(Op::add), node.integers("axes")), dtype));
+    if (has_few_results) return replace_with(cast(reduce_in_steps(wide, combine, axes), dtype));
+    const Value partial = reduce(wide, combine, {axes.end() - inner, axes.end()});
+    return replace_with(cast(reduce(partial, combine, {axes.begin(), axes.end() - inner}), dtype));
   });
 }
 

@@ -206,7 +206,10 @@ def sparse_steps():
 
 def test_a_sparse_update_on_a_gpu_moves_only_its_rows(tmp_path):
     on_gpu(sparse_steps, stats=tmp_path / "stats.json")
-    moved = [each["global_bytes"] for each in json.loads((tmp_path / "stats.json").read_text())["launches"]]
+    moved = [
+        each["global_bytes"]
+        for each in json.loads((tmp_path / "stats.json").read_text())["launches"]
+    ]
     # The first step copies the variable, which the host has too.
     assert sum(moved[len(moved) // 2 :]) < START["t"].nbytes / 10
 

@@ -54,6 +54,21 @@ def dilated_and_grouped(x, w):
     )
 
 
+def through_blocks(x, w):
+    """TensorFlow moves blocks of pixels to the batch for these, and back."""
+    cropped = tf.batch_to_space(
+        tf.nn.conv2d(tf.space_to_batch(x, [2, 2], [[2, 2], [1, 3]]), w, 1, "VALID"),
+        [2, 2],
+        [[0, 3], [0, 1]],
+    )
+    return (
+        tf.nn.convolution(x, w, padding="SAME", dilations=[7, 2]),
+        tf.nn.convolution(x, w, padding="VALID", dilations=[1, 3]),
+        tf.nn.depthwise_conv2d(x, w[..., :2], [1] * 4, "SAME", dilations=[3, 3]),
+        cropped,
+    )
+
+
 def channels_first(x, w):
     common = {"data_format": "NCHW", "strides": [1, 1, 2, 2]}
     pads = [0, 0, 0, 0, 1, 0, 1, 1]
@@ -209,6 +224,17 @@ CASES = {
     ),
     "dilated_and_grouped": beside_xla(
         with_gradients(dilated_and_grouped), small(2, 9, 8, 4), small(3, 2, 2, 6), **LOOSE
+    ),
+    "through_blocks": case(
+        with_gradients(through_blocks), small(2, 6, 8, 9), small(3, 2, 9, 4), empty=False, **LOOSE
+    ),
+    "through_blocks_of_any_size": case(
+        with_gradients(through_blocks),
+        small(2, 6, 8, 3),
+        small(3, 2, 3, 4),
+        also=[(small(1, 16, 4, 3), small(3, 2, 3, 4))],
+        empty=False,
+        **LOOSE,
     ),
     # For an empty batch, TensorFlow's kernel leaves the filter's gradient unwritten.
     "depthwise": beside_xla(

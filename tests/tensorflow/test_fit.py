@@ -8,6 +8,7 @@ from keras import callbacks, layers
 from reference import floats
 
 import braze
+from bench import gradients
 from bench.models import training
 from bench.models.training import batches
 
@@ -52,8 +53,17 @@ def test_a_founding_program_trains_as_in_keras(name):
     model = on_braze(training.model(name, **sizes))
     ours, theirs = history_of(model, data), history_of(training.model(name, **sizes), data)
     assert theirs["loss"][1] < theirs["loss"][0]
-    assert_same_histories(ours, theirs, rtol=2e-3)
+    # Rounding may put an activation on the other side of its kink.
+    assert_same_histories(ours, theirs, rtol=1e-2)
     assert_compiled(model.train_function, model.test_function)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_the_first_gradients_are_as_near_to_float64_as_tensorflows(name):
+    data, sizes = PROGRAMS[name]
+    with gradients.smoothed():
+        theirs, ours = gradients.errors(name, data, **sizes)
+    assert ours <= 2 * theirs < 1e-3
 
 
 X, Y = floats(21, 300), floats(21, 2)
@@ -102,7 +112,12 @@ def test_single_batches_and_a_new_compile():
         seen = [model.train_on_batch(X[:n], Y[:n]) for n in (4, 4, 9)]
         model.layers[0].trainable = False
         model.compile("sgd", "mae")
-        return seen, model.train_on_batch(X, Y), model.test_on_batch(X, Y), model.predict_on_batch(X)
+        return (
+            seen,
+            model.train_on_batch(X, Y),
+            model.test_on_batch(X, Y),
+            model.predict_on_batch(X),
+        )
 
     assert_compiled(assert_behaves_as_keras(script, sgd).train_function)
 
@@ -115,7 +130,9 @@ def test_the_callbacks_of_epochs(tmp_path, capsys):
             callbacks.LearningRateScheduler(lambda epoch: 0.02 / (1 + epoch)),
             callbacks.ModelCheckpoint(path, save_best_only=True),
             callbacks.EarlyStopping(patience=1, restore_best_weights=True),
-            callbacks.LambdaCallback(on_epoch_end=lambda *_: seen.append(model.predict(X, verbose=0))),
+            callbacks.LambdaCallback(
+                on_epoch_end=lambda *_: seen.append(model.predict(X, verbose=0))
+            ),
             validation_data=(X[:5], -Y[:5]),
             epochs=5,
             verbose=1,
@@ -230,7 +247,10 @@ def test_what_is_no_model_or_option_is_refused():
 
 
 def test_variables_are_written_back_by_identity():
-    models = [keras.Sequential([keras.Input((3,)), layers.Dense(1, name="head")], name="net") for _ in "ab"]
+    models = [
+        keras.Sequential([keras.Input((3,)), layers.Dense(1, name="head")], name="net")
+        for _ in "ab"
+    ]
     kernels = [model.layers[0].kernel for model in models]
     start = [kernel.numpy() for kernel in kernels]
 

@@ -219,7 +219,10 @@ def test_a_pickled_session_cannot_write_back():
 
 
 def preprocessing():
-    words, number = keras.Input((1,), dtype="string", name="words"), keras.Input((1,), dtype="int64", name="number")
+    words, number = (
+        keras.Input((1,), dtype="string", name="words"),
+        keras.Input((1,), dtype="int64", name="number"),
+    )
     vectorizer = keras.layers.TextVectorization(output_sequence_length=4, ngrams=2)
     vectorizer.adapt(["The cat sat.", "A dog, and the cat!"])
     outputs = [
@@ -233,11 +236,17 @@ def preprocessing():
 
 def test_the_layers_that_prepare_texts_bring_their_tables(tmp_path):
     model = preprocessing()
-    inputs = {"words": np.array([["cat"], ["the DOG sat"], [""]], object), "number": np.int64([[11], [0], [7]])}
+    inputs = {
+        "words": np.array([["cat"], ["the DOG sat"], [""]], object),
+        "number": np.int64([[11], [0], [7]]),
+    }
     expected = model([tf.constant(each) for each in inputs.values()])
     model.export(tmp_path / "saved", verbose=False)
     braze.export_tensorflow(tmp_path / "saved", tmp_path / "graph.pb")
-    sessions = [convert(each) for each in (model, tmp_path / "saved", tf.saved_model.load(tmp_path / "saved"))]
+    sessions = [
+        convert(each)
+        for each in (model, tmp_path / "saved", tf.saved_model.load(tmp_path / "saved"))
+    ]
     for session in (*sessions, braze.Session(tmp_path / "graph.pb", fallback=False)):
         assert_same_outputs(session.run(None, inputs), expected)
 

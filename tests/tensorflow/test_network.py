@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from cases_network import CASES
-from reference import case, floats, runner
+from gradients import with_gradients
+from reference import case, floats, runner, without_defaults
 
 import braze
 from onnx_support import EACH_MODE, assert_same_outputs, open_session, run_session
+from shell_support import braze_command
 
 ops = tf.raw_ops
 COVERS = {"BatchNormWithGlobalNormalization"}
@@ -64,3 +66,14 @@ def unfit_gradient(x, sizes):
 def test_bad_input_is_named(mode, example, message):
     with pytest.raises(braze.BrazeError, match=message):
         runner(example, mode)(*example.all_feeds()[0])
+
+
+def test_a_dilated_convolution_works_on_no_padded_blocks(tmp_path):
+    def function(x, w):
+        return tf.nn.convolution(x, w, padding="SAME", dilations=18)
+
+    traced = case(with_gradients(function), floats(1, 4, 4, 2), floats(3, 3, 2, 2)).trace()
+    (tmp_path / "graph.pb").write_bytes(without_defaults(traced.graph))
+    text = braze_command("opt", tmp_path / "graph.pb").stdout
+    assert "dilations = [18, 18]" in text
+    assert "324" not in text

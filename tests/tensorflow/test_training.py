@@ -5,12 +5,14 @@ import pickle
 import subprocess
 import sys
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from graphs import new_graph, reference_session, v1
 from reference import floats, ops_in, without_defaults
 
+import braze
 from onnx_support import EACH_MODE, assert_same_outputs, open_session
 from shell_support import with_gpus
 
@@ -220,3 +222,21 @@ def test_a_network_trains_as_two_towers(home):
     convolving = {each["device"] for each in report["clusters"] if "conv" in each["ops"]}
     assert convolving == {"cuda:0", "cuda:1"}
     assert report["compilations"] == 2
+
+
+@pytest.mark.parametrize("cell", ["LSTM", "GRU"])
+def test_the_gradient_of_a_recurrence_keeps_its_weights_once(cell):
+    """Those of each trip would take 300 MB."""
+    layer = getattr(keras.layers, cell)(256, return_sequences=True)
+    x = floats(2, 300, 8)
+    layer.build(x.shape)
+
+    @tf.function(input_signature=[tf.TensorSpec([None, None, 8], name="x")])
+    def gradients(x):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(layer(x) ** 2)
+        return tape.gradient(loss, layer.trainable_weights)
+
+    session = braze.from_tensorflow(gradients, freeze=False, fallback=False, memory_limit=60 << 20)
+    for given in (x, x[:1, :3]):
+        assert_same_outputs(session.run(None, {"x": given}), gradients(given), 1e-3, 1e-7)

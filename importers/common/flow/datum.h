@@ -27,7 +27,7 @@ struct Datum {
 
     // A column holds one tensor for each item of a list, and may have room for more. In a list of
     // lists, its parts are columns in turn.
-    repeated,  // parts: the one small tensor of sizes that all items equal
+    repeated,  // parts: the one tensor that all items equal
     dense,     // parts: the items as rows, and for each a bool that says if it is written
     ragged,    // parts: elements and a layout, as ir/model/role.h has them
     blank,     // in place of columns: no item is written, though the list may have some

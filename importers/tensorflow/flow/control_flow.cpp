@@ -40,6 +40,7 @@ Data build_loop(ImportState& state, const Turn& first, const std::vector<bool>& 
   const Resources::Cells before = resources.cells;
   // The loop carries the data, the cells that a trip changes, and the number of the trip.
   CellNames cells;
+  OpenLoop open(graph, state.loop);
   CarriedData carried(graph, kListRules);
   for (size_t i = 0; i < first.data.size(); ++i) carried.add(first.data[i], changes[i]);
   const auto adopt = [&](Data all) {
@@ -51,6 +52,7 @@ Data build_loop(ImportState& state, const Turn& first, const std::vector<bool>& 
   const auto body = [&](const Values& tensors) {
     // The region may be thrown away, and its nodes' addresses used again.
     const Evaluator::Checkpoint checkpoint(state.evaluator);
+    open.body = &graph.insertion();
     Turn next = trip(tensors.back(), adopt(carried.in_trip(tensors)));
     graph.origin = origin;
     if (next.data.size() != first.data.size()) {

@@ -46,8 +46,8 @@ Form join_plain_columns(const Form& a, const Form& b) {
   Form form{.kind = a.kind, .shape = stored.shape};
   for (size_t i = 0; i < a.parts.size(); ++i)
     form.parts.push_back(join(a.parts[i], b.parts[i], kListRules));
-  const bool holds =
-      a.kind == Kind::repeated ? form.parts.front().contents.has_value() : a.kind == stored.kind;
+  const Form& item = form.parts.front();
+  const bool holds = a.kind == Kind::repeated ? item.contents || item.fixed : a.kind == stored.kind;
   return holds ? form : stored;
 }
 

@@ -1,6 +1,7 @@
 // TensorLists, which are values.
 #include "formulas/formulas.h"
 #include "importers/tensorflow/rules.h"
+#include "importers/tensorflow/scope.h"
 #include "importers/tensorflow/tensors.h"
 #include "importers/tensorflow/values/tensor_list.h"
 
@@ -41,7 +42,9 @@ Data from_tensor(const TfNode& node) {
 
 Data push_back(const TfNode& node) {
   TensorList list = list_input(node);
-  list.push(node.datum(1));
+  const Datum& item = node.datum(1);
+  OpenLoop* loop = node.scope().state().loop;
+  list.push(loop != nullptr && item.tensor ? loop->hoisted(item.tensor) : item);
   return {list.datum()};
 }
 

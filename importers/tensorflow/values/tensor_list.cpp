@@ -32,11 +32,13 @@ struct Write {
   bool is_push = false;
 
   Datum tensor_into(const Datum& column, Value item) const {
-    // Sizes that every trip of a loop pushes stay known to the loop of its gradient.
-    if (const std::optional<Shape> contents = is_push ? known_contents(item) : std::nullopt) {
-      if (column.kind == Kind::nothing) return {Kind::repeated, {item}};
-      const Value others = column.kind == Kind::repeated ? column.parts.front().tensor : Value();
-      if (others && others.type() == item.type() && known_contents(others) == contents)
+    // What every trip of a loop pushes is held once, and sizes stay known to its gradient's loop.
+    if (is_push && column.kind == Kind::nothing) return {Kind::repeated, {item}};
+    if (const Value others =
+            is_push && column.kind == Kind::repeated ? column.parts.front().tensor : Value()) {
+      const std::optional<Shape> contents = known_contents(item);
+      if (others == item ||
+          (contents && others.type() == item.type() && known_contents(others) == contents))
         return column;
     }
     if (is_plain_column(column)) return write_item(column, count, position, item, adds);

@@ -3,6 +3,8 @@
 
 #include "formulas/formulas.h"
 #include "formulas/layouts.h"
+#include "importers/tensorflow/ops/arrays/array_ops.h"
+#include "importers/tensorflow/ops/networks/atrous.h"
 #include "importers/tensorflow/rules.h"
 #include "importers/tensorflow/scope.h"
 #include "ir/model/input_types.h"
@@ -149,33 +151,6 @@ Values concat_offsets(const TfNode& node) {
   return offsets;
 }
 
-/// The block's sizes, and how much is padded or cropped before and after each axis of the input.
-struct Blocks {
-  Shape block;
-  Shape low;
-  Shape high;
-
-  int64_t axes() const { return std::ssize(block); }
-};
-
-Blocks blocks_of(const TfNode& node) {
-  Blocks blocks;
-  blocks.block =
-      node.has("block_size") ? Shape(2, node.integer("block_size")) : node.shape_input(1);
-  const int64_t rank = node.input_of_min_rank(0, blocks.axes() + 1).rank();
-  const Shape borders = node.shape_input(node.input_count() - 1);
-  if (std::ssize(borders) != 2 * blocks.axes()) {
-    fail_invalid("it has {} borders for a block of {} axes", borders.size(), blocks.axes());
-  }
-  blocks.low = blocks.high = Shape(rank, 0);
-  for (int64_t i = 0; i < blocks.axes(); ++i) {
-    require_nonnegative(node.graph(), blocks.block[i] - 1, "a block cannot be empty");
-    blocks.low[i + 1] = borders[2 * i];
-    blocks.high[i + 1] = borders[(2 * i) + 1];
-  }
-  return blocks;
-}
-
 Value space_to_batch(const TfNode& node) {
   const Blocks blocks = blocks_of(node);
   const Value x = pad(node.input(0), 0, blocks.low, blocks.high);
@@ -205,6 +180,7 @@ Value batch_to_space(const TfNode& node) {
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     kept[axis] += -blocks.low[axis] - blocks.high[axis];
   }
+  if (const Value result = dilated_result(node, kept)) return result;
   return slice(reshape(moved, shape), blocks.low, kept, Ints(x.rank(), 1));
 }
 
@@ -245,6 +221,24 @@ Value map_axes(const TfNode& node) {
 }
 
 }  // namespace
+
+Blocks blocks_of(const TfNode& node) {
+  Blocks blocks;
+  blocks.block =
+      node.has("block_size") ? Shape(2, node.integer("block_size")) : node.shape_input(1);
+  const int64_t rank = node.input_of_min_rank(0, blocks.axes() + 1).rank();
+  const Shape borders = node.shape_input(node.input_count() - 1);
+  if (std::ssize(borders) != 2 * blocks.axes()) {
+    fail_invalid("it has {} borders for a block of {} axes", borders.size(), blocks.axes());
+  }
+  blocks.low = blocks.high = Shape(rank, 0);
+  for (int64_t i = 0; i < blocks.axes(); ++i) {
+    require_nonnegative(node.graph(), blocks.block[i] - 1, "a block cannot be empty");
+    blocks.low[i + 1] = borders[2 * i];
+    blocks.high[i + 1] = borders[(2 * i) + 1];
+  }
+  return blocks;
+}
 
 Rules array_layout_rules() {
   return {

@@ -1,4 +1,4 @@
-// The array ops that the ops on variables are built from.
+// The array ops that other ops are built from.
 #pragma once
 
 #include <optional>
@@ -16,5 +16,17 @@ Value scatter_nd(Value data, Value indices, Value updates, std::optional<Op> com
 
 /// `data` with `update` broadcast over the slice that the node's inputs 1 to 3 and masks select.
 Value update_strided_slice(const TfNode& node, Value data, Value update);
+
+/// The block's sizes, and how much is padded or cropped before and after each axis of the input.
+struct Blocks {
+  Shape block;
+  Shape low;
+  Shape high;
+
+  int64_t axes() const { return std::ssize(block); }
+};
+
+/// Of a SpaceToBatch or a BatchToSpace.
+Blocks blocks_of(const TfNode& node);
 
 }  // namespace brz::tf

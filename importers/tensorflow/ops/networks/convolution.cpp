@@ -1,55 +1,25 @@
 // Convolutions, their gradients, and the other ops that weigh or collect a window's elements.
+#include "importers/tensorflow/ops/networks/convolution.h"
+
 #include "formulas/formulas.h"
 #include "formulas/images/convolutions.h"
-#include "importers/tensorflow/ops/networks/window.h"
+#include "importers/tensorflow/ops/networks/atrous.h"
 #include "importers/tensorflow/rules.h"
 
 namespace brz::tf {
 namespace {
 
-/// A convolution of an input and a filter of these shapes, with the channels last.
-struct Convolution {
-  Windows windows;
-  int64_t groups = 1;
-  Shape weights;  // the filter's shape as the IR has it
-  Shape result;
-
-  Convolution(const TfNode& node, const Shape& input, const Shape& filter) : weights(filter) {
-    const int64_t rank = std::ssize(input);
-    windows = windows_of(node, sub_shape(input, 1, rank - 1), sub_shape(filter, 0, rank - 2),
-                         spatial_attribute(node, "strides", rank),
-                         spatial_attribute(node, "dilations", rank));
-    const Size& channels = input.back();
-    const Size& members = filter[rank - 2];
-    if (node.op().starts_with("Depthwise")) {
-      groups = std::max<int64_t>(
-          static_size(channels.is_constant() ? channels : members, "the number of channels"), 1);
-      weights[rank - 2] = 1;
-      weights.back() *= groups;
-    } else if (channels.is_constant() && members.is_constant() && members != 0) {
-      groups = std::max<int64_t>(channels.constant() / members.constant(), 1);
-    }
-    require_equal(node.graph(), channels, weights[rank - 2] * groups,
-                  fmt::format("the input has {} channels, which do not fit the filter [{}]",
-                              channels, join(filter)));
-    result = image_shape(input.front(), windows.places, weights.back());
+/// Requires the result's shape, but keeps the sizes of `gradient` that are known at import.
+Value fitted(Value gradient, const Shape& result) {
+  Shape shape = with_shape(gradient, result).shape();
+  for (int64_t axis = 0; axis < gradient.rank(); ++axis) {
+    if (gradient.dim(axis).is_constant()) shape[axis] = gradient.dim(axis);
   }
-
-  /// Requires the result's shape, but keeps the sizes of `gradient` that are known at import.
-  Value fitted(Value gradient) const {
-    Shape shape = with_shape(gradient, result).shape();
-    for (int64_t axis = 0; axis < gradient.rank(); ++axis) {
-      if (gradient.dim(axis).is_constant()) shape[axis] = gradient.dim(axis);
-    }
-    return reshape(gradient, shape);
-  }
-};
+  return reshape(gradient, shape);
+}
 
 Value convolve(const TfNode& node, Value x, Value filter) {
-  const Convolution how(node, x.shape(), filter.shape());
-  // The sizes are these already, but symbolic padding hides that.
-  return reshape(conv(x, reshape(filter, how.weights), how.windows.sliding, how.groups),
-                 how.result);
+  return Convolution(node, x.shape(), filter.shape()).of(x, filter);
 }
 
 Value convolution(const TfNode& node) {
@@ -81,31 +51,24 @@ Shape sizes_or_shape(const TfNode& node, int64_t index) {
 Value input_gradient(const TfNode& node) {
   const Format format(node);
   const Value filter = node.input_of_rank(1, image_rank(node));
-  Value gradient = image_input(node, 2);
+  const Value gradient = image_input(node, 2);
   Shape input = sizes_or_shape(node, 0);
   input = input.size() == 2 && image_rank(node) == 4
               ? image_shape(gradient.dim(0), input, filter.dim(-2))
               : format.channels_last(with_image_rank(node, 0, input));
-  const Convolution how(node, input, filter.shape());
-  gradient = how.fitted(gradient);
-
-  Ints order = axes_between(0, how.windows.rank());
-  order.insert(order.begin(), {-1, -2});
-  return format.restored(transposed_conv(gradient, transpose(reshape(filter, how.weights), order),
-                                         how.windows.sliding, how.groups, how.windows.space,
-                                         gradient.dtype()));
+  return format.restored(Convolution(node, input, filter.shape()).input_gradient(filter, gradient));
 }
 
 Value filter_gradient(const TfNode& node) {
   const Value x = image_input(node, 0);
-  Value gradient = image_input(node, 2);
+  const Value gradient = image_input(node, 2);
   const Shape filter = with_image_rank(node, 1, sizes_or_shape(node, 1));
   const Convolution how(node, x.shape(), filter);
-  gradient = how.fitted(gradient);
-  const Value sums = conv_weights_gradient(x, gradient, how.windows, how.groups);
+  Value sums = dilated_filter_gradient(node, filter);
+  if (!sums) sums = how.filter_gradient(x, gradient);
   if (!node.op().starts_with("Depthwise")) return sums;
   return reshape(sums,
-                 joined(how.windows.window, {x.dim(-1), floor_div(gradient.dim(-1), how.groups)}));
+                 joined(how.windows.window, {x.dim(-1), floor_div(sums.dim(-1), how.groups)}));
 }
 
 /// Windows with the attributes `strides` and `rates`.
@@ -162,6 +125,44 @@ Value dilation_filter_gradient(const TfNode& node) {
 }
 
 }  // namespace
+
+Convolution::Convolution(const TfNode& node, const Shape& input, const Shape& filter)
+    : weights(filter) {
+  const int64_t rank = std::ssize(input);
+  windows = windows_of(node, sub_shape(input, 1, rank - 1), sub_shape(filter, 0, rank - 2),
+                       spatial_attribute(node, "strides", rank),
+                       spatial_attribute(node, "dilations", rank));
+  const Size& channels = input.back();
+  const Size& members = filter[rank - 2];
+  if (node.op().starts_with("Depthwise")) {
+    groups = std::max<int64_t>(
+        static_size(channels.is_constant() ? channels : members, "the number of channels"), 1);
+    weights[rank - 2] = 1;
+    weights.back() *= groups;
+  } else if (channels.is_constant() && members.is_constant() && members != 0) {
+    groups = std::max<int64_t>(channels.constant() / members.constant(), 1);
+  }
+  require_equal(node.graph(), channels, weights[rank - 2] * groups,
+                fmt::format("the input has {} channels, which do not fit the filter [{}]", channels,
+                            join(filter)));
+  result = image_shape(input.front(), windows.places, weights.back());
+}
+
+Value Convolution::of(Value x, Value filter) const {
+  // The sizes are these already, but symbolic padding hides that.
+  return reshape(conv(x, reshape(filter, weights), windows.sliding, groups), result);
+}
+
+Value Convolution::input_gradient(Value filter, Value gradient) const {
+  Ints order = axes_between(0, windows.rank());
+  order.insert(order.begin(), {-1, -2});
+  return transposed_conv(fitted(gradient, result), transpose(reshape(filter, weights), order),
+                         windows.sliding, groups, windows.space, gradient.dtype());
+}
+
+Value Convolution::filter_gradient(Value x, Value gradient) const {
+  return conv_weights_gradient(x, fitted(gradient, result), windows, groups);
+}
 
 Rules convolution_rules() {
   return {

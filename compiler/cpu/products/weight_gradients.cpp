@@ -1,0 +1,111 @@
+#include "compiler/cpu/products/weight_gradients.h"
+
+#include <algorithm>
+
+#include "compiler/kernel/panels.h"
+#include "formulas/formulas.h"
+#include "formulas/images/convolutions.h"
+
+namespace brz {
+namespace {
+
+constexpr int64_t kWantedItems = 32;
+/// Storing and adding the sums of a part takes as long as multiplying some 20 pixels.
+constexpr int64_t kFewestPixels = 1024;
+/// A smaller block would spend its time on finding and packing its operands.
+constexpr int64_t kLeastBlockSide = 32;
+/// With fewer channels, a tile has too few rows.
+constexpr int64_t kFewestChannels = 8;
+constexpr int64_t kMostTaps = 128;
+
+/// A tile runs a tenth faster on operands that are transposed and packed as a whole. That pays
+/// where each copied element takes part in this many multiplications.
+constexpr int64_t kManyUses = 360;
+
+bool suits(Value x, Value gradient, const Shape& window) {
+  if ((x.dtype() != DType::f32 && x.dtype() != DType::f64) ||
+      !is_static(joined(window, {x.dim(-1), gradient.dim(-1)}))) {
+    return false;
+  }
+  const int64_t taps = element_count(window).constant();
+  const int64_t channels = x.dim(-1).constant();
+  const int64_t columns = gradient.dim(-1).constant();
+  return channels >= kFewestChannels && columns > 1 && taps >= 1 && taps <= kMostTaps &&
+         taps * channels * columns < kManyUses * (channels + columns);
+}
+
+/// `x` with its last two axes swapped, and without a transpose on the way that could be stored.
+Value untransposed(Value x) {
+  if (x.op() != Op::transpose) return move_axis(x, -1, -2);
+  Ints order = x.node->integers("permutation");
+  std::swap(order[order.size() - 2], order.back());
+  return transpose(x.node->operands.front(), order);
+}
+
+Value summed_in_parts(Value x, Value gradient, const Windows& windows, const HostTarget& target) {
+  const GradientBlocks blocks(element_count(windows.window).constant(), x.dim(-1).constant(),
+                              gradient.dim(-1).constant(), x.dtype(), target);
+  const Size pixels = element_count(outer_shape(gradient));
+  const Size parts =
+      max(min(ceil_div(kWantedItems, blocks.count()), floor_div(pixels, kFewestPixels)), 1);
+  const Value sums = partial_weights_gradients(with_plain_rows(x), with_plain_rows(gradient),
+                                               windows, parts, ceil_div(pixels, parts));
+  return parts == 1 ? reshape(sums, row_shape(sums)) : reduce(sums, Op::add, {0});
+}
+
+}  // namespace
+
+GradientBlocks::GradientBlocks(int64_t taps, int64_t all_channels, int64_t all_columns, DType dtype,
+                               const HostTarget& target)
+    : tile(choose_tile(all_channels, all_columns, dtype, target, LastRows::own_tile)),
+      tiles((all_channels + tile.rows - 1) / tile.rows),
+      panels((all_columns + tile.columns() - 1) / tile.columns()) {
+  const int64_t tile_bytes = taps * tile.rows * tile.columns() * byte_width(dtype);
+  while (most_tiles() * most_panels() * tile_bytes > target.l2_bytes / 3) {
+    if (!cut(0)) break;
+  }
+}
+
+bool GradientBlocks::cut(int64_t least) {
+  const int64_t height = most_tiles() > 1 ? most_tiles() * tile.rows : 0;
+  const int64_t width = most_panels() > 1 ? most_panels() * tile.columns() : 0;
+  if (std::max(height, width) <= least) return false;
+  ++(height >= width ? channel_blocks : column_blocks);
+  return true;
+}
+
+void GradientBlocks::divide(int64_t parts) {
+  while (parts * count() < kWantedItems) {
+    if (!cut(2 * kLeastBlockSide)) break;
+  }
+  // Two threads then get equal shares.
+  if (parts * count() % 2 != 0 && parts * count() < kWantedItems) cut(kLeastBlockSide);
+}
+
+bool suits_gradient_schedule(const Node& gradient, const HostTarget& /*target*/) {
+  return gradient.integer("groups") == 1 &&
+         suits(gradient.operands[0], gradient.operands[1], windows_of_gradient(gradient).window);
+}
+
+Value gradient_in_parts(const Node& gradient, const HostTarget& target) {
+  if (!gradient.sizes("part").empty()) return {};
+  return summed_in_parts(gradient.operands[0], gradient.operands[1], windows_of_gradient(gradient),
+                         target);
+}
+
+Value dot_as_gradient(Value left, Value right, const HostTarget& target) {
+  if (left.rank() != right.rank() || has_plain_rows(left) || !has_plain_rows(left, -2)) return {};
+  const Size& depth = right.dim(-2);
+  const Shape batch = sub_shape(right.shape(), 0, right.rank() - 2);
+  const Value x = reshape(untransposed(left), {element_count(batch), depth, left.dim(-2)});
+  const Value gradient = reshape(right, {element_count(batch), depth, right.dim(-1)});
+  const Windows windows{{1}, {{1}, {1}, {0}, {0}}, {depth}, {depth}};
+  if (!suits(x, gradient, windows.window)) return {};
+  const Value sums = batch.empty()
+                         ? summed_in_parts(x, gradient, windows, target)
+                         : partial_weights_gradients(with_plain_rows(x), with_plain_rows(gradient),
+                                                     windows, element_count(batch), depth);
+  return reshape(sums, joined(batch, {left.dim(-2), right.dim(-1)}));
+}
+
+}  // namespace brz

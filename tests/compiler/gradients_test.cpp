@@ -1,0 +1,100 @@
+// The kernels and passes that training relies on.
+#include "formulas/formulas.h"
+#include "formulas/images/convolutions.h"
+#include "formulas/loops.h"
+#include "ir/analysis/queries.h"
+#include "tests/ops/agreement.h"
+#include "tests/support/compiled.h"
+
+namespace brz::testing {
+namespace {
+
+constexpr Tolerance kLongSums = {1e-3, 1e-5};
+
+void check_everywhere(const Graph& graph, const std::vector<SymbolValues>& sizes, Op op,
+                      int count) {
+  for (const std::string& target : runnable_targets()) {
+    INFO(target);
+    const auto executor = compile_fully(graph, target);
+    CHECK(count_ops(executor->graph(), op) == count);
+    for (const SymbolValues& each : sizes)
+      check_run(*executor, graph, small_inputs(graph, each), kLongSums);
+  }
+}
+
+/// With a step of an optimizer behind it.
+void check_gradient(const Shape& input, const Shape& window, int64_t columns,
+                    const Sliding& sliding, const std::vector<SymbolValues>& sizes = {{}},
+                    DType dtype = DType::f32) {
+  INFO(join(input) << " by " << join(window));
+  Graph graph;
+  const Value x = graph.add_input("x", {dtype, input});
+  const Windows windows = {window, sliding, space_of(x),
+                           window_places(space_of(x), window, sliding)};
+  const Value dy =
+      graph.add_input("dy", {dtype, image_shape(input.front(), windows.places, columns)});
+  const Value gradient = conv_weights_gradient(x, dy, windows, 1);
+  graph.add_output("next", graph.add_input("weights", gradient.type()) - gradient * 0.5);
+  check_everywhere(graph, sizes, Op::weight_gradient, 1);
+}
+
+const Sliding kSame = {{1, 1}, {1, 1}, {1, 1}, {1, 1}};
+
+TEST_CASE("the gradient of a convolution's weights is made from its operands as they lie") {
+  check_gradient({2, 9, 7, 16}, {3, 3}, 16, kSame);
+  check_gradient({3, 5, 6, 67}, {3, 3}, 53, kSame);
+  check_gradient({2, 41, 31, 9}, {3, 3}, 2, kSame);
+  check_gradient({2, 9, 8, 11}, {2, 3}, 21, {{2, 3}, {3, 1}, {0, 4}, {2, 0}}, {{}}, DType::f64);
+  check_gradient({1, 300, 250}, {1}, 200, {{1}, {1}, {0}, {0}});
+  check_gradient({2, 3, 4, 2, 8}, {3, 3, 3}, 40, {{1, 1, 1}, {1, 1, 1}, {1, 1, 1}, {1, 1, 1}});
+}
+
+TEST_CASE("that gradient takes any batch and any image") {
+  check_gradient({Size::symbol("n"), Size::symbol("h"), Size::symbol("w"), 35}, {3, 3}, 33, kSame,
+                 {{{"", 1}}, {{"", 0}}, {{"", 3}, {"h", 0}}, {{"n", 3}, {"h", 37}, {"w", 29}}});
+}
+
+TEST_CASE("a dot reads a transposed operand as it lies") {
+  const Size rows = Size::symbol("rows");
+  Graph graph;
+  const Value x = graph.add_input("x", {DType::f32, {rows, 3, 20}});
+  const Value dy = graph.add_input("dy", {DType::f32, {rows, 3, 37}});
+  graph.add_output("heads", dot(transpose(x, {1, 2, 0}), transpose(dy, {1, 0, 2})));
+  graph.add_output(
+      "all",
+      transpose(dot(transpose(reshape(x, {rows, 60}), {1, 0}), reshape(dy, {rows, 111})), {1, 0}));
+  check_everywhere(graph, {{{"", 0}}, {{"", 1}}, {{"", 130}}, {{"", 2100}}}, Op::weight_gradient,
+                   2);
+}
+
+/// Each trip adds a product to a sum. With `is_read`, the next trip depends on that sum.
+std::unique_ptr<Graph> summing_loop(bool is_read) {
+  auto graph = std::make_unique<Graph>();
+  const Size trips = Size::symbol("trips");
+  const Value xs = graph->add_input("xs", {DType::f32, {trips, 8, 96}});
+  const Value start = graph->add_input("start", {DType::f32, {96, 100}});
+  const Value state = graph->add_input("state", {DType::f32, {8, 100}});
+  const auto trip = [&](Value number, const Values& carried) -> Values {
+    const Value sum = carried[0] + dot(transpose(pick(xs, 0, number), {1, 0}), carried[1]);
+    return {sum, is_read ? minimum(slice_axis(sum, 0, 0, 8), 1) : -carried[1]};
+  };
+  for (const Value result : counted_loop(*graph, trips, {start, state}, false, trip))
+    graph->add_output(fmt::format("y{}", result.result), result);
+  return graph;
+}
+
+TEST_CASE("the products that a loop adds up are made for many trips at once") {
+  const std::vector<SymbolValues> trips = {{{"", 0}}, {{"", 1}}, {{"", 32}}, {{"", 75}}};
+  check_everywhere(*summing_loop(false), trips, Op::loop, 2);
+  check_everywhere(*summing_loop(true), {{{"", 3}}}, Op::loop, 1);
+}
+
+TEST_CASE("sums over all pixels are shared by rows") {
+  Graph graph;
+  const Value x = graph.add_input("x", {DType::f32, {Size::symbol("n"), 70, 130, 5}});
+  graph.add_output("centered", x - reduce(x, Op::add, {0, 1, 2}));
+  check_everywhere(graph, {{{"", 0}}, {{"", 2}}}, Op::reduce, 2);
+}
+
+}  // namespace
+}  // namespace brz::testing
