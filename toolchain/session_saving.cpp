@@ -6,9 +6,11 @@
 namespace braze::tools {
 namespace {
 
-bool has_external_data(const brz::Model& model) {
+/// TensorFlow's assets are read only at an import, which is tried if it has worked with the files.
+bool has_external_data(const brz::Model& model, const brz::SpecializedGraph& imported) {
   try {
-    brz::read_model({model.source(), nullptr});
+    const auto alone = brz::read_model({model.source(), nullptr});
+    if (imported && model.is_open()) alone->import({.fetches = imported.assumptions.fetches});
     return false;
   } catch (const brz::Error&) {
     return true;
@@ -36,7 +38,7 @@ void save_session(const Session& session,
     const bool depends_on_calls = !imported || source.graphs > 1 ||
                                   (model.is_open() && options.fetches.empty()) ||
                                   !model.variables().empty();
-    if (depends_on_calls && !has_external_data(model)) {
+    if (depends_on_calls && !has_external_data(model, imported)) {
       take(brz::Pieces{model.source()});
       return;
     }

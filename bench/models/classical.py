@@ -19,7 +19,7 @@ Labels = NDArray[np.int64]
 
 def _noisy_classes(scores: NDArray[Any], count: int) -> Labels:
     noisy = scores + np.random.default_rng(2).normal(0, scores.std() / 2, len(scores))
-    return np.digitize(noisy, np.quantile(noisy, np.arange(1, count) / count)).astype(np.int64)
+    return np.asarray(np.digitize(noisy, np.quantile(noisy, np.arange(1, count) / count)), np.int64)
 
 
 def _numbers(rows: int, seed: int) -> NDArray[np.float32]:

@@ -1,4 +1,4 @@
-"""`braze.compile_keras`: the same histories as Keras's own, and variables that are always current."""
+"""`braze.compile_keras`: Keras's own histories, and variables that are always current."""
 
 import keras
 import numpy as np

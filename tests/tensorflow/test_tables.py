@@ -1,5 +1,7 @@
 """Lookup tables with their initializers and files, and the layers of Keras that prepare inputs."""
 
+import pickle
+
 import keras
 import numpy as np
 import pytest
@@ -124,6 +126,8 @@ def test_a_vocabulary_lies_beside_the_model(tmp_path, monkeypatch, mode, place):
     numbers, lines = run_session(session, mode, FEEDS[0])
     assert numbers.tolist() == [[5, 0, 0], [0, -6, 0]]
     assert lines.tolist() == ["cat\t5", "", "", "the\t-6", ""]
+    copy = pickle.loads(pickle.dumps(session))
+    assert run_session(copy, mode, FEEDS[0])[0].tolist() == numbers.tolist()
 
 
 @pytest.mark.parametrize(

@@ -136,7 +136,7 @@ class _StepFunction:
         if library and any(
             node.op == "CollectiveGatherV2" for each in library.function for node in each.node_def
         ):
-            # The replicas gather sparse gradients in branches of their own, where none meets another.
+            # Each replica gathers sparse gradients in its own branch, apart from the others.
             with _summing_on_one_device(self._owner.model.distribute_strategy):
                 function = self._trace(spec)
         self._spec, self._step = spec, _CompiledStep(function, self._owner.options)

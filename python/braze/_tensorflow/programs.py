@@ -250,7 +250,7 @@ def _capture(name: str, value: Any, variables: Mapping[int, Any]) -> Capture:
     if value.dtype not in (tf.resource, tf.variant):
         return Capture(lambda: value)
     variable = variables.get(id(value))
-    held = getattr(getattr(value, "_handle_data", None), "shape_and_type", None)
+    held = getattr(getattr(value, "_handle_data", None), "shape_and_type", [])
     if value.dtype == tf.variant or (variable is None and not held):
         return Capture(lambda: value, is_resource=True)
     dtype = held[0].dtype if variable is None else variable.dtype

@@ -59,7 +59,7 @@ class TensorFlowSession(Session):
         ]
 
     def write_back(self) -> None:
-        """Assigns the session's variables to the TensorFlow variables that they were copied from."""
+        """Assigns the session's variables to those of TensorFlow that they were copied from."""
         if None in self._sources.values():
             raise InvalidError(
                 "the session's variables came from no `tf.Variable` of this process\n"

@@ -120,7 +120,7 @@ class OrtValue:
             return cls(
                 GpuArray(_native.view_on_gpu(gpu, address, np.empty(0, dtype), list(shape), None))
             )
-        memory = (ctypes.c_byte * count).from_address(address) if count else bytearray()
+        memory: Any = (ctypes.c_byte * count).from_address(address) if count else bytearray()
         return cls(np.frombuffer(memory, dtype).reshape(shape))
 
     def _place(self) -> str:
