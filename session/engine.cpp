@@ -316,7 +316,7 @@ Tensor SessionAccess::view_variable(const Session& session, std::string_view nam
 
 std::vector<std::string> SessionAccess::written_variables(const Session& session) {
   std::vector<std::string> names;
-  if (const auto program = session.impl_->fed_models.latest().programs.latest()) {
+  for (const auto& program : session.impl_->fed_models.all_programs()) {
     for (const brz::VariablePart& part : program->written_variables) {
       if (part.role == brz::Role::variable) names.emplace_back(part.name);
     }

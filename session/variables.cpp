@@ -99,7 +99,11 @@ std::map<std::string, Tensor> Variables::get(const std::vector<std::string>& nam
 Tensor Variables::view(std::string_view name) {
   try {
     const std::scoped_lock lock(mutex_);
-    return host_value(slot(name));
+    Slot& viewed = slot(name);
+    const Tensor& value = host_value(viewed);
+    std::shared_ptr<const Tensor> holder = viewed.view.lock();
+    if (!holder) viewed.view = holder = std::make_shared<const Tensor>(value);
+    return Tensor::borrow(value.dtype(), value.dims(), value.data(), std::move(holder));
   } catch (const Error&) {
     if (!forget_lost_copies()) throw;
     return view(name);
@@ -181,10 +185,18 @@ void Variables::Use::apply_updates() {
            std::ranges::count_if(written_,
                                  [&](const auto& entry) { return is_same(entry.second); });
   };
+  const auto name_of = [&](size_t result) -> std::string_view {
+    return std::ranges::find(program_.written_variables, result, &VariablePart::place)->name;
+  };
+  const auto is_viewed = [&](size_t result) {
+    return !variables_.slot(name_of(result)).view.expired();
+  };
   for (Update& update : pending_.updates) {
     const Tensor& old = update.old_value(0);
     update.may_overwrite =
-        variables_.readers_ == 1 && (cuda::callers_gpu(old) < 0 || holders(old) <= 1);
+        variables_.readers_ == 1 &&
+        (cuda::callers_gpu(old) < 0 ? std::ranges::none_of(update.results, is_viewed)
+                                    : holders(old) <= 1);
   }
   pending_.apply(pending_.updates, [&](const Tensor& damaged, std::function<Tensor()> restore) {
     for (auto& [name, slot] : variables_.slots_) {
@@ -194,10 +206,9 @@ void Variables::Use::apply_updates() {
   });
   for (Update& update : pending_.updates) {
     for (size_t i = 0; i < update.results.size(); ++i) {
-      const auto part =
-          std::ranges::find(program_.written_variables, update.results[i], &VariablePart::place);
       // The graph may say that the variable has no value.
-      if (auto& value = written_[part->name]) value = std::move(update.new_values[i]);
+      if (auto& value = written_[name_of(update.results[i])])
+        value = std::move(update.new_values[i]);
     }
   }
 }

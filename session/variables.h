@@ -23,7 +23,8 @@ class Variables {
   /// Stores copies of all the values, or throws and stores none.
   void set(std::span<const braze::Input> values);
 
-  /// The variable's value on the host, without a copy. A later call may write over it.
+  /// The variable's value on the host, without a copy. While it lives, no update is made in its
+  /// memory.
   Tensor view(std::string_view name);
 
   /// One call's use of the variables. Calls that write take turns.
@@ -63,6 +64,7 @@ class Variables {
     int lost_with = -1;  // the GPU that held the only copy
     /// If given, a failed call may have written to `on_gpu`, and this gives the value.
     std::function<Tensor()> restore;
+    std::weak_ptr<const Tensor> view;  // of `on_host`
   };
 
   Slot& slot(std::string_view name);

@@ -1,7 +1,6 @@
 #include "toolchain/hosted_session.h"
 
 #include "importers/tensorflow/graph_model.h"
-#include "passes/partition/update_in_place.h"
 #include "session/boundary.h"
 #include "session/session_access.h"
 
@@ -45,8 +44,6 @@ Session open_hosted(std::string graph_def, SessionOptions options, HostProgram h
 Tensor view_variable(const Session& session, std::string_view name) {
   return SessionAccess::view_variable(session, name);
 }
-
-int64_t least_bytes_updated_in_place() { return brz::kLeastBytesUpdatedInPlace; }
 
 std::vector<std::string> written_variables(const Session& session) {
   return SessionAccess::written_variables(session);

@@ -20,12 +20,10 @@ struct HostProgram {
 
 BRAZE_API Session open_hosted(std::string graph_def, SessionOptions options, HostProgram host);
 
-/// A variable's value without a copy. A later call of the session may write over it, if it has
-/// at least that many bytes.
+/// A variable's value without a copy. It never changes: later updates go into other memory.
 BRAZE_API Tensor view_variable(const Session& session, std::string_view name);
-BRAZE_API int64_t least_bytes_updated_in_place();
 
-/// Those that the latest call may have changed.
+/// Those that calls may have changed.
 BRAZE_API std::vector<std::string> written_variables(const Session& session);
 
 }  // namespace braze::tools

@@ -17,14 +17,17 @@ namespace {
 void add_output(ImportState& state, const std::string& name, const Datum& result) {
   Graph& graph = state.graph;
   const Variable* variable = state.resources.find_variable(result);
-  if (result.kind == Datum::Kind::foreign) fetch_from_host(state, name, result);
-  if (result.kind == Datum::Kind::nothing || result.kind == Datum::Kind::foreign) {
+  const bool comes_from_host = state.host != nullptr && (result.kind == Datum::Kind::foreign ||
+                                                         result.kind == Datum::Kind::complex);
+  if (comes_from_host) fetch_from_host(state, name, result);
+  if (result.kind == Datum::Kind::nothing || comes_from_host) {
     add_structured_output(graph, name, Structure::absent(graph));
   } else if (result.as_tensor() || variable != nullptr) {
     graph.add_output(name,
                      variable != nullptr ? state.resources.read(*variable) : result.as_tensor());
   } else {
-    fail_unsupported("'{}' is {}, and only tensors can be fetched", name, describe(result.kind));
+    fail_unsupported("'{}' is {}, and only tensors of real numbers or strings can be fetched", name,
+                     describe(result.kind));
   }
 }
 
@@ -128,7 +131,8 @@ class GraphModel : public Model {
       if (!is_read[i]) continue;
       if (!input.dtype) {
         fail_unsupported(
-            "input '{}' holds no numbers or strings\n  if it stands for a variable, export the "
+            "input '{}' holds no real numbers or strings\n  if it stands for a variable, export "
+            "the "
             "graph with braze.export_tensorflow, or load it with braze.from_tensorflow",
             input.name);
       }

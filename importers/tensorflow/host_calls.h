@@ -14,7 +14,7 @@ struct ImportState;
 /// back, and the host runs the node. So a loop goes to the host whole only if no smaller part can.
 Data build_or_call_host(const TfNode& node, const std::function<Data()>& build);
 
-/// Has the host note a foreign value as the result of that name.
+/// Has the host note a foreign or complex value as the result of that name.
 void fetch_from_host(ImportState& state, const std::string& name, const Datum& foreign);
 
 }  // namespace brz::tf

@@ -15,6 +15,8 @@
 namespace brz {
 namespace {
 
+/// A smaller variable is copied in less time than a step of its own takes.
+constexpr int64_t kLeastBytes = int64_t{256} << 10;
 constexpr size_t kMostMembers = 160;
 
 /// The nodes of one kernel, and the positions among the graph's results of what they make.
@@ -40,8 +42,7 @@ class Finder {
       const auto old = inputs.find(graph.output_names[i]);
       if (graph.output_roles[i] == Role::variable && old != inputs.end() &&
           old->second.type() == type && type.dtype != DType::string && is_static(type.shape) &&
-          type.bytes().constant() >= kLeastBytesUpdatedInPlace &&
-          !new_values_.contains(results_[i])) {
+          type.bytes().constant() >= kLeastBytes && !new_values_.contains(results_[i])) {
         old_values_[i] = old->second;
         new_values_[results_[i]] = i;
       } else {

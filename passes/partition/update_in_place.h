@@ -17,9 +17,6 @@
 
 namespace brz {
 
-/// A smaller variable is copied in less time than a step of its own takes.
-inline constexpr int64_t kLeastBytesUpdatedInPlace = int64_t{256} << 10;
-
 /// For a graph that has its transfers, and no clusters yet.
 bool update_in_place(Graph& graph);
 

@@ -10,7 +10,6 @@ _Port: TypeAlias = tuple[
 ]
 
 version: str
-least_bytes_updated_in_place: int
 
 def gpu_count() -> int: ...
 def onnx_ops() -> list[str]: ...

@@ -18,7 +18,7 @@ constexpr std::array kOperandKinds = {"tensor", "foreign", "complex", "variable"
 
 braze::Tensor copy_of(nb::handle array) {
   nb::object kept = nb::borrow(array);
-  const braze::Tensor borrowed = borrow_array(kept, "result");
+  braze::Tensor borrowed = borrow_array(kept, "result");
   if (borrowed.dtype() == braze::DType::string) return borrowed;
   braze::Tensor copy = braze::Tensor::allocate(borrowed.dtype(), borrowed.shape());
   std::copy_n(static_cast<const std::byte*>(borrowed.data()), borrowed.byte_count(),

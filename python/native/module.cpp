@@ -432,7 +432,6 @@ NB_MODULE(_native, module) {
   brz::import_numpy();
   brz::protect_threads_at_exit();
   module.attr("version") = braze::version();
-  module.attr("least_bytes_updated_in_place") = braze::tools::least_bytes_updated_in_place();
   module.def("gpu_count", braze::tools::gpu_count, nb::call_guard<brz::WithoutGil>());
   module.def("onnx_ops", [] { return braze::tools::onnx_support().ops; });
   module.def("newest_opset", [] { return braze::tools::onnx_support().newest_opset; });

@@ -292,10 +292,13 @@ void HostRun::prepare(Update& update) {
   for (const auto& inner : node.regions.front().nodes)
     enforce(*inner, runtime_requirements(*inner), update.sizes);
   for (Tensor& operand : update.operands) operand = operand.aligned();
+  const auto recycled_like = [&](const Tensor& old) {
+    const std::shared_ptr<std::byte> memory = results_.allocate(old.bytes());
+    return Tensor::borrow(old.dtype(), old.dims(), memory.get(), memory);
+  };
   for (size_t i = 0; i < node.types.size(); ++i) {
     const Tensor& old = update.old_value(i);
-    update.new_values.push_back(update.may_overwrite ? old
-                                                     : Tensor::allocate(old.dtype(), old.dims()));
+    update.new_values.push_back(update.may_overwrite ? old : recycled_like(old));
   }
   update.sizes.set(kThreadsSymbol, threads);
   const KernelCall& call = loaded_.find_fusion(node)->call->chosen_for(update.sizes);

@@ -79,6 +79,14 @@ def test_the_variables_stay_where_they_are():
     assert {cluster["ran"] for cluster in session.report()["clusters"]} == {"compiled"}
 
 
+def test_a_view_is_not_written_over():
+    session = opened()
+    views = [session._native.view_variable(name) for name in "tw"]
+    session.run(None, feed())
+    assert_same_outputs(views, [START["t"], START["w"]])
+    assert_holds(session, stepped(START, feed()))
+
+
 @pytest.mark.parametrize("name", ["old_m", "old_t", "new_m", "move"])
 def test_a_fetched_value_is_not_written_over(name):
     session, first = opened(fetches=[name, "step"]), stepped(START, feed())

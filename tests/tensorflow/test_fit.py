@@ -11,6 +11,7 @@ import braze
 from bench import gradients
 from bench.models import training
 from bench.models.training import batches
+from braze._tensorflow.keras_watchers import may_look_between_steps
 
 # For each, its examples and its sizes. Seven examples end in a batch of one.
 PROGRAMS = {
@@ -177,15 +178,103 @@ def test_a_generator_feeds_steps():
     assert_behaves_as_keras(script, sgd)
 
 
-def test_the_variables_lie_in_the_sessions_memory():
-    model = on_braze(sgd())
-    addresses = set()
+def test_a_callback_makes_single_steps():
+    def script(model):
+        seen = []
 
-    def note(batch, logs):
-        addresses.add(np.asarray(model.layers[0].kernel.value.read_value()).ctypes.data)
+        def look(epoch, logs):
+            weights = model.get_weights()
+            seen.extend([model.test_on_batch(X, -Y), model.train_on_batch(X, Y * 9)])
+            seen.append(model.predict_on_batch(X))
+            model.set_weights(weights)
+            seen.extend([model.predict_on_batch(X), model.test_on_batch(X, Y)])
 
-    fit(model, callbacks.LambdaCallback(on_train_batch_end=note), x=X[:16], y=Y[:16])
-    assert len(addresses) == 1
+        return fit(model, callbacks.LambdaCallback(on_epoch_end=look)), seen
+
+    assert_behaves_as_keras(script, sgd)
+
+
+def test_what_another_thread_reads_keeps_its_value():
+    model, kept = on_braze(sgd()), []
+
+    def examples():
+        for _ in range(20):
+            tensor = model.layers[0].kernel.value.read_value()
+            kept.append((tensor, tensor.numpy()))
+            yield X, Y
+
+    signature = (tf.TensorSpec(X.shape), tf.TensorSpec(Y.shape))
+    data = tf.data.Dataset.from_generator(examples, output_signature=signature).prefetch(2)
+    fit(model, x=data, y=None, batch_size=None, epochs=1)
+    assert all(np.array_equal(*pair) for pair in kept)
+    assert not np.array_equal(kept[0][1], kept[-1][1])
+
+
+def test_a_data_set_inside_another_may_read_variables():
+    step = tf.Variable(0)
+    inner = tf.data.Dataset.range(3).map(lambda _: step.read_value())
+    outer = tf.data.Dataset.range(1).flat_map(lambda _: inner)
+    assert may_look_between_steps("train", outer, None)
+    assert not may_look_between_steps("train", tf.data.Dataset.range(3).map(tf.abs), None)
+
+
+def test_kinds_of_batches_take_turns_without_compiling():
+    def script(model):
+        weights = [None, np.abs(Y[:, 0])] * 2
+        seen = []
+        for each in weights:
+            seen.append(model.train_on_batch(X, Y, each))
+            sessions.append(getattr(model.train_function, "session", None))
+        return seen
+
+    sessions = []
+    assert_behaves_as_keras(script, sgd)
+    assert sessions[:2] == sessions[2:4] != sessions[1:3]
+
+
+class Collected(keras.Metric):
+    """The largest of all predictions, which it keeps."""
+
+    def __init__(self):
+        super().__init__(name="largest")
+        self.all = tf.Variable(tf.zeros([0]), shape=[None])
+
+    def update_state(self, y, guess, sample_weight=None):
+        self.all.assign(tf.concat([self.all, guess[:, 0]], 0))
+
+    def result(self):
+        return tf.reduce_max(self.all)
+
+    def reset_state(self):
+        self.all.assign(tf.zeros([0]))
+
+
+def test_a_variable_may_grow():
+    def make():
+        model = sgd()
+        model.compile("sgd", "mse", metrics=[Collected()])
+        return model
+
+    assert_behaves_as_keras(fit, make)
+
+
+@pytest.mark.filterwarnings("ignore::braze.BrazeWarning")
+def test_python_code_in_a_step_uses_the_model():
+    def with_metric(action):
+        model = sgd()
+
+        def metric(y, guess):
+            return tf.reshape(tf.py_function(lambda: action(model), [], tf.float32), [])
+
+        model.compile("sgd", "mse", metrics=[metric])
+        return on_braze(model, fallback=True)
+
+    model = with_metric(lambda model: model.predict_on_batch(X).sum())
+    before = model.predict_on_batch(X).sum()
+    assert model.train_on_batch(X, Y)[1] == pytest.approx(before)
+    model = with_metric(lambda model: model.layers[0].bias.assign_add(tf.ones(256))[0])
+    with pytest.raises(braze.UnsupportedError, match=r"have changed '.*bias"):
+        model.train_on_batch(X, Y)
 
 
 def embedding():
@@ -263,3 +352,19 @@ def test_variables_are_written_back_by_identity():
     np.testing.assert_array_equal([kernel.numpy() for kernel in kernels], start)
     session.write_back()
     np.testing.assert_array_equal([k.numpy() for k in kernels], [start[0] * 2, start[1] + 1])
+
+
+def test_what_a_session_only_reads_is_not_written_back():
+    a, b = tf.Variable(1.0, name="a"), tf.Variable(10.0, name="b")
+    sessions = [
+        braze.from_tensorflow(step) for step in (lambda: a.assign_add(b), lambda: b.assign_add(a))
+    ]
+    for session in sessions:
+        session.run(None, {})
+    for session in sessions:
+        session.write_back()
+    assert [a.numpy(), b.numpy()] == [11, 11]
+    sessions[0].set_variables({"b": 5.0})
+    a.assign(7.0)
+    sessions[0].write_back()
+    assert [a.numpy(), b.numpy()] == [7, 5]

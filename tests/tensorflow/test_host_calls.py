@@ -2,6 +2,8 @@
 
 import gc
 import pickle
+import subprocess
+import sys
 import weakref
 
 import numpy as np
@@ -188,3 +190,37 @@ def test_a_session_that_its_own_function_refers_to_is_freed():
     del owner
     gc.collect()
     assert session() is None
+
+
+def test_complex_results_and_variables():
+    phase = tf.Variable(1j, dtype=tf.complex64)
+
+    def step(x):
+        return tf.complex(x, x) * phase.assign(phase * 1j), tf.complex(x, -x)
+
+    with pytest.warns(braze.BrazeWarning):
+        session = braze.from_tensorflow(step, [MATRIX])
+    x = floats(2, 3)
+    np.testing.assert_allclose(session.run(None, {"x": x}), [-x - 1j * x, x - 1j * x])
+
+
+SAVE_TABLES = """
+import sys, tensorflow as tf
+model, tables = tf.Module(), tf.lookup.experimental
+model.tables = [
+    tables.MutableHashTable(tf.int64, tf.int64, -1), tables.DenseHashTable(tf.int64, tf.int64, -1, -8, -9)
+]
+for table in model.tables:
+    table.insert(*tf.constant([[1, 2], [10, 20]], tf.int64))
+look_up = tf.function(lambda x: [table.lookup(x) for table in model.tables])
+tf.saved_model.save(model, sys.argv[1], look_up.get_concrete_function(tf.TensorSpec([None], tf.int64)))
+"""
+
+
+@pytest.mark.filterwarnings("ignore::braze.BrazeWarning")
+def test_saved_tables_that_can_change_bring_their_contents(tmp_path):
+    # In this process, a table of the same name would stand in for one that is not restored.
+    subprocess.run([sys.executable, "-c", SAVE_TABLES, tmp_path], check=True)
+    for load in (str, tf.saved_model.load):
+        found = braze.from_tensorflow(load(tmp_path)).run(None, {"x": [1, 2, 3]})
+        np.testing.assert_array_equal(found, [[10, 20, -1]] * 2)

@@ -35,7 +35,7 @@ def from_tensorflow(
     writer = _writer(model, input_signature, signature, freeze)
     session = TensorFlowSession(writer, **session_options)
     for name, read in writer.variables.items():
-        session.set_variables({name: read()})
+        session._native.set_variables({name: read()})
     return session
 
 

@@ -34,6 +34,8 @@ class Capture:
     is_resource: bool = False
     source: "weakref.ref[Any] | None" = None
     """The variable's handle, unless it lives in a graph."""
+    shape: Any = None
+    """That the variable declares, which may leave sizes open."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,9 @@ class GraphWriter:
                 constants += self._add_resource(graph, self._names[name], capture.read())
             elif self.freezes or capture.variable is None:
                 constants += _constant(self._names[name], capture.read())
+            elif capture.source and capture.read().dtype.is_complex:
+                graph.node.add(name=self._names[name], op=HELD_RESOURCE)
+                self.resources[self._names[name]] = capture.source()
             else:
                 self._add_variable(graph, node, capture.variable, capture)
         effects = [f"^{self._names[name]}" for name in self._program.effects]
@@ -225,7 +230,8 @@ class GraphWriter:
         value = tf.convert_to_tensor(capture.read())
         node = graph.node.add(name=self._names[original.name], device=capture.device)
         op = "VarHandleOp" if original.op == "Placeholder" else original.op
-        _declare(node, op, value.dtype, value.shape)
+        is_declared = capture.shape.rank == value.shape.rank
+        _declare(node, op, value.dtype, capture.shape if is_declared else [None] * value.shape.rank)
         node.attr["shared_name"].s = name.encode()
 
     def _add_resource(self, graph: Any, name: str, handle: Any) -> list[bytes | memoryview]:

@@ -164,7 +164,7 @@ class Host:
         self, name: str, message: bytes, kinds: list[str], reason: bytes
     ) -> tuple[_Function, list[_Result]]:
         def fetch(run: _Run, operands: list[NDArray[Any]]) -> list[NDArray[Any]]:
-            value = run.foreign[operands[0]]
+            value = tf.complex(*operands) if kinds == ["complex"] else run.foreign[operands[0]]
             if value.dtype in (tf.resource, tf.variant):
                 raise UnsupportedError(
                     f"'{name}' is a {value.dtype.name}, and only tensors can be fetched"

@@ -7,6 +7,7 @@ around an epoch if no code of the user can look at them in between.
 import functools
 import inspect
 import itertools
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -38,19 +39,10 @@ def _spec_of(batch: Any) -> Any:
 
 
 def _widened(spec: Any, other: Any) -> Any:
-    """A spec that covers both, or the second if none does."""
-
-    def widen(a: Any, b: Any) -> Any:
-        common = a and b and a.most_specific_common_supertype([b])
-        has_ranks = common and all(
-            part.shape.rank is not None for part in tf.nest.flatten(common, expand_composites=True)
-        )
-        return common if has_ranks else b
-
-    try:
-        return tf.nest.map_structure(widen, spec, other)
-    except (TypeError, ValueError):
-        return other
+    """They have one structure, and the same types and ranks."""
+    return tf.nest.map_structure(
+        lambda a, b: a and a.most_specific_common_supertype([b]), spec, other
+    )
 
 
 @contextmanager
@@ -66,7 +58,9 @@ def _summing_on_one_device(strategy: Any) -> Iterator[None]:
 class _CompiledStep:
     """For the batches that fit one spec."""
 
-    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+    def __init__(self, spec: Any, function: Any, options: dict[str, Any]) -> None:
+        self.spec = spec
+        self.latest_shapes: object = None
         program = function_program(function)
         writer = GraphWriter(program, freeze=False, is_live=True)
         self.session = TensorFlowSession(writer, **options)
@@ -92,45 +86,47 @@ class _StepFunction:
 
     def __init__(self, owner: "_Steps", kind: str) -> None:
         self._owner, self._kind = owner, kind
-        self._spec: Any = None
-        self._step: _CompiledStep | None = None
-        self._fitting: set[object] = set()
-
-    @property
-    def session(self) -> TensorFlowSession | None:
-        """None until the first step."""
-        return self._step.session if self._step else None
+        # One for each structure of a batch, with its element types and ranks.
+        self._steps: dict[object, _CompiledStep] = {}
+        self.session: TensorFlowSession | None = None
+        """That of the latest step."""
 
     def __call__(self, batches: Any) -> Any:
+        # A callback may call this too, directly or through `test_on_batch`, and look at once.
+        loop = inspect.unwrap(getattr(keras.Model, _LOOPS[self._kind]))
+        is_in_loop = sys._getframe(1).f_code is loop.__code__
         if self._kind == "predict":
-            return self._run(list(batches))
+            return self._run(list(batches), is_in_loop)
         outputs = [
-            self._run(batch)
+            self._run(batch, is_in_loop)
             for batch in itertools.islice(batches, self._owner.model.steps_per_execution)
         ]
         if not outputs:
             raise StopIteration
         return outputs[-1]
 
-    def _run(self, batch: Any) -> Any:
+    def _run(self, batch: Any, is_in_loop: bool) -> Any:
         batch = tf.nest.map_structure(_as_tensor, batch)
         tensors = [x for x in tf.nest.flatten(batch, expand_composites=True) if x is not None]
-        key = repr(tf.nest.map_structure(type, batch)), *((*x.shape, x.dtype) for x in tensors)
+        shapes = [tuple(x.shape) for x in tensors]
+        form = (
+            repr(tf.nest.map_structure(type, batch)),
+            *(x.dtype for x in tensors),
+            *map(len, shapes),
+        )
         with self._owner.lock:
-            if key not in self._fitting:
-                self._fit(_spec_of(batch))
-                self._fitting.add(key)
-            assert self._step is not None
-            return self._owner.run(self._step, tensors, may_wait=self._kind != "predict")
+            step = self._steps.get(form)
+            if step is None or step.latest_shapes != shapes:
+                # As in Keras, a size is fixed until a batch has another.
+                spec = _widened(step.spec, _spec_of(batch)) if step else _spec_of(batch)
+                if step is None or spec != step.spec:
+                    self._owner.settle()
+                    step = self._steps[form] = self._compile(spec)
+                step.latest_shapes = shapes
+        self.session = step.session
+        return self._owner.run(step, tensors, self._kind if is_in_loop else None)
 
-    def _fit(self, spec: Any) -> None:
-        """As in Keras, a size is fixed until a batch has another."""
-        spec = _widened(self._spec, spec) if self._step else spec
-        if self._step and spec == self._spec:
-            return
-        self._owner.settle()
-        self._step = None
-        self._fitting.clear()
+    def _compile(self, spec: Any) -> _CompiledStep:
         function = self._trace(spec)
         library = function.graph.as_graph_def().library if self._owner.is_mirrored() else None
         if library and any(
@@ -139,7 +135,7 @@ class _StepFunction:
             # Each replica gathers sparse gradients in its own branch, apart from the others.
             with _summing_on_one_device(self._owner.model.distribute_strategy):
                 function = self._trace(spec)
-        self._spec, self._step = spec, _CompiledStep(function, self._owner.options)
+        return _CompiledStep(spec, function, self._owner.options)
 
     def _trace(self, spec: Any) -> Any:
         own = self._owner.keras_function(self._kind)
@@ -154,9 +150,10 @@ class _Steps:
         self.model, self.options = model, options
         self.lock = threading.RLock()
         self._loop = threading.local()
-        # The step whose session has the current values, and whether TensorFlow lacks some.
-        self._current: _CompiledStep | None = None
-        self._is_ahead = False
+        self._collected: _CompiledStep | None = None
+        """The step whose session has all that was assigned in TensorFlow."""
+        self._ahead: _CompiledStep | None = None
+        """The step whose session has values that TensorFlow lacks."""
 
     def is_mirrored(self) -> bool:
         return isinstance(self.model.distribute_strategy, tf.distribute.MirroredStrategy)
@@ -178,30 +175,42 @@ class _Steps:
             setattr(self.model, name, function or _StepFunction(self, kind))
         return getattr(self.model, name)
 
-    def run(self, step: _CompiledStep, tensors: list[Any], may_wait: bool) -> Any:
-        if self._current is not step:
-            self.settle()
-            step.variables.collect()
-            self._current = step
-        self._is_ahead = True
-        try:
-            return step(tensors)
-        finally:
-            if getattr(self._loop, "is_watched", True) or step.session.calls_tensorflow():
+    def run(self, step: _CompiledStep, tensors: list[Any], loop: str | None) -> Any:
+        """`loop` is the kind of Keras's loop that asks for the step, if one does."""
+        calls_tensorflow = step.session.calls_tensorflow()
+        is_watched = loop is None or calls_tensorflow or getattr(self._loop, "is_watched", True)
+        with self.lock:
+            if is_watched or self._collected is not step:
                 self.settle()
-            elif not may_wait:
-                self._publish()
+                step.variables.collect()
+                self._collected = None if is_watched else step
+        # Without the lock, since a `py_function` may use the model from a thread of TensorFlow.
+        try:
+            outputs = step(tensors)
+        finally:
+            conflicts = step.variables.conflicts() if calls_tensorflow else []
+            with self.lock:
+                self._ahead = step
+                # Nothing marks the end of the steps of `predict`.
+                if is_watched or loop == "predict":
+                    self._publish()
+        if conflicts:
+            raise UnsupportedError(
+                f"both the step and Python code that ran during it have changed '{conflicts[0]}',"
+                " which now has the step's value\n  let only one of them assign to it"
+            )
+        return outputs
 
     def settle(self) -> None:
         """From here on, TensorFlow has the current values, and anyone may assign others."""
         with self.lock:
             self._publish()
-            self._current = None
+            self._collected = None
 
     def _publish(self) -> None:
-        if self._current and self._is_ahead:
-            self._current.variables.publish()
-        self._is_ahead = False
+        if self._ahead:
+            self._ahead.variables.publish()
+        self._ahead = None
 
     def around_loop(self, kind: str, loop: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(loop)

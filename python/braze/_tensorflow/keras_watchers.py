@@ -32,6 +32,9 @@ def _runs_code(data: Any) -> bool:
     for function in (each.function for each in data._functions()):
         graph = function.graph.as_graph_def()
         bodies = [graph.node, *(each.node_def for each in graph.library.function)]
+        # A variant may be another data set.
+        if any(each.dtype == tf.variant for each in function.captured_inputs):
+            return True
         if function.variables or any("PyFunc" in node.op for body in bodies for node in body):
             return True
     return any(map(_runs_code, data._inputs()))

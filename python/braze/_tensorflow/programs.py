@@ -69,6 +69,10 @@ def _named(
     return ports
 
 
+def _has_resource(tensors: Iterable[Any]) -> bool:
+    return any(x.dtype == tf.resource for x in tensors)
+
+
 def _saved_program(folder: Path, key: str | None) -> Program:
     """A graph-mode session loads what any version of TensorFlow saved."""
     if folder.name in ("saved_model.pb", "saved_model.pbtxt"):
@@ -112,8 +116,10 @@ def _saved_program(folder: Path, key: str | None) -> Program:
     captures = {}
     for op in graph.get_operations():
         if op.type in ("VarHandleOp", "VariableV2", "Variable"):
-            captures[op.name] = Capture(partial(read, op), op.name, op.device)
-        elif not op.inputs and [x.dtype for x in op.outputs] == [tf.resource]:
+            captures[op.name] = Capture(
+                partial(read, op), op.name, op.device, shape=tf.TensorShape(op.get_attr("shape"))
+            )
+        elif _has_resource(op.outputs) and not _has_resource(op.inputs):
             captures[op.name] = Capture(partial(resource, op), is_resource=True)
     inputs, outputs = _named(tensors(signature.inputs), tensors(signature.outputs))
     return Program(graph, inputs, outputs, [], captures)
@@ -251,7 +257,13 @@ def _capture(name: str, value: Any, variables: Mapping[int, Any]) -> Capture:
         return Capture(lambda: value)
     variable = variables.get(id(value))
     held = getattr(getattr(value, "_handle_data", None), "shape_and_type", [])
-    if value.dtype == tf.variant or (variable is None and not held):
+    # A table that was loaded describes its keys and values there.
+    is_variable = variable is not None or (
+        value.dtype == tf.resource
+        and len(held) == 1
+        and tf.raw_ops.VarIsInitializedOp(resource=value)
+    )
+    if not is_variable:
         return Capture(lambda: value, is_resource=True)
     dtype = held[0].dtype if variable is None else variable.dtype
     return Capture(
@@ -259,4 +271,5 @@ def _capture(name: str, value: Any, variables: Mapping[int, Any]) -> Capture:
         name if variable is None else variable.name.removesuffix(":0"),
         value.device,
         source=weakref.ref(value),
+        shape=tf.TensorShape(held[0].shape) if variable is None else variable.shape,
     )

@@ -23,6 +23,8 @@ class TensorFlowSession(Session):
         model = b"".join(writer.write())
         self._host: Host | None = Host(writer, takes_ops=bool(options.get("fallback", True)))
         self._sources = writer.sources
+        self._assigned: set[str] = set()
+        self._has_run = False
         super().__init__(model, **{"fetches": writer.fetches, **options})
         self._host.warn()
 
@@ -45,6 +47,7 @@ class TensorFlowSession(Session):
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], **options: Any
     ) -> list[Any]:
+        self._has_run = True
         if self._host is None:
             return super().run(output_names, input_feed, **options)
         with self._host.running() as fetched:
@@ -58,8 +61,15 @@ class TensorFlowSession(Session):
             for name, result in zip(names, results, strict=True)
         ]
 
+    def set_variables(self, values: Mapping[str, Any]) -> None:
+        super().set_variables(values)
+        self._assigned = self._assigned | {name.removesuffix(":0") for name in values}
+
     def write_back(self) -> None:
-        """Assigns the session's variables to those of TensorFlow that they were copied from."""
+        """Assigns what runs or `set_variables` have changed to the variables of TensorFlow.
+
+        Each goes to the one that it was copied from. Those that the session only reads stay.
+        """
         if None in self._sources.values():
             raise InvalidError(
                 "the session's variables came from no `tf.Variable` of this process\n"
@@ -67,6 +77,8 @@ class TensorFlowSession(Session):
             )
         from braze._tensorflow.variables import assign
 
+        changed = self._assigned | set(self._native.written_variables() if self._has_run else ())
+        self._assigned, self._has_run = set(), False
         for name, source in self._sources.items():
-            if source and (handle := source()) is not None:
+            if name in changed and source and (handle := source()) is not None:
                 assign(handle, self.get_variables([name])[name])

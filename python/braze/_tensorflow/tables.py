@@ -12,6 +12,7 @@ SAVED_TABLES = {
         tf.raw_ops.AnonymousMutableHashTableOfTensors,
         ("value_shape",),
     ),
+    "MutableDenseHashTableV2": (tf.raw_ops.AnonymousMutableDenseHashTable, ("value_shape",)),
 }
 """For the op of a table in a graph, that of one in eager mode and its further attributes."""
 
@@ -23,7 +24,16 @@ def copy_of_saved_table(session: Any, op: Any) -> Any:
     with op.graph.as_default():
         exported = _export(op.outputs[0], attributes["key_dtype"], attributes["value_dtype"])
     keys, values = session.run(exported)
-    handle = make(**attributes)
+    if op.inputs:
+        special = (
+            tf.constant(each, attributes["key_dtype"]) for each in session.run(list(op.inputs))
+        )
+        handle = make(
+            **dict(zip(("empty_key", "deleted_key"), special, strict=True)),
+            **{name: attributes[name] for name in ("value_dtype", *more)},
+        )
+    else:
+        handle = make(**attributes)
     tf.raw_ops.LookupTableImportV2(
         table_handle=handle,
         keys=tf.constant(keys, attributes["key_dtype"]),

@@ -1,13 +1,12 @@
-"""Keeps a session's variables and TensorFlow's the same, without copying the large ones.
+"""Keeps a session's variables and TensorFlow's the same.
 
 TensorFlow writes over a variable's memory only while nothing else refers to it. So as long as a
 tensor read from a variable is held here, any assignment moves the variable, and its address tells.
 
-In the other direction, TensorFlow's variable is made to lie in the session's memory. The session
-updates that in place, which it must not while the user holds a tensor that was read from it.
+In the other direction, TensorFlow's variable gets a view of the session's value, which neither side
+writes over.
 """
 
-import weakref
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,9 +37,7 @@ def assign(handle: Any, value: NDArray[Any]) -> None:
     tf.raw_ops.AssignVariableOp(resource=handle, value=to_tensor(value))
 
 
-def _address(tensor: Any) -> int | None:
-    if tensor.dtype == tf.string:
-        return None
+def _address(tensor: Any) -> int:
     return _native.dlpack_address(tf.experimental.dlpack.to_dlpack(tensor))
 
 
@@ -50,21 +47,22 @@ class _Link:
     dtype: Any
     seen: Any = None
     """The variable's value when it last was the session's."""
-    address: int | None = None
-    lent: "weakref.ref[NDArray[Any]] | None" = None
-    """The view of the session's memory in which that value lies, if it does."""
 
     def read(self) -> Any:
         return tf.raw_ops.ReadVariableOp(resource=self.handle, dtype=self.dtype)
 
     def has_changed(self) -> bool:
-        return self.address is None or _address(self.read()) != self.address
+        if self.seen is None:
+            return True
+        if self.dtype == tf.string:
+            return not np.array_equal(self.read().numpy(), self.seen.numpy())
+        now = self.read()
+        return _address(now) != _address(self.seen) or now.shape != self.seen.shape
 
-    def note(self) -> None:
+    def current(self) -> Any:
         # After an op on some of its rows, each read of a variable would be a copy.
         tf.raw_ops.DisableCopyOnRead(resource=self.handle)
-        self.seen = self.read()
-        self.address = _address(self.seen)
+        return self.read()
 
 
 class SharedVariables:
@@ -75,37 +73,23 @@ class SharedVariables:
 
     def collect(self) -> None:
         """Before steps: takes in what was assigned in TensorFlow."""
-        links = self._links.items()
-        stale = {name: link for name, link in links if link.has_changed()}
-        for name, link in links:
-            if name not in stale and (earlier := link.lent):
-                # Once the variable has another view, only a tensor of the user keeps this one.
-                self._publish(name)
-                if earlier() is not None:
-                    stale[name] = link
-        for link in stale.values():
-            link.note()
-            link.lent = link.address = None
-        self._session.set_variables({name: to_array(link.seen) for name, link in stale.items()})
-        for link in stale.values():
-            link.address = _address(link.seen)
+        values = {name: link.current() for name, link in self._links.items() if link.has_changed()}
+        self._session.set_variables({name: to_array(value) for name, value in values.items()})
+        for name, value in values.items():
+            self._links[name].seen = value
+
+    def conflicts(self) -> list[str]:
+        """Those that both sides have written since `collect`."""
+        written = self._session.written_variables()
+        return [name for name in written if self._links[name].has_changed()]
 
     def publish(self) -> None:
         """After steps: gives TensorFlow what they wrote."""
         for name in self._session.written_variables():
-            self._publish(name)
-
-    def _publish(self, name: str) -> None:
-        link = self._links[name]
-        view = self._session.view_variable(name)
-        link.lent = None
-        if view.nbytes < _native.least_bytes_updated_in_place:
-            assign(link.handle, view)
-        elif view.dtype.kind not in "fiu" or view.ctypes.data % _ALIGNMENT != 0:
-            assign(link.handle, view.copy())
-        else:
-            tf.raw_ops.DisableCopyOnRead(resource=link.handle)
-            value = tf.experimental.dlpack.from_dlpack(view.__dlpack__())
+            link, view = self._links[name], self._session.view_variable(name)
+            if view.dtype.kind in "fiu" and view.size and view.ctypes.data % _ALIGNMENT == 0:
+                value = tf.experimental.dlpack.from_dlpack(view.__dlpack__())
+            else:
+                value = to_tensor(view)
             tf.raw_ops.AssignVariableOp(resource=link.handle, value=value)
-            link.lent = weakref.ref(view)
-        link.note()
+            link.seen = link.current()
