@@ -117,12 +117,12 @@ class RowsSchedule final : RowPasses {
     };
     kir::Builder& builder = site.builder();
     const kir::Value end = site.value(loops.front().trips());
-    return builder.for_loop(builder.index(0), end, kTripsPerBlock, start,
+    return builder.for_loop(builder.index(0), end, trips_per_block(), start,
                             [&](kir::Value first, const kir::Values& totals) {
                               return combine_all(
                                   number, totals,
                                   emit_trips(site, loops.front(), first,
-                                             min(first + kTripsPerBlock, end), start, inner));
+                                             min(first + trips_per_block(), end), start, inner));
                             });
   }
 

@@ -148,7 +148,7 @@ class RowsSchedule final : RowPasses {
     }
     end = select(has_row_, end, 0);
     if (!sums_in_blocks(number, trips_each)) return run_trips(first, end);
-    const int64_t span = kTripsPerBlock * teams_.size;
+    const int64_t span = trips_per_block() * teams_.size;
     return builder_.for_loop(
         first, end, span, start, [&](kir::Value from, const kir::Values& so_far) {
           return combine_all(number, so_far, run_trips(from, min(from + span, end)));

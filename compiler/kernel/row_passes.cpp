@@ -112,7 +112,7 @@ kir::Values RowPasses::combine_all(size_t number, kir::Values totals,
 }
 
 bool RowPasses::sums_in_blocks(size_t number, const Size& trips) const {
-  return !provably_le(trips, kTripsPerBlock) &&
+  return !provably_le(trips, trips_per_block()) &&
          std::ranges::any_of(passes_[number].reductions, [](const Node* reduction) {
            return reduction->combiner() == Op::add && is_float(reduction->type().dtype);
          });

@@ -43,15 +43,16 @@ class RowPasses {
   void store_results(Site& site, size_t number);
   kir::Values combine_all(size_t number, kir::Values totals, const kir::Values& more) const;
   static kir::Value combine(const Node& reduction, kir::Value total, kir::Value more);
-  /// Whether the pass should add up its trips in blocks of kTripsPerBlock.
+  /// Whether the pass should add up its trips in blocks of `trips_per_block`.
   bool sums_in_blocks(size_t number, const Size& trips) const;
 
   const Index& index_of(const Node& node) const { return survey_.visits.at(&node).index; }
   bool runs_along_row(const Node& node) const;
   Size row_length() const;
 
-  /// In a longer sum, small terms would vanish beside a large total.
-  static constexpr int64_t kTripsPerBlock = 1024;
+  /// In a longer sum, small terms would vanish beside a large total. A GPU's threads each have only
+  /// a part of a row.
+  int64_t trips_per_block() const { return frame_.on_gpu() ? 1024 : 64; }
 
   KernelFrame frame_;
   const Region& region_;

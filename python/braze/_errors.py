@@ -1,5 +1,6 @@
 """What Braze raises and warns of."""
 
+import sys
 import warnings
 
 
@@ -46,5 +47,8 @@ class BrazeWarning(RuntimeWarning):
 
 
 def warn(message: str) -> None:
-    """Warns at the line that called a method of `Session`."""
-    warnings.warn(message, BrazeWarning, stacklevel=3)
+    """Warns at the line that called into Braze."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("braze."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, BrazeWarning, stacklevel=level)

@@ -45,7 +45,10 @@ def test_onnx_tensors(x, printed, tmp_path):
 
 @pytest.mark.parametrize(
     ("x", "advice"),
-    [(np.array(["a"], object), "astype(str)"), (np.zeros(2, ml_dtypes.int4), ".pb file")],
+    [
+        (np.array([{}], object), "other than str and bytes"),
+        (np.zeros(2, ml_dtypes.int4), ".pb file"),
+    ],
 )
 def test_arrays_that_cannot_be_read_get_advice(x, advice, tmp_path):
     np.save(tmp_path / "x.npy", x)

@@ -30,7 +30,7 @@ MAY_INCLUDE = {
     "inspect": COMPILER_LAYERS,
     "api": COMPILER_LAYERS,
     "cli": ("braze/", "support/", "toolchain/tools.h", "inspect/inspect.h"),
-    "python": ("braze/", "toolchain/tools.h", "api/gpu_tensors.h"),
+    "python": ("braze/", "toolchain/tools.h", "toolchain/hosted_session.h", "api/gpu_tensors.h"),
 }
 MAX_MODULES_IN_A_FOLDER = 17
 

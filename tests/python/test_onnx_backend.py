@@ -64,7 +64,9 @@ def test_known_failure_is_refused_as_unsupported(name, mode):
 @pytest.mark.parametrize("name", sorted(RANDOM | DIFFERENT))
 def test_known_failure_has_other_numbers(name, mode):
     with pytest.raises(AssertionError, match=r"Not equal to tolerance|Arrays are not equal"):
-        check_case(name, mode)
+        # A few random bits may be the expected ones by chance.
+        for _ in range(10):
+            check_case(name, mode)
 
 
 def only_data_set(name):

@@ -1,7 +1,6 @@
 """Runs the nodes that Braze lacks in TensorFlow. ir/model/host.h describes the other side."""
 
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
-from braze._errors import BrazeWarning, UnsupportedError
+from braze._errors import UnsupportedError, warn
 from braze._tensorflow.functions import argument_types, op_def_of, used_functions
 from braze._tensorflow.graph_def import HELD_RESOURCE, GraphWriter
 from braze._tensorflow.variables import to_array, to_tensor
@@ -158,7 +157,7 @@ class Host:
             more = f" and {len(nodes) - 1} more" if len(nodes) > 1 else ""
             lines.append(f"\n  {op}: node '{name}'{more}: {reason.splitlines()[0]}")
         message = "these ops run in TensorFlow, between the compiled parts:" + "".join(lines)
-        warnings.warn(message, BrazeWarning, stacklevel=4)
+        warn(message)
 
     def _function_for(
         self, name: str, message: bytes, kinds: list[str], reason: bytes
