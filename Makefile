@@ -90,7 +90,7 @@ test-threads: build-packages test-packages
 # For example: make sanitize GUARD=before
 GUARD ?= after
 # The others link, measure or cap the libraries, which the sanitizers change.
-SANITIZED_PYTHON_TESTS := $(wildcard $(addprefix tests/python/test_,onnx_* tensorflow_* damaged_* arrays.py))
+SANITIZED_PYTHON_TESTS := $(wildcard $(addprefix tests/python/test_,onnx_* tensorflow_* damaged_* updates_* arrays.py))
 sanitize: configure-sanitize
 	cmake --build build-sanitize
 	tools/sanitized $(GUARD) ctest --test-dir build-sanitize --output-on-failure --parallel 2

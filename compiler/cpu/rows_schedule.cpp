@@ -115,15 +115,22 @@ class RowsSchedule final : RowPasses {
       return combine_all(number, totals,
                          accumulate(at, {loops.begin() + 1, loops.end()}, number, start, body));
     };
-    kir::Builder& builder = site.builder();
-    const kir::Value end = site.value(loops.front().trips());
-    return builder.for_loop(builder.index(0), end, trips_per_block(), start,
-                            [&](kir::Value first, const kir::Values& totals) {
-                              return combine_all(
-                                  number, totals,
-                                  emit_trips(site, loops.front(), first,
-                                             min(first + trips_per_block(), end), start, inner));
-                            });
+    using Span = std::function<kir::Values(kir::Value first, kir::Value end)>;
+    const auto in_blocks = [&](int64_t length, const Span& block) -> Span {
+      return [&, length, block](kir::Value begin, kir::Value end) {
+        return site.builder().for_loop(
+            begin, end, length, start, [&](kir::Value first, const kir::Values& totals) {
+              return combine_all(number, totals, block(first, min(first + length, end)));
+            });
+      };
+    };
+    Span whole = in_blocks(trips_per_block(), [&](kir::Value first, kir::Value end) {
+      return emit_trips(site, loops.front(), first, end, start, inner);
+    });
+    // The totals of many blocks make a long sum in turn.
+    const int64_t large_block = trips_per_block() * trips_per_block();
+    if (!provably_le(loops.front().trips(), large_block)) whole = in_blocks(large_block, whole);
+    return whole(site.builder().index(0), site.value(loops.front().trips()));
   }
 
   /// Loads what earlier passes kept of this element, and stores what this one keeps.
