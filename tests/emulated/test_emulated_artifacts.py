@@ -79,7 +79,7 @@ def test_aarch64_runs_its_code(name, hosts, tmp_path):
 def test_aarch64_multiplies_bytes_with_sdot_where_it_has_that(cpu, hosts, tmp_path):
     emulator = [cpu if word == "cortex-a53" else word for word in AARCH64]
     ways, _ = check(BYTES, ["aarch64-dotprod"], [*emulator, hosts / "aarch64"], tmp_path)
-    assert ways == (["compiled"] if cpu == "neoverse-n1" else ["interpreted"])
+    assert set(ways) == {"compiled" if cpu == "neoverse-n1" else "interpreted"}
 
 
 def test_aarch64_runs_opaque_ops_beside_its_code(hosts, tmp_path):

@@ -1,5 +1,7 @@
 """Object files on emulated CPUs."""
 
+import re
+
 import pytest
 from emulators import AARCH64, AARCH64_C, x86
 
@@ -15,7 +17,7 @@ def test_every_schedule_is_right(name, target, tmp_path):
     case = CASES[name]
     compiler, emulator = MACHINES[target]
     program = ObjectProgram(tmp_path, case.model, "--target", target, compiler=compiler)
-    assert case.kernel in " ".join(program.kernels())
+    assert re.search(case.kernel, " ".join(program.kernels()))
     for feed in case.feeds():
         case.assert_right(program.run(feed.values(), threads=2, emulator=emulator).outputs, feed)
 

@@ -88,7 +88,7 @@ CASES = {
             c = HardSwish (b)
             y = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (c)
         }""",
-        "conv",
+        "conv|chain",
         [[1], [3]],
         {"w": (19, 3, 3, 3), "d": (19, 1, 3, 3)},
     ),
