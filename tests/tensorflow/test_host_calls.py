@@ -208,12 +208,14 @@ SAVE_TABLES = """
 import sys, tensorflow as tf
 model, tables = tf.Module(), tf.lookup.experimental
 model.tables = [
-    tables.MutableHashTable(tf.int64, tf.int64, -1), tables.DenseHashTable(tf.int64, tf.int64, -1, -8, -9)
+    tables.MutableHashTable(tf.int64, tf.int64, -1),
+    tables.DenseHashTable(tf.int64, tf.int64, -1, -8, -9),
 ]
 for table in model.tables:
     table.insert(*tf.constant([[1, 2], [10, 20]], tf.int64))
 look_up = tf.function(lambda x: [table.lookup(x) for table in model.tables])
-tf.saved_model.save(model, sys.argv[1], look_up.get_concrete_function(tf.TensorSpec([None], tf.int64)))
+signature = look_up.get_concrete_function(tf.TensorSpec([None], tf.int64))
+tf.saved_model.save(model, sys.argv[1], signature)
 """
 
 
