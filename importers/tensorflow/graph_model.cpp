@@ -132,8 +132,7 @@ class GraphModel : public Model {
       if (!input.dtype) {
         fail_unsupported(
             "input '{}' holds no real numbers or strings\n  if it stands for a variable, export "
-            "the "
-            "graph with braze.export_tensorflow, or load it with braze.from_tensorflow",
+            "the graph with braze.export_tensorflow, or load it with braze.from_tensorflow",
             input.name);
       }
       given[i] = add_tensor_input(graph, input, types, options);

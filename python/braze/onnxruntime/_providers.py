@@ -1,11 +1,10 @@
 """Execution providers, as Braze's devices."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from braze import _native
-from braze._errors import BrazeWarning, InvalidError
+from braze._errors import InvalidError, warn
 from braze.onnxruntime._options import refuse
 
 CPU = "CPUExecutionProvider"
@@ -55,8 +54,7 @@ def choose_providers(
     for entry, beside in zip(providers, options or [{}] * len(providers), strict=True):
         name, given = (entry, beside) if isinstance(entry, str) else entry
         if name != CPU and name not in get_available_providers():
-            message = f"{name} is not available; these are: {', '.join(get_available_providers())}"
-            warnings.warn(message, BrazeWarning, stacklevel=4)
+            warn(f"{name} is not available; these are: {', '.join(get_available_providers())}")
             continue
         for key in given:
             if key not in ("device_id", "use_tf32") and not key.startswith(_TUNING_OPTIONS):
