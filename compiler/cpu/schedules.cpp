@@ -69,9 +69,9 @@ Kernels schedule_kernels(const Node& fusion, const HostTarget& target) {
     if (node->op == Op::append) return schedule_append(fusion, *node, target);
     if (node->op == Op::packed_product) return schedule_packed_product(fusion, *node, target);
     if (node->op != Op::winograd) continue;
-    if (const std::optional<int64_t> most = most_direct_pixels(*node)) {
+    if (const std::optional<Size> advantage = advantage_of_direct_way(*node)) {
       kernels.push_back(schedule_product(fusion, *node, target));
-      kernels.back().call.conditions = {*most - ProductShape(geometry_of(*node)).row_count()};
+      kernels.back().call.conditions = {*advantage};
     }
   }
   kernels.push_back(schedule_general_kernel(fusion, target));

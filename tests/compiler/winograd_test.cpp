@@ -1,5 +1,8 @@
+#include "compiler/cpu/products/winograd.h"
+
 #include <cmath>
 
+#include "ir/analysis/queries.h"
 #include "ir/builder.h"
 #include "tests/ops/agreement.h"
 #include "tests/support/compiled.h"
@@ -50,6 +53,31 @@ TEST_CASE("Winograd's convolution takes any size") {
   const Size w = Size::symbol("w");
   check_winograd({n, h, w, 32}, {3, 3, 32, 32}, {.low = {1, 1}, .high = {1, 1}},
                  {{{"", 1}}, {{"", 0}}, {{"", 3}, {"h", 0}}, {{"n", 2}, {"h", 13}, {"w", 30}}});
+}
+
+TEST_CASE("a wide dilation is direct on a small image, and Winograd's on a large one") {
+  // The strides in front make the guess for these sizes small, as in a segmenter.
+  const Size h = ceil_div(Size::symbol("h"), 4);
+  const Size w = ceil_div(Size::symbol("w"), 4);
+  Graph graph;
+  Random random(3);
+  const Value x = graph.add_input("x", {DType::f32, {1, Size::symbol("h"), Size::symbol("w"), 192}});
+  graph.add_output("y",
+                   conv(stored(slice(x, {0, 0, 0, 0}, {1, h, w, 192}, {1, 4, 4, 1})),
+                        constant(graph, random_tensor(random, DType::f32, {3, 3, 192, 128}, -2, 2)),
+                        {{}, {8, 8}, {8, 8}, {8, 8}}));
+  const auto executor = compile_fully(graph);
+  REQUIRE(count_ops(executor->graph(), Op::winograd) == 1);
+  const auto is_direct_at = [&](int64_t side) {
+    check_run(*executor, graph, small_inputs(graph, {{"", side}}), kTransformed);
+    Size advantage;
+    for_each_node(executor->graph().body, [&](const Node& node) {
+      if (node.op == Op::winograd) advantage = advantage_of_direct_way(node).value();
+    });
+    return substitute(advantage, [&](const std::string&) { return Size(side); }).constant() >= 0;
+  };
+  CHECK(is_direct_at(40));
+  CHECK_FALSE(is_direct_at(126));
 }
 
 TEST_CASE("a pixel reaches no output outside its window") {

@@ -24,6 +24,9 @@ constexpr double kTransformCost = 1.6;  // for one vector at one point, along on
 constexpr double kTileOverhead = 20;
 /// The share of the direct way's cost to stay under: that way rounds less, and compiles sooner.
 constexpr double kWorthwhileShare = 0.85;
+/// A dilation spreads a tile over so many pixels that only large images fill it. So for symbolic
+/// sizes it is also tried on sides that are this many times their guess.
+constexpr int64_t kEnlargement = 4;
 
 using Matrix = std::vector<std::vector<double>>;
 
@@ -78,19 +81,41 @@ Value transformed(Value panels, Value matrix) {
   return reshape(product, {shape[0], matrix.dim(0), shape[2], shape[3]});
 }
 
+bool is_dilated(const Node& conv) { return std::ranges::max(conv.integers("dilations")) > 1; }
+
+/// The pairs of a pixel and a tap that the direct way multiplies in one image. It skips those that
+/// a dilation puts in the padding.
+Size direct_pairs(const Node& conv, const ProductShape& shape) {
+  Size pairs = 1;
+  for (size_t axis = 0; axis < shape.taps.size(); ++axis) {
+    const int64_t dilation = conv.integers("dilations")[axis];
+    const int64_t taps = shape.taps[axis].constant();
+    Size along = 0;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const Size outside = max(conv.sizes("low")[axis] - (tap * dilation), 0) +
+                           max(conv.sizes("high")[axis] - ((taps - 1 - tap) * dilation), 0);
+      along += dilation == 1 ? shape.rows[axis + 1] : max(shape.rows[axis + 1] - outside, 0);
+    }
+    pairs *= along;
+  }
+  return pairs;
+}
+
 class Chooser {
  public:
-  Chooser(const Node& conv, const HostTarget& target)
+  Chooser(const Node& conv, const HostTarget& target, int64_t enlargement)
       : conv_(conv),
         target_(target),
         shape_(conv),
         // A batch of unknown size is most often 1, and gains in any case when it is larger.
         images_(shape_.rows[0].is_constant() ? shape_.rows[0] : 1) {
-    Size pixels = images_;
-    for (const Size& size : std::span(shape_.rows).subspan(1)) pixels *= size;
-    const auto taps = static_cast<double>(element_count(shape_.taps).constant());
-    least_ = kWorthwhileShare *
-             std::max(taps * product_cost(pixels, choose_tile(conv, target)), taps * weight_cost());
+    for (Size& size : std::span(shape_.rows).subspan(1)) {
+      if (!size.is_constant()) size *= enlargement;
+    }
+    const Size taps = element_count(shape_.taps);
+    const Size pixels = ceil_div(images_ * direct_pairs(conv, shape_), max(taps, 1));
+    least_ = kWorthwhileShare * static_cast<double>(taps.constant()) *
+             std::max(product_cost(pixels, choose_tile(conv, target)), weight_cost());
   }
 
   std::optional<WinogradPlan> choose() {
@@ -196,19 +221,27 @@ std::optional<WinogradPlan> plan_winograd(const Node& conv, const HostTarget& ta
           kFewestChannels) {
     return std::nullopt;
   }
-  std::optional<WinogradPlan> plan = Chooser(conv, target).choose();
+  std::optional<WinogradPlan> plan = Chooser(conv, target, 1).choose();
+  if (!plan && is_dilated(conv)) plan = Chooser(conv, target, kEnlargement).choose();
   if (!plan) return std::nullopt;
   const WeightFacts facts = facts_of(conv.operands[1]);
   return facts.is_hand_made || facts.largest > kLargestWeight ? std::nullopt : std::move(plan);
 }
 
-std::optional<int64_t> most_direct_pixels(const Node& composite) {
+std::optional<Size> advantage_of_direct_way(const Node& composite) {
   constexpr int64_t kManyWeights = int64_t{128} * 128;  // of one tap
-  const ProductShape shape(geometry_of(composite));
-  if (shape.row_count().is_constant() || (shape.channels * shape.columns).constant() < kManyWeights)
-    return std::nullopt;
-  // The cycles for one channel of one panel, on so few pixels that one register tile holds all.
+  const Node& conv = geometry_of(composite);
+  const ProductShape shape(conv);
+  if (shape.row_count().is_constant()) return std::nullopt;
   const WinogradPlan plan = WinogradPlan::of(composite);
+  if (is_dilated(conv) && !is_static(Shape(shape.rows.begin() + 1, shape.rows.end()))) {
+    Size products = plan.points();
+    for (size_t axis = 0; axis < plan.axes.size(); ++axis)
+      products *= plan.axes[axis].tile_count(shape.rows[axis + 1]);
+    return (products * 100) - (direct_pairs(conv, shape) * std::lround(100 * kWorthwhileShare));
+  }
+  if ((shape.channels * shape.columns).constant() < kManyWeights) return std::nullopt;
+  // The cycles for one channel of one panel, on so few pixels that one register tile holds all.
   const double fetching =
       static_cast<double>(plan.tile.columns()) * sizeof(float) * kWeightByteCost;
   const double at_points =
@@ -217,7 +250,7 @@ std::optional<int64_t> most_direct_pixels(const Node& composite) {
                                 plan.tile.step_cost() / plan.tile.rows;
   const auto most = static_cast<int64_t>(at_points / for_each_pixel);
   const Size fewest = substitute(shape.row_count(), [](const std::string&) { return Size(1); });
-  return fewest.constant() <= most ? std::optional(most) : std::nullopt;
+  return fewest.constant() <= most ? std::optional(most - shape.row_count()) : std::nullopt;
 }
 
 Value winograd_conv(const Node& conv, const WinogradPlan& plan, Value input, Value panels) {
@@ -237,8 +270,11 @@ Value winograd_conv(const Node& conv, const WinogradPlan& plan, Value input, Val
     const Value taps = move_axis(in[2], 0, 2);
     Shape padded = shape;
     padded.back() = taps.dim(2) * taps.dim(3);
-    return {
-        brz::conv(in[0], slice_axis(reshape(taps, padded), -1, 0, shape.back()), sliding_of(conv))};
+    const Value sums =
+        brz::conv(in[0], slice_axis(reshape(taps, padded), -1, 0, shape.back()), sliding_of(conv));
+    // The weights are finite, so a tap in the padding adds nothing.
+    sums.node->attributes = with_flag(sums.node->attributes, "skips_padding", is_dilated(conv));
+    return {sums};
   };
   return composite(Op::winograd, attributes,
                    {input, transformed(panels, evaluation_on_all_axes(graph, plan)), panels},

@@ -38,9 +38,10 @@ struct WinogradPlan {
 /// Nothing if the convolution is faster as it is, or its constant weights promise exact results.
 std::optional<WinogradPlan> plan_winograd(const Node& conv, const HostTarget& target);
 
-/// For a composite of `winograd_conv` with symbolic sizes: the most output pixels for which the
-/// direct way is faster, as it reads fewer weights. Nothing if there is too little to gain.
-std::optional<int64_t> most_direct_pixels(const Node& composite);
+/// For a composite of `winograd_conv` with symbolic sizes: a size that is not negative where the
+/// direct way is faster. It reads fewer weights, and wastes nothing on a dilation's half-empty
+/// tiles. Nothing if there is too little to gain.
+std::optional<Size> advantage_of_direct_way(const Node& composite);
 
 /// A composite that takes the input, the weights at the points, `[panel, point, channel, column]`,
 /// and `panels`: the weights in that layout, with the taps in place of the points.
