@@ -1,6 +1,7 @@
 #include "compiler/pack_operands.h"
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "compiler/cpu/products/integer_products.h"
 #include "compiler/cpu/products/product_tile.h"
@@ -137,11 +138,16 @@ struct RightRows {
 class Packer {
  public:
   Packer(const Graph& graph, const HostTarget& target) : target_(target) {
+    std::unordered_map<Value, int> readers;
     for_each_node(graph.body, [&](const Node& node) {
       if (node.op == Op::dot && !device_of(node).is_gpu() &&
           transposes_matrix(*node.operands[1].node))
         tied_.emplace(node.operands[1].node->operands[0], &node);
+      if (node.op == Op::dot) ++readers[node.operands[1]];
     });
+    for (const auto& node : graph.body.nodes) {
+      if (node->op == Op::dot && readers[node->operands[1]] == 1) sole_readers_.insert(node.get());
+    }
   }
 
   Value visit(const Node& node) {
@@ -260,6 +266,13 @@ class Packer {
     return gpu::with_operands(node, left, right);
   }
 
+  /// See PanelCopy. Weights that serve many products are better packed once for all.
+  bool is_copied_by_kernel(const Node& dot, Value right) const {
+    return right.rank() == 2 && is_float(right.dtype()) && !has_plain_rows(right) &&
+           has_plain_rows(right, -2) && estimate(right.type().bytes()) > target_.l2_bytes / 4 &&
+           sole_readers_.contains(&dot);
+  }
+
   Value pack_dot(const Node& node, Value left, Value right, bool is_weight) const {
     const ProductShape shape(node);
     const bool rows_are_plain = has_plain_rows(right);
@@ -276,6 +289,7 @@ class Packer {
       if (const Value sums = dot_as_gradient(left, right, target_)) return sums;
     }
     left = with_plain_rows(left);
+    if (!is_weight && is_copied_by_kernel(node, right)) return rebuilt(node, left, right);
     // Packing an activation pays only if it is read many times, from more than the first cache.
     const Tile tile = choose_tile(node, target_);
     // Rows that lie far apart may all fall into the same few sets of that cache.
@@ -364,6 +378,8 @@ class Packer {
 
   const HostTarget& target_;
   ConstantValues constants_;
+  /// The dots outside loops that no other dot shares a right operand with.
+  std::unordered_set<const Node*> sole_readers_;
   std::unordered_map<Value, const Node*> tied_;  // the dots by what they take transposed
 };
 

@@ -67,6 +67,19 @@ TEST_CASE("a dot reads a transposed operand as it lies") {
                    2);
 }
 
+TEST_CASE("changing weights that lie by columns are transposed a panel at a time") {
+  const auto [depth, columns, dtype] = GENERATE(table<int64_t, int64_t, DType>(
+      {{515, 301, DType::f32}, {20011, 19, DType::f32}, {400, 320, DType::f64}}));
+  Graph graph;
+  const Value x = graph.add_input("x", {dtype, {Size::symbol("n"), 3, depth}});
+  for (const int64_t rows : {3, 2}) {
+    const Value weights = graph.add_input(fmt::format("w{}", rows), {dtype, {columns, depth}});
+    graph.add_output(fmt::format("y{}", rows),
+                     maximum(dot(slice_axis(x, 1, 0, rows), transpose(weights, {1, 0})), 0));
+  }
+  check_everywhere(graph, {{{"", 0}}, {{"", 1}}, {{"", 29}}}, Op::copy, 0);
+}
+
 /// Each trip adds a product to a sum. With `is_read`, the next trip depends on that sum.
 std::unique_ptr<Graph> summing_loop(bool is_read) {
   auto graph = std::make_unique<Graph>();

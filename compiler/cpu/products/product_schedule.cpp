@@ -6,6 +6,7 @@
 #include "compiler/cpu/products/epilogue.h"
 #include "compiler/cpu/products/integer_products.h"
 #include "compiler/cpu/products/left_rows.h"
+#include "compiler/cpu/products/panel_copy.h"
 #include "compiler/cpu/products/winograd.h"
 #include "compiler/cpu/schedules.h"
 #include "compiler/kernel/scalar_ops.h"
@@ -19,6 +20,9 @@ using kir::Scalar;
 constexpr int64_t kWantedItems = 64;
 /// The rows of a block that meets all panels in turn: so few that its results stay in the cache.
 constexpr int64_t kShortBlockRows = 64;
+
+/// Up to this many rows, a panel that must be copied meets all of them at once.
+constexpr int64_t kRowsForOneCopy = 1024;
 
 /// With fewer tiles in a block, starting it would take a noticeable time.
 constexpr int64_t kFewestTiles = 4;
@@ -81,10 +85,10 @@ class ProductSchedule {
       emit_block(block_of(position), block_of(position + 1));
     });
     return frame_.finish(element_count(counts), cost_of(ceil_div(rows_, max(blocks, 1))))
-        .described(fmt::format("tiles {}x{}{}{}{}", tile_.rows, tile_.columns(),
-                               tile_.is_along_depth ? ", along the depth" : "",
-                               skips_padding() ? ", skips padding" : "",
-                               is_guarded() ? ", guarded" : ""));
+        .described(fmt::format(
+            "tiles {}x{}{}{}{}{}", tile_.rows, tile_.columns(), copy_ ? ", copies panels" : "",
+            tile_.is_along_depth ? ", along the depth" : "",
+            skips_padding() ? ", skips padding" : "", is_guarded() ? ", guarded" : ""));
   }
 
   Kernel emit(const RowRanges& ranges) {
@@ -129,10 +133,12 @@ class ProductSchedule {
   /// layer divides it the same way.
   Size panel_preference() const {
     const auto bytes = [](Value value) { return value.type().bytes(); };
-    return bytes(in_.geometry.operands[1]) - bytes(in_.geometry.operands[0]) -
-           (in_.geometry.op == Op::conv ? bytes(product_.result()) : 0) - 1;
+    const Size excess = bytes(in_.geometry.operands[1]) - bytes(in_.geometry.operands[0]) -
+                        (in_.geometry.op == Op::conv ? bytes(product_.result()) : 0) - 1;
+    return copies_panels() ? max(excess, kRowsForOneCopy - rows_) : excess;
   }
 
+  bool copies_panels() const { return PanelCopy::is_needed(in_); }
   bool skips_padding() const {
     return !in_.left_conditions.empty() && in_.geometry.integer("skips_padding") != 0;
   }
@@ -148,10 +154,13 @@ class ProductSchedule {
            tile_.vectors;
   }
 
-  /// Cuts a long depth into passes, so that each pass's part of the panel stays in the second-level
-  /// cache while all tiles of a block use it.
+  /// So that each pass's part of the panel stays in the second-level cache while all tiles of a
+  /// block use it.
+  int64_t most_steps() const { return std::max<int64_t>(target_.l2_bytes / 4 / step_bytes(), 1); }
+
+  /// Cuts a long depth into passes.
   void choose_passes() {
-    const int64_t most = std::max<int64_t>(target_.l2_bytes / 4 / step_bytes(), 1);
+    const int64_t most = most_steps();
     const Size steps = extent_of(in_.step);
     const int64_t segments = std::max<int64_t>(most / std::max<int64_t>(estimate(steps), 1), 1);
     passes_ = max(in_.segment.is_constant() ? ceil_div(steps, most)
@@ -166,12 +175,16 @@ class ProductSchedule {
         std::max<int64_t>(estimate(in_.shape.channels), 1) * byte_width(operand_dtype_);
     const bool is_short =
         estimate(panel_preference()) < 0 && bytes_of(product_.operands[1]) <= target_.l2_bytes / 2;
-    const int64_t rows =
-        std::min(is_short ? kShortBlockRows : target_.l1_bytes / 2 / panel_row_bytes(),
-                 target_.l2_bytes / 4 / row_bytes);
+    const int64_t most_rows = target_.l1_bytes / 2 / panel_row_bytes();
+    // Each block may have to copy its panel.
+    const int64_t rows = copies_panels() ? most_rows
+                                         : std::min(is_short ? kShortBlockRows : most_rows,
+                                                    target_.l2_bytes / 4 / row_bytes);
     const int64_t most_tiles = std::max(rows / tile_.rows, kFewestTiles);
     const Size wanted = ceil_div(kWantedItems, max(extent_of(in_.batch) * extent_of(panel_), 1));
-    Size blocks = max(ceil_div(tiles, most_tiles), min(wanted, ceil_div(tiles, kFewestTiles)));
+    Size blocks = ceil_div(tiles, most_tiles);
+    if (!copies_panels() || passes_ == 1)
+      blocks = max(blocks, min(wanted, ceil_div(tiles, kFewestTiles)));
     const Size block_tiles = ceil_div(tiles, max(blocks, 1));
     block_rows_ = (block_tiles.is_constant() ? block_tiles.constant() : most_tiles) * tile_.rows;
     return blocks;
@@ -179,6 +192,7 @@ class ProductSchedule {
 
   void reserve_scratch() {
     left_rows_.reserve(block_rows_ + tile_.rows);
+    if (copies_panels()) copy_.emplace(frame_, in_, tile_, panel_, most_steps());
     sums_ = frame_.scratch(((passes_ == 1 ? tile_.rows : block_rows_) + tile_.rows) *
                            panel_row_bytes());
     if (passes_ != 1) no_sums_ = frame_.zeros(tile_.rows * panel_row_bytes());
@@ -195,6 +209,10 @@ class ProductSchedule {
     builder_.for_each(builder_.index(0), site.value(passes_), [&](kir::Value number) {
       Site inner = Site::inside(site);
       inner.bind(pass, number);
+      if (copy_) {
+        const auto [first, end] = even_part(pass, passes_, extent_of(in_.step));
+        copy_->hold(inner, inner.value(first), inner.value(end));
+      }
       builder_.for_steps(block.first_row, block.end_row, tile_.rows, [&](kir::Value row) {
         emit_rows(inner, pass, row);
         builder_.when(equal(number + 1, site.value(passes_)), [&] { emit_epilogue(site, row); });
@@ -379,6 +397,7 @@ class ProductSchedule {
 
   /// The panel's rows as a stream; an empty one unless they are whole, and lie evenly.
   Stream stream_right(const Site& site) {
+    if (copy_) return {copy_->address_of(site.value(in_.step)), builder_.index(step_bytes())};
     const Size position = with(in_.right.position, in_.column, panel_ * tile_.columns());
     const std::optional<Size> stride = stride_along(position, in_.step);
     if (!right_is_packed_ || !stride) return {};
@@ -414,7 +433,9 @@ class ProductSchedule {
     };
     const Size panels = extent_of(panel_);
     const int64_t most_tiles = estimate(floor_div(rows_, tile_.rows));
-    if (right_is_packed_ && panels != 1 && most_tiles > 1 &&
+    const bool panels_follow =
+        copy_ ? stride_along(in_.right.position, in_.column) == depth() : right_is_packed_;
+    if (panels_follow && panels != 1 && most_tiles > 1 &&
         (builder_.known(block_.by_panels) == 1 ||
          bytes_of(product_.operands[1]) > target_.l2_bytes / 4)) {
       const kir::Value first = select(block_.by_panels, 0, block_.first_row);
@@ -481,6 +502,7 @@ class ProductSchedule {
   Size panel_;
   Epilogue epilogue_;
   bool right_is_packed_ = false;
+  std::optional<PanelCopy> copy_;
   // "Far" is likely to lie beyond the second-level cache, and so worth prefetching.
   bool left_is_far_ = false;
   bool result_is_far_ = false;
