@@ -12,6 +12,14 @@ void barrier(kir::Builder& builder) {
                     {builder.integer(Scalar::i32, 0)});
 }
 
+kir::Value holds_in_block(kir::Value vote) {
+  kir::Builder& builder = *vote.builder;
+  return builder
+      .intrinsic("llvm.nvvm.barrier.cta.red.and.aligned.all", {{Scalar::i1}},
+                 {builder.integer(Scalar::i32, 0), vote})
+      .front();
+}
+
 kir::Value exchange(kir::Value x, Exchange kind, int amount) {
   kir::Builder& builder = *x.builder;
   const auto word = [&](kir::Value bits) {

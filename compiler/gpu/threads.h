@@ -17,6 +17,8 @@ inline constexpr int64_t kVectorBytes = 16;
 
 /// Waits for the whole block, and makes its writes to shared memory visible.
 void barrier(kir::Builder& builder);
+/// A barrier that also tells whether `vote` holds in all threads of the block.
+kir::Value holds_in_block(kir::Value vote);
 
 enum class Exchange : uint8_t { butterfly, up, from_lane };
 

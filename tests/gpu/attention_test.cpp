@@ -1,4 +1,5 @@
 // Attention as one kernel, against the interpreter on the graph as it is spelled.
+#include <algorithm>
 #include <cmath>
 
 #include "ir/builder.h"
@@ -89,6 +90,124 @@ TEST_CASE("attention whose weights are needed elsewhere stays as it is") {
   OnGpu gpu(*graph, {});
   CHECK(count_ops(gpu.lowered(), Op::fused_attention) == 0);
   gpu.check(attention_inputs(*graph, 2, 5, 9), kRounding);
+}
+
+/// The ways in which a long prompt is masked.
+enum class Mask : uint8_t { none, causal, window, padding, input, capped, negated };
+
+/// Its last input is added to the scores, and so is a mask for each key, or for each query and key.
+std::unique_ptr<Graph> masked_attention(Mask mask, DType dtype, int64_t head = 16) {
+  auto graph = std::make_unique<Graph>();
+  const Size batch = Size::symbol("b");
+  const Size queries = Size::symbol("q");
+  const Size keys = Size::symbol("k");
+  const Value q = graph->add_input("queries", {dtype, {batch, queries, head}});
+  const Value k = graph->add_input("keys", {dtype, {batch, keys, head}});
+  const Value v = graph->add_input("values", {dtype, {batch, keys, head}});
+  const Value bias =
+      graph->add_input("bias", {dtype, {batch, mask == Mask::input ? queries : 1, keys}});
+  const Type grid = {DType::i64, {queries, keys}};
+  const Value ahead = iota(*graph, grid, 1) - iota(*graph, grid, 0);
+  Value scores = dot(q, transpose(k, {0, 2, 1})) * (mask == Mask::negated ? -0.25 : 0.25);
+  if (mask == Mask::capped) scores = tanh(scores / 30) * 30;
+  if (mask != Mask::none) scores = scores + bias;
+  if (mask == Mask::causal || mask == Mask::capped) scores = select(ahead <= 0, scores, -kInfinity);
+  if (mask == Mask::window) scores = select((ahead <= 0) & (ahead > -20), scores, -kInfinity);
+  graph->add_output("y", dot(weights_of(scores, Softmax::zero_if_masked), v));
+  return graph;
+}
+
+/// Sets `count` elements from `first` on.
+void set_numbers(Tensor& tensor, int64_t first, int64_t count, double number) {
+  std::vector<double> numbers(tensor.count());
+  for (int64_t i = 0; i < tensor.count(); ++i) numbers[i] = tensor.double_at(i);
+  std::fill_n(numbers.begin() + first, count, number);
+  tensor = Tensor::from_doubles(tensor.dtype(), tensor.dims(), numbers);
+}
+
+TEST_CASE("a long prompt's masked keys are skipped, however the mask is spelled") {
+  const auto [mask, dtype, options] = GENERATE(table<Mask, DType, OnGpu::Options>({
+      {Mask::causal, DType::f16, {}},
+      {Mask::window, DType::f32, {"75"}},
+      {Mask::padding, DType::bf16, {}},
+      {Mask::input, DType::f32, {.allow_tf32 = true}},
+      {Mask::capped, DType::f32, {}},
+  }));
+  INFO("mask " << static_cast<int>(mask));
+  const auto graph = masked_attention(mask, dtype);
+  OnGpu gpu(*graph, {options.capability, 16, options.allow_tf32});
+  constexpr int64_t kQueries = 515;
+  constexpr int64_t kKeys = 590;
+  std::vector<Tensor> inputs = attention_inputs(*graph, 2, kQueries, kKeys);
+  if (mask == Mask::padding) {
+    // The first item is padded at both ends, and has a gap. The second has no key at all.
+    set_numbers(inputs[3], 0, 130, -kInfinity);
+    set_numbers(inputs[3], 191, 194, -3e38);
+    set_numbers(inputs[3], 400, kKeys - 400, -10000);
+    set_numbers(inputs[3], kKeys, kKeys, -kInfinity);
+  }
+  if (mask == Mask::input) {
+    // Of each item's later keys, one query sees one.
+    std::vector<double> bias(2 * kQueries * kKeys, -3e38);
+    for (int64_t row = 0; row < 2 * kQueries; ++row)
+      std::fill_n(bias.begin() + (row * kKeys), 9, 0);
+    bias[(77 * kKeys) + 333] = 1;
+    bias.back() = 1;
+    inputs[3] = Tensor::from_doubles(dtype, inputs[3].dims(), bias);
+  }
+  gpu.check(inputs, tolerance_for(dtype, options.allow_tf32));
+}
+
+TEST_CASE("attention skips only keys that have no weight") {
+  const auto [mask, dtype] = GENERATE(table<Mask, DType>(
+      {{Mask::padding, DType::f16}, {Mask::padding, DType::f32}, {Mask::negated, DType::f32}}));
+  const auto graph = masked_attention(mask, dtype);
+  OnGpu gpu(*graph, {.processors = 16});
+  constexpr int64_t kLength = 520;
+  constexpr int64_t kHead = 16;
+  constexpr int64_t kHidden = 278;
+  // One batch item each. A huge query or key outweighs the mask, and what is not finite gets
+  // through any weight of 0. The elements are in both halves of a word.
+  const std::vector<std::tuple<size_t, int64_t, double>> changes = {
+      {0, (77 * kHead) + 1, -2000},    {1, kHidden * kHead, -2000},
+      {1, (kHidden * kHead) + 5, NAN}, {2, (kHidden * kHead) + 2, -kInfinity},
+      {2, (kLength * kHead) - 1, NAN}, {3, kHidden, NAN},
+      {3, kHidden, kInfinity}};
+  const int64_t items = std::ssize(changes);
+  std::vector<Tensor> inputs = attention_inputs(*graph, items, kLength, kLength);
+  set_numbers(inputs[1], 0, 64 * kHead, 0);  // so that the huge query leaves these scores low
+  for (int64_t item = 0; item < items; ++item) {
+    set_numbers(inputs[3], (item * kLength) + 64, kLength - 64, -200);
+    const auto& [operand, element, number] = changes[item];
+    set_numbers(inputs[operand], (item * inputs[operand].count() / items) + element, 1, number);
+  }
+  gpu.check(inputs, dtype == DType::f16 ? Tolerance{2e-2, 2e-2} : Tolerance{1e-3, 1e-3});
+}
+
+TEST_CASE("a causal mask spares about half of the work, and an empty one costs little", "[sim]") {
+  const DType dtype = GENERATE(DType::f16, DType::f32);
+  const auto work = [&](Mask mask, int64_t hidden_keys = 0) {
+    constexpr int64_t kLength = 2048;
+    const auto graph = masked_attention(mask, dtype, 32);
+    OnGpu gpu(*graph, {.processors = 16});
+    std::vector<Tensor> inputs = attention_inputs(*graph, 1, kLength, kLength);
+    set_numbers(inputs[3], kLength - hidden_keys, hidden_keys, -10000);
+    std::pair<double, double> total;
+    for (const SimCudaLaunch& launch : gpu.gpus().measure([&] { gpu.run(inputs); })) {
+      total.first += static_cast<double>(dtype == DType::f16 ? launch.mma_instructions
+                                                             : launch.fma_instructions);
+      total.second += static_cast<double>(launch.warp_instructions);
+    }
+    return total;
+  };
+  const auto [all_products, all_instructions] = work(Mask::none);
+  CHECK(work(Mask::causal).first / all_products < 0.54);
+  const auto [products, instructions] = work(Mask::padding);
+  CHECK(products == all_products);
+  CHECK(instructions / all_instructions < 1.35);  // most of which adds the mask
+  const auto [half_products, half_instructions] = work(Mask::padding, 1024);
+  CHECK(half_products / products < 0.51);
+  CHECK(half_instructions / instructions < 0.7);
 }
 
 TEST_CASE("attention allocates nothing of length squared", "[sim]") {

@@ -9,8 +9,8 @@
 #include <numeric>
 
 #include "compiler/cpu/loops.h"
-#include "compiler/cpu/products/attention_scores.h"
 #include "compiler/cpu/products/epilogue.h"
+#include "compiler/cpu/products/seen_keys.h"
 #include "compiler/cpu/schedules.h"
 #include "compiler/cpu/transposed_loads.h"
 #include "compiler/kernel/math.h"
@@ -164,7 +164,7 @@ class AttentionSchedule {
         const auto number = [](kir::Value bits) {
           return bitcast(combine_lanes(bits, larger), Scalar::f32);
         };
-        bound = number(largest_query) * number(pack_keys(site, count)) * (2 * query_length_);
+        bound = scores_.product_bound(number(largest_query), number(pack_keys(site, count)));
         bound = bound + (number(pack_values(site, count)) * 0);
       }
       builder_.for_steps(
@@ -272,10 +272,10 @@ class AttentionSchedule {
         Site in_row = Site::inside(site);
         enter_row(in_row, row);
         const kir::Value largest = builder_.load({Scalar::f32}, offset(largest_, row, kWidth));
-        return kir::Values{
-            scores_.end_of_seen(in_row, {first_key_, first_key_ + seen[0], first_key_ + count},
-                                static_cast<int>(tile_.columns()), bound, largest) -
-            first_key_};
+        return kir::Values{end_of_seen(scores_, in_row,
+                                       {first_key_, first_key_ + seen[0], first_key_ + count},
+                                       static_cast<int>(tile_.columns()), bound, largest) -
+                           first_key_};
       };
       return builder_.branch(seen[0] < count, search, [&] { return kir::Values(seen); });
     };

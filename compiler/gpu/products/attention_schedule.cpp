@@ -2,18 +2,19 @@
 // score so far, and its sums relative to that; a larger score scales them down. So the weights are
 // used as they arise, and divided by their total only at the end. With few queries, as when
 // decoding, several blocks share the keys.
+//
+// A long prompt skips the tiles in which all weights must be exactly 0. An earlier launch has
+// bounded each tile's keys, so a block can tell that from the mask alone, without loading the tile.
 #include <algorithm>
-#include <bit>
 #include <limits>
 #include <numbers>
 #include <numeric>
 
+#include "compiler/gpu/products/attention_operands.h"
 #include "compiler/gpu/products/product_epilogue.h"
-#include "compiler/gpu/products/tile_load.h"
 #include "compiler/gpu/schedules.h"
 #include "compiler/gpu/split_work.h"
 #include "compiler/gpu/threads.h"
-#include "compiler/kernel/attention.h"
 #include "compiler/kernel/scalar_ops.h"
 
 namespace brz::gpu {
@@ -24,16 +25,14 @@ using kir::Scalar;
 constexpr double kLowest = -std::numeric_limits<double>::infinity();
 /// A shorter part of the keys would not repay the joining of the sums.
 constexpr int kLeastPartKeys = 128;
+/// With fewer queries or keys, skipping would not repay the launch that bounds the keys.
+constexpr int kLeastSkippingLength = 512;
 
 struct AttentionTile {
   int queries;
   int keys;
   int threads;
 };
-
-int padded_head(const Size& size) {
-  return static_cast<int>(std::max<uint64_t>(std::bit_ceil<uint64_t>(size.constant()), 16));
-}
 
 /// A maximum that ignores a NaN operand. The NaN still reaches the result, through its weight.
 kir::Value larger(kir::Value a, kir::Value b) {
@@ -80,23 +79,21 @@ struct RunningSums {
 class AttentionSchedule {
  public:
   AttentionSchedule(const Node& fusion, const Node& composite, AttentionTile tile,
-                    const Size& wanted_blocks, const Target& target)
+                    const Size& wanted_blocks, const Size& is_long, const Target& target)
       : frame_(fusion, Processor::gpu),
         builder_(frame_.builder()),
         site_(frame_),
-        elements_(frame_.region()),
-        attention_(composite),
+        scores_(frame_, composite),
+        attention_(scores_.attention),
+        operands_(frame_, scores_, tile.keys),
         shape_(*attention_.first_product),
         tile_(tile),
         dtype_(attention_.queries.dtype()),
         is_asynchronous_(target.ptx.has_asynchronous_copies()),
         thread_(bound_index(site_, tile.threads, frame_.thread())),
         stage_{builder_.shared(0), builder_.integer(Scalar::i32, 0)},
-        batch_(frame_.fresh_index(element_count(shape_.batch))),
-        query_(frame_.fresh_index(shape_.row_count())),
-        key_(frame_.fresh_index(shape_.columns)),
-        steps_(ceil_div(shape_.columns, tile.keys)) {
-    elements_.enter(composite);
+        steps_(ceil_div(shape_.columns, tile.keys)),
+        skips_(scores_.may_hide_keys() ? is_long : 0) {
     lay_out_tiles(target.uses_tensor_cores(dtype_));
     find_own_tile(wanted_blocks);
   }
@@ -117,7 +114,7 @@ class AttentionSchedule {
       for (size_t i = 0; i < a.sums.size(); ++i) a.sums[i] = a.sums[i] + b.sums[i];
       return a.flat();
     };
-    const ProductPoint point = {batch_, query_, {}, 0, value_column_};
+    const ProductPoint point = {scores_.batch, scores_.query, {}, 0, operands_.column};
     const Index result = ProductIndices(*attention_.last_product, point).result;
     const ProductEpilogue epilogue(attention_.node, point, result, *summing_,
                                    {tile_.queries, values_->tile().across}, thread_);
@@ -128,34 +125,28 @@ class AttentionSchedule {
     Kernel kernel = frame_.finish_grid(split_->blocks(), tile_.threads);
     kernel.function.dynamic_shared_bytes =
         static_cast<int>(std::max(shared_bytes_, epilogue.shared_bytes()));
-    return one_launch(std::move(kernel), scratch_bytes);
+    Variant variant = one_launch(std::move(kernel), scratch_bytes);
+    if (skips_ != 0) {
+      variant.steps.insert(
+          variant.steps.begin(),
+          {key_bounds_kernel(frame_.fusion(), attention_.node, tile_.keys, skips_)});
+      variant.scratch_bytes = extent_of(scores_.batch) * steps_ * skips_ * byte_width(DType::f32);
+    }
+    return variant;
   }
 
  private:
-  SharedTile reserve(int across, int depth, bool is_along_depth) {
-    const SharedTile tile{dtype_, across, depth, is_along_depth, shared_bytes_};
+  SharedTile reserve(SharedTile tile) {
+    tile.start = shared_bytes_;
     shared_bytes_ += tile.bytes();
     return tile;
   }
 
   void lay_out_tiles(bool uses_tensor_cores) {
-    const Node& first = *attention_.first_product;
-    const Node& last = *attention_.last_product;
-    channel_ = frame_.fresh_index(shape_.channels);
-    value_column_ = frame_.fresh_index(last.type().shape.back());
-    const TileSource keys(attention_.outside(first.operands[1]),
-                          ProductIndices(first, {batch_, 0, {}, channel_, key_}).right, key_,
-                          channel_);
-    const TileSource values(attention_.outside(last.operands[1]),
-                            ProductIndices(last, {batch_, 0, {}, key_, value_column_}).right,
-                            value_column_, key_);
-    const int head = padded_head(shape_.channels);
-    queries_ = reserve(tile_.queries, head, true);
-    keys_.emplace(keys, reserve(tile_.keys, head, keys.is_along_depth), thread_, is_asynchronous_);
-    values_.emplace(
-        values, reserve(padded_head(extent_of(value_column_)), tile_.keys, values.is_along_depth),
-        thread_, is_asynchronous_);
-    weights_ = reserve(tile_.queries, tile_.keys, true);
+    queries_ = reserve({dtype_, tile_.queries, operands_.key_tile.depth, true});
+    keys_.emplace(operands_.keys, reserve(operands_.key_tile), thread_, is_asynchronous_);
+    values_.emplace(operands_.values, reserve(operands_.value_tile), thread_, is_asynchronous_);
+    weights_ = reserve({dtype_, tile_.queries, tile_.keys, true});
     // All threads of a row are neighbours in one warp.
     threads_per_row_ = uses_tensor_cores ? 4 : 8;
     const auto arithmetic = [&](const SharedTile& left, const SharedTile& right) {
@@ -167,12 +158,16 @@ class AttentionSchedule {
   }
 
   void find_own_tile(const Size& wanted_blocks) {
-    const Shape counts = {extent_of(batch_), ceil_div(shape_.row_count(), tile_.queries)};
+    const Shape counts = {extent_of(scores_.batch), ceil_div(shape_.row_count(), tile_.queries)};
     const Index& place =
         split_.emplace(site_, thread_, counts, steps_, kLeastPartKeys / tile_.keys, wanted_blocks)
             .tile();
-    site_.define(batch_, place[0]);
-    first_query_ = place[1] * tile_.queries;
+    site_.define(scores_.batch, place[0]);
+    // Under a causal mask the last queries take the longest, so their blocks start first.
+    const Size tile = skips_ == 0
+                          ? place[1]
+                          : bound_index(site_, counts[1], site_.value(counts[1] - 1 - place[1]));
+    first_query_ = tile * tile_.queries;
   }
 
   /// The queries are read only once, so they may be computed on the way.
@@ -185,13 +180,12 @@ class AttentionSchedule {
       const Index own = delinearize(mod(thread_ + first, count), vectors);
       Site at = Site::inside(site_);
       const Size vectors_in_head = floor_div(shape_.channels, lanes);
-      at.bind(query_, min(at.value(first_query_ + own[0]), at.value(shape_.row_count() - 1)));
+      at.bind(scores_.query,
+              min(at.value(first_query_ + own[0]), at.value(shape_.row_count() - 1)));
       const Size vector =
           bound_index(at, vectors_in_head, at.value(min(own[1], vectors_in_head - 1)));
-      at.spread(channel_, vector * lanes, lanes);
-      const Index index =
-          ProductIndices(*attention_.first_product, {batch_, query_, {}, channel_, 0}).left.index;
-      const kir::Value element = splat(elements_.compute(at, attention_.queries, index), lanes);
+      at.spread(operands_.channel, vector * lanes, lanes);
+      const kir::Value element = splat(scores_.query_at(at, operands_.channel), lanes);
       loaded.emplace_back(own, select(at.holds({vectors_in_head - 1 - own[1]}), element, 0));
     }
     for (const auto& [own, element] : loaded) {
@@ -200,17 +194,17 @@ class AttentionSchedule {
     }
   }
 
-  /// Starts the copy of one step's tile, and gives a function that finishes and waits for the copy.
+  /// Starts the copy of one step's tile, and gives a function that finishes this thread's share of
+  /// the copy. A barrier must follow that.
   std::function<void()> fetch(Site& site, const TileLoad& load, kir::Value step) const {
     const Size variable = bound_index(site, steps_ + 2, unsigned_convert(step, Scalar::i64));
-    TileCorner corner = {variable * tile_.keys, 0, variable, step < split_->end_step()};
-    if (&load == &*values_) std::swap(corner.across, corner.depth);
+    const TileCorner corner = operands_.corner(&load == &*keys_ ? operands_.keys : operands_.values,
+                                               variable, step < split_->end_step());
     const kir::Values held = load.begin(site, corner, stage_);
     if (is_asynchronous_) commit_copies(builder_);
     return [this, &site, &load, held] {
       load.finish(site, held, stage_);
       if (is_asynchronous_) wait_for_copies(builder_, 0);
-      barrier(builder_);
     };
   }
 
@@ -223,51 +217,143 @@ class AttentionSchedule {
     const std::function<void()> first_keys = fetch(site_, *keys_, split_->first_step());
     load_queries();
     first_keys();
-    const auto take_step = [&](kir::Value position, const kir::Values& carried) {
+    barrier(builder_);
+    // The step is carried after the sums.
+    const auto with_step = [](kir::Values values, kir::Value step) {
+      values.push_back(step);
+      return values;
+    };
+    const auto take_step = [&](kir::Values carried) {
       Site at = Site::inside(site_);
-      const kir::Value step = convert(position, Scalar::i32);
+      const kir::Value step = carried.back();
+      carried.pop_back();
       RunningSums running(carried, scoring_->rows().size());
       const std::function<void()> values = fetch(at, *values_, step);
       kir::Values scores(running.largest.size() * scoring_->columns().size(), neutral.back());
       multiply(at, *scoring_, scores);
-      apply_formula(at, position, scores);
+      apply_formula(at, step, scores);
       store_weights(at, scores, running);
       values();
-      const std::function<void()> next_keys = fetch(at, *keys_, step + 1);
+      const kir::Value next = agree_on_next(step, running.largest);
+      const std::function<void()> next_keys = fetch(at, *keys_, next);
       multiply(at, *summing_, running.sums);
       next_keys();
-      return running.flat();
+      barrier(builder_);
+      carried = with_step(running.flat(), next);
+      carried.insert(carried.begin(), next < split_->end_step());
+      return carried;
     };
-    return builder_.for_loop(convert(split_->first_step(), Scalar::i64),
-                             convert(split_->end_step(), Scalar::i64), 1, neutral, take_step);
+    kir::Values total = builder_.while_loop(split_->first_step() < split_->end_step(),
+                                            with_step(neutral, split_->first_step()), take_step);
+    total.pop_back();
+    return total;
+  }
+
+  /// Binds the query and the key of one of this thread's scores. Beyond the last query or key, that
+  /// one stands in. Gives whether the key exists.
+  kir::Value enter_score(Site& site, const Size& step, const Size& row, const Size& column) const {
+    site.bind(scores_.query,
+              min(site.value(first_query_ + row), site.value(shape_.row_count() - 1)));
+    const Size first_key = step * tile_.keys;
+    if (mod(shape_.columns, tile_.keys) == 0) {
+      site.define(scores_.key, first_key + column);
+      return builder_.integer(Scalar::i1, 1);
+    }
+    const kir::Value last =
+        convert(min(site.value(shape_.columns - first_key), tile_.keys), Scalar::i32) - 1;
+    const kir::Value own = convert(site.value(column - column.offset()), Scalar::i32);
+    const kir::Value inside = unsigned_convert(min(own + column.offset(), last), Scalar::i64);
+    site.define(scores_.key, first_key + bound_index(site, tile_.keys, inside));
+    return last - own >= column.offset();
+  }
+
+  Size enter_step(Site& site, kir::Value step) const {
+    return bound_index(site, steps_, unsigned_convert(step, Scalar::i64));
   }
 
   /// From the products to the scores, which are -inf beyond the last key.
   void apply_formula(Site& site, kir::Value step, kir::Values& scores) {
-    const Size first_key = bound_index(site, steps_, step) * tile_.keys;
-    const kir::Value last =
-        convert(min(site.value(shape_.columns - first_key), tile_.keys), Scalar::i32) - 1;
-    const Shape flat = {extent_of(batch_), extent_of(query_), extent_of(key_)};
-    const Index index = reshape_index({batch_, query_, key_}, flat, attention_.scores.shape());
-    const Node& product = *attention_.first_product;
-    const bool has_tail = mod(shape_.columns, tile_.keys) != 0;
+    const Size variable = enter_step(site, step);
     auto score = scores.begin();
     for (const Size& row : scoring_->rows()) {
-      Site in_row = Site::inside(site);
-      in_row.bind(query_, min(site.value(first_query_ + row), site.value(shape_.row_count() - 1)));
       for (const Size& column : scoring_->columns()) {
-        Site at = Site::inside(in_row);
-        const kir::Value own = convert(site.value(column - column.offset()), Scalar::i32);
-        const kir::Value inside = min(own + column.offset(), last);
-        at.define(key_, first_key + (has_tail ? bound_index(at, tile_.keys,
-                                                            unsigned_convert(inside, Scalar::i64))
-                                              : column));
-        at.remember(product.result(), std::nullopt, kir::rounded(product.type().dtype, *score));
-        *score = elements_.compute(at, attention_.scores, index);
-        if (has_tail) *score = select(last - own >= column.offset(), *score, kLowest);
+        Site at = Site::inside(site);
+        const kir::Value exists = enter_score(at, variable, row, column);
+        *score = select(exists, scores_.at(at, *score), kLowest);
         ++score;
       }
     }
+  }
+
+  /// Whether a score of this thread, by its place among the thread's rows and columns, has no
+  /// weight.
+  kir::Value is_hidden(const Site& site, const Size& step, size_t row, size_t column,
+                       kir::Value bound, const kir::Values& largest) {
+    Site at = Site::inside(site);
+    enter_score(at, step, scoring_->rows()[row], scoring_->columns()[column]);
+    return scores_.has_no_weight(at, bound, largest[row]);
+  }
+
+  /// A barrier, which gives all threads the step to take after `step`.
+  kir::Value agree_on_next(kir::Value step, const kir::Values& largest) {
+    const kir::Value next = step + 1;
+    if (skips_ == 0) {
+      barrier(builder_);
+      return next;
+    }
+    // Two scores of each thread, among them the tile's corners, rule out most tiles that are seen.
+    const auto probe = [&] {
+      Site at = Site::inside(site_);
+      const Size variable = enter_step(at, min(next, split_->end_step() - 1));
+      const kir::Value product = builder_.real(Scalar::f32, 0);
+      return kir::Values{
+          is_hidden(at, variable, largest.size() - 1, 0, product, largest) &
+          is_hidden(at, variable, 0, scoring_->columns().size() - 1, product, largest)};
+    };
+    const kir::Value may_skip =
+        not_equal(host_number(site_, skips_), 0) & (next < split_->end_step());
+    const kir::Value looks_hidden =
+        builder_
+            .branch(may_skip, probe, [&] { return kir::Values{builder_.integer(Scalar::i1, 0)}; })
+            .front();
+    return builder_
+        .branch(
+            holds_in_block(looks_hidden), [&] { return kir::Values{first_seen(next, largest)}; },
+            [&] { return kir::Values{next}; })
+        .front();
+  }
+
+  /// The first step from `first` on that may give one of the block's queries a weight, or the end.
+  kir::Value first_seen(kir::Value first, const kir::Values& largest) {
+    const kir::Value largest_query = find_largest_query();
+    const auto look = [&](const kir::Values& step) {
+      Site at = Site::inside(site_);
+      const Size variable = enter_step(at, step[0]);
+      const kir::Value bound = scores_.product_bound(
+          largest_query, at.load(frame_.parameter(DeviceParameter::scratch), DType::f32,
+                                 scores_.batch * steps_ + variable, kir::Motion::reuse));
+      kir::Value are_hidden = bound < std::numeric_limits<double>::infinity();
+      for (size_t column = 0; column < scoring_->columns().size(); ++column) {
+        for (size_t row = 0; row < largest.size(); ++row)
+          are_hidden = are_hidden & is_hidden(at, variable, row, column, bound, largest);
+      }
+      const kir::Value is_skipped = holds_in_block(are_hidden);
+      const kir::Value next = select(is_skipped, step[0] + 1, step[0]);
+      return kir::Values{is_skipped & (next < split_->end_step()), next};
+    };
+    return builder_.while_loop(builder_.integer(Scalar::i1, 1), {first}, look).front();
+  }
+
+  kir::Value find_largest_query() const {
+    const int64_t count = queries_.bytes() / kVectorBytes;
+    kir::Values pieces;
+    for (int64_t first = 0; first < count; first += tile_.threads) {
+      const kir::Value address = site_.address(
+          stage_.memory, DType::u8, queries_.start + mod(thread_ + first, count) * kVectorBytes);
+      pieces.push_back(builder_.load({Scalar::i32, kVectorBytes / sizeof(int32_t)}, address,
+                                     kir::Motion::none, {}, kVectorBytes));
+    }
+    return largest_in_block(site_, thread_, dtype_, pieces);
   }
 
   kir::Value across_row(kir::Value x,
@@ -322,22 +408,19 @@ class AttentionSchedule {
   KernelFrame frame_;
   kir::Builder& builder_;
   Site site_;
-  Elements elements_;
-  Attention attention_;
+  AttentionScores scores_;
+  const Attention& attention_;
+  KeysAndValues operands_;
   ProductShape shape_;  // of the scores
   AttentionTile tile_;
   DType dtype_;  // of the tiles
   bool is_asynchronous_;
   Size thread_;
   Stage stage_;
-
-  // The loop variables.
-  Size batch_;
-  Size query_;
-  Size key_;
-  Size channel_;
-  Size value_column_;
   Size steps_;
+  /// 1 for the sizes at which tiles may be skipped, and otherwise 0. Such a kernel must not split
+  /// its keys, since the bounds take its scratch memory.
+  Size skips_;
 
   int64_t shared_bytes_ = 0;
   SharedTile queries_{};
@@ -374,12 +457,16 @@ Variants schedule_attention(const Node& fusion, const Node& composite, const Tar
   // A small tile's block is one warp, so each processor needs several blocks.
   const Size wanted = 4 * target.processors;
 
+  const Size is_long =
+      min(floor_div(min(shape.row_count(), shape.columns), kLeastSkippingLength), 1);
+
   Variants variants;
   const Size large_blocks = element_count(shape.batch) * ceil_div(shape.row_count(), large.queries);
-  variants.add({2 * large_blocks - target.processors, shape.row_count() - 1 - large.queries / 2},
-               [&] { return AttentionSchedule(fusion, composite, large, 0, target).emit(); });
-  variants.add({},
-               [&] { return AttentionSchedule(fusion, composite, small, wanted, target).emit(); });
+  variants.add(
+      {2 * large_blocks - target.processors, shape.row_count() - 1 - large.queries / 2},
+      [&] { return AttentionSchedule(fusion, composite, large, 0, is_long, target).emit(); });
+  variants.add(
+      {}, [&] { return AttentionSchedule(fusion, composite, small, wanted, 0, target).emit(); });
   return variants;
 }
 

@@ -17,17 +17,12 @@ class AttentionScores {
   kir::Value sink_at(Site& site);
 
   /// Whether the scores have something like a mask, and only rise or only fall with the product.
-  bool may_hide_keys() const { return may_hide_keys_; }
-
-  struct KeyRange {
-    kir::Value first;  // a multiple of the lanes
-    kir::Value seen;   // the keys before this need no look; such a multiple too
-    kir::Value end;
-  };
-  /// From where on the query's keys in the range all have a weight of exactly 0, whatever the mask
-  /// is made of. No product's magnitude is above `bound`, and `largest` is a score of earlier keys.
-  kir::Value end_of_seen(const Site& site, const KeyRange& keys, int lanes, kir::Value bound,
-                         kir::Value largest);
+  bool may_hide_keys() const { return mask_ != Mask::none; }
+  /// A number above the magnitudes of all products, from the largest ones in the queries and keys.
+  kir::Value product_bound(kir::Value largest_query, kir::Value largest_key) const;
+  /// Whether the weight at `site` is exactly 0, whatever the mask is made of. The product's
+  /// magnitude is not above `bound`, and the row's largest score is not below `largest`.
+  kir::Value has_no_weight(const Site& site, kir::Value bound, kir::Value largest);
 
   const Attention attention;
   // The loop variables.
@@ -36,8 +31,12 @@ class AttentionScores {
   const Size key;
 
  private:
+  /// At which bounds of the product a masked score can have its highest value, or be NaN.
+  enum class Mask : uint8_t { none, upper_bound, either_bound };
+  static Mask find_mask(const Attention& attention);
+
   Elements elements_;
-  bool may_hide_keys_;
+  Mask mask_;
 };
 
 }  // namespace brz

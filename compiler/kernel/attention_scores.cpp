@@ -1,11 +1,13 @@
-#include "compiler/cpu/products/attention_scores.h"
+#include "compiler/kernel/attention_scores.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <unordered_set>
 
-#include "compiler/kernel/math/floats.h"
 #include "compiler/kernel/product.h"
 #include "compiler/kernel/scalar_ops.h"
+#include "ir/analysis/contents.h"
 
 namespace brz {
 namespace {
@@ -29,26 +31,44 @@ bool is_monotonic_in(const Node& node, size_t operand) {
   }
 }
 
-bool has_monotonic_mask(const Attention& attention) {
+/// Whether the result rises with the operand, and is no finite number where that is +inf.
+bool rises_without_limit(const Node& node, size_t operand) {
+  switch (node.op) {
+    case Op::mul:
+    case Op::div: {
+      const std::optional<Tensor> factor = splat_value(node.operands[1 - operand]);
+      return factor && factor->double_at(0) > 0 && std::isfinite(factor->double_at(0));
+    }
+    case Op::sub: return operand == 0;
+    case Op::min:
+    case Op::neg:
+    case Op::tanh: return false;
+    default: return true;
+  }
+}
+
+}  // namespace
+
+AttentionScores::Mask AttentionScores::find_mask(const Attention& attention) {
   std::unordered_set<const Node*> followers = {attention.first_product};
   bool has_mask = false;
+  bool rises = true;
   for (const auto& node : attention.node.regions.front().nodes) {
     const auto follows = [&](Value operand) { return followers.contains(operand.node); };
     const auto found = std::ranges::find_if(node->operands, follows);
     if (found != node->operands.end()) {
-      if (std::ranges::count_if(node->operands, follows) > 1 ||
-          !is_monotonic_in(*node, found - node->operands.begin())) {
-        return false;
-      }
+      const size_t operand = found - node->operands.begin();
+      if (std::ranges::count_if(node->operands, follows) > 1 || !is_monotonic_in(*node, operand))
+        return Mask::none;
       followers.insert(node.get());
       has_mask = has_mask || node->op == Op::select || node->op == Op::add || node->op == Op::sub;
+      rises = rises && rises_without_limit(*node, operand);
     }
     if (node.get() == attention.scores.node) break;
   }
-  return has_mask;
+  if (!has_mask) return Mask::none;
+  return rises ? Mask::upper_bound : Mask::either_bound;
 }
-
-}  // namespace
 
 AttentionScores::AttentionScores(KernelFrame& frame, const Node& composite)
     : attention(composite),
@@ -56,7 +76,7 @@ AttentionScores::AttentionScores(KernelFrame& frame, const Node& composite)
       query(frame.fresh_index(ProductShape(*attention.first_product).row_count())),
       key(frame.fresh_index(attention.first_product->type().shape.back())),
       elements_(frame.region()),
-      may_hide_keys_(has_monotonic_mask(attention)) {
+      mask_(find_mask(attention)) {
   elements_.enter(composite);
 }
 
@@ -86,28 +106,16 @@ kir::Value AttentionScores::is_filled_at(const Site& site) {
   return elements_.compute(inner, attention.is_filled, indices.right);
 }
 
-kir::Value AttentionScores::end_of_seen(const Site& site, const KeyRange& keys, int lanes,
-                                        kir::Value bound, kir::Value largest) {
-  kir::Builder& builder = site.builder();
-  // The row's largest score is at least the least that its first key can have.
-  Site at_first = Site::inside(site);
-  at_first.bind(key, keys.first);
-  const kir::Value floor = max(largest, min(at(at_first, bound), at(at_first, -bound)));
+kir::Value AttentionScores::product_bound(kir::Value largest_query, kir::Value largest_key) const {
+  // The factor of 2 leaves room for all rounding.
+  return largest_query * largest_key * (2 * attention.queries.dim(-1).constant());
+}
 
-  const auto step_back = [&](const kir::Values& end) {
-    const kir::Value start = (end[0] - 1) & -lanes;
-    Site here = Site::inside(site);
-    here.spread(key, here.bind_fresh(ceil_div(extent_of(key), lanes), start / lanes) * lanes, lanes,
-                mod(extent_of(key), lanes) == 0 ? kir::Value() : end[0] - start);
-    const auto vanishes = [&](kir::Value product) {
-      const kir::Value score = at(here, product);
-      return equal(score, -kir::kInfinity) | (floor - score > kVanishingGap);
-    };
-    const kir::Value counts = splat(~(vanishes(bound) & vanishes(-bound)), lanes);
-    const kir::Value is_seen = any(here.mask() ? here.mask() & counts : counts);
-    return kir::Values{~is_seen & (start > keys.seen), select(is_seen, end[0], start)};
-  };
-  return builder.while_loop(keys.end > keys.seen, {keys.end}, step_back).front();
+kir::Value AttentionScores::has_no_weight(const Site& site, kir::Value bound, kir::Value largest) {
+  // Only -inf is below the lowest number, and it has no weight even in a row of nothing else.
+  const kir::Value limit = max(largest - kVanishingGap, std::numeric_limits<float>::lowest());
+  const kir::Value vanishes = at(site, bound) < limit;
+  return mask_ == Mask::upper_bound ? vanishes : vanishes & (at(site, -bound) < limit);
 }
 
 }  // namespace brz
