@@ -112,7 +112,7 @@ std::unique_ptr<Graph> masked_attention(Mask mask, DType dtype, int64_t head = 1
   if (mask == Mask::capped) scores = tanh(scores / 30) * 30;
   if (mask != Mask::none) scores = scores + bias;
   if (mask == Mask::causal || mask == Mask::capped) scores = select(ahead <= 0, scores, -kInfinity);
-  if (mask == Mask::window) scores = select((ahead <= 0) & (ahead > -20), scores, -kInfinity);
+  if (mask == Mask::window) scores = select((ahead <= 0) & (ahead > -20), scores, -10000);
   graph->add_output("y", dot(weights_of(scores, Softmax::zero_if_masked), v));
   return graph;
 }
@@ -137,21 +137,20 @@ TEST_CASE("a long prompt's masked keys are skipped, however the mask is spelled"
   const auto graph = masked_attention(mask, dtype);
   OnGpu gpu(*graph, {options.capability, 16, options.allow_tf32});
   constexpr int64_t kQueries = 515;
-  constexpr int64_t kKeys = 590;
-  std::vector<Tensor> inputs = attention_inputs(*graph, 2, kQueries, kKeys);
+  const int64_t keys = mask == Mask::causal ? kQueries : 590;
+  std::vector<Tensor> inputs = attention_inputs(*graph, 2, kQueries, keys);
   if (mask == Mask::padding) {
     // The first item is padded at both ends, and has a gap. The second has no key at all.
     set_numbers(inputs[3], 0, 130, -kInfinity);
     set_numbers(inputs[3], 191, 194, -3e38);
-    set_numbers(inputs[3], 400, kKeys - 400, -10000);
-    set_numbers(inputs[3], kKeys, kKeys, -kInfinity);
+    set_numbers(inputs[3], 400, keys - 400, -10000);
+    set_numbers(inputs[3], keys, keys, -kInfinity);
   }
   if (mask == Mask::input) {
     // Of each item's later keys, one query sees one.
-    std::vector<double> bias(2 * kQueries * kKeys, -3e38);
-    for (int64_t row = 0; row < 2 * kQueries; ++row)
-      std::fill_n(bias.begin() + (row * kKeys), 9, 0);
-    bias[(77 * kKeys) + 333] = 1;
+    std::vector<double> bias(2 * kQueries * keys, -3e38);
+    for (int64_t row = 0; row < 2 * kQueries; ++row) std::fill_n(bias.begin() + (row * keys), 9, 0);
+    bias[(77 * keys) + 333] = 1;
     bias.back() = 1;
     inputs[3] = Tensor::from_doubles(dtype, inputs[3].dims(), bias);
   }
@@ -184,6 +183,29 @@ TEST_CASE("attention skips only keys that have no weight") {
   gpu.check(inputs, dtype == DType::f16 ? Tolerance{2e-2, 2e-2} : Tolerance{1e-3, 1e-3});
 }
 
+TEST_CASE("skipping changes no bit of attention") {
+  const auto graph = masked_attention(Mask::window, GENERATE(DType::f16, DType::f32));
+  OnGpu gpu(*graph, {.processors = 16});
+  constexpr int64_t kLength = 1030;
+  constexpr int64_t kHead = 16;
+  std::vector<Tensor> inputs = attention_inputs(*graph, 1, kLength, kLength);
+  const Tensor skipping = gpu.run(inputs).front();
+  // A NaN in each tile's values has it computed, and spoils only the first column of the result.
+  for (int64_t key = 0; key < kLength; key += 16) set_numbers(inputs[2], key * kHead, 1, NAN);
+  const Tensor whole = gpu.run(inputs).front();
+  int64_t wrong = 0;
+  for (int64_t i = 0; i < whole.count(); ++i) {
+    const double number = whole.double_at(i);
+    if (i % kHead == 0 ? !std::isnan(number) : number != skipping.double_at(i)) ++wrong;
+  }
+  CHECK(wrong == 0);
+}
+
+TEST_CASE("a long prompt's heads may share their keys") {
+  const auto graph = attention({.head = 12, .value_head = 40});
+  OnGpu(*graph, {.processors = 16}).check(attention_inputs(*graph, 1, 700, 530), kRounding);
+}
+
 TEST_CASE("a causal mask spares about half of the work, and an empty one costs little", "[sim]") {
   const DType dtype = GENERATE(DType::f16, DType::f32);
   const auto work = [&](Mask mask, int64_t hidden_keys = 0) {
@@ -202,6 +224,7 @@ TEST_CASE("a causal mask spares about half of the work, and an empty one costs l
   };
   const auto [all_products, all_instructions] = work(Mask::none);
   CHECK(work(Mask::causal).first / all_products < 0.54);
+  CHECK(work(Mask::window).first / all_products < 0.13);
   const auto [products, instructions] = work(Mask::padding);
   CHECK(products == all_products);
   CHECK(instructions / all_instructions < 1.35);  // most of which adds the mask

@@ -168,6 +168,25 @@ class AttentionSchedule {
                           ? place[1]
                           : bound_index(site_, counts[1], site_.value(counts[1] - 1 - place[1]));
     first_query_ = tile * tile_.queries;
+    if (skips_ == 0) return;
+    // A guess at the key in the first query's place. It is right if the queries are the last keys,
+    // or if they are all keys, once for each head.
+    const Size keys = max(shape_.columns, 1);
+    const Size past = bound_index(site_, keys, frame_.number(mod(-shape_.row_count(), keys)));
+    const Size own_key = mod(first_query_ + past, keys);
+    rotation_ = convert(site_.value(max(floor_div(own_key, tile_.keys) - 1, 0)), Scalar::i32) *
+                host_number(site_, skips_);
+  }
+
+  /// The number of the tile of keys that a step takes. A mask that only lowers the scores hides a
+  /// tile once higher scores are known. So after the first tile a block that skips goes on at its
+  /// queries' own place, which a window leaves open, and from the last tile comes round to the
+  /// second.
+  kir::Value tile_of(kir::Value step) const {
+    if (skips_ == 0) return unsigned_convert(step, Scalar::i64);
+    const kir::Value count = host_number(site_, steps_);
+    const kir::Value later = step + select(step > 0, rotation_, 0);
+    return unsigned_convert(select(later < count, later, later - (count - 1)), Scalar::i64);
   }
 
   /// The queries are read only once, so they may be computed on the way.
@@ -197,7 +216,7 @@ class AttentionSchedule {
   /// Starts the copy of one step's tile, and gives a function that finishes this thread's share of
   /// the copy. A barrier must follow that.
   std::function<void()> fetch(Site& site, const TileLoad& load, kir::Value step) const {
-    const Size variable = bound_index(site, steps_ + 2, unsigned_convert(step, Scalar::i64));
+    const Size variable = bound_index(site, steps_ + 2, tile_of(step));
     const TileCorner corner = operands_.corner(&load == &*keys_ ? operands_.keys : operands_.values,
                                                variable, step < split_->end_step());
     const kir::Values held = load.begin(site, corner, stage_);
@@ -268,7 +287,7 @@ class AttentionSchedule {
   }
 
   Size enter_step(Site& site, kir::Value step) const {
-    return bound_index(site, steps_, unsigned_convert(step, Scalar::i64));
+    return bound_index(site, steps_, tile_of(step));
   }
 
   /// From the products to the scores, which are -inf beyond the last key.
@@ -432,7 +451,8 @@ class AttentionSchedule {
   std::unique_ptr<TileArithmetic> summing_;
 
   std::optional<SplitWork> split_;
-  Size first_query_;  // of this block
+  Size first_query_;     // of this block
+  kir::Value rotation_;  // of its steps; see `tile_of`
 };
 
 }  // namespace
