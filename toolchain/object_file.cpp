@@ -1,4 +1,5 @@
 #include "compiler/object/cpu_check.h"
+#include "compiler/object/labels.h"
 #include "compiler/object/object.h"
 #include "interpreter/interpreter.h"
 #include "session/boundary.h"
@@ -18,16 +19,6 @@ std::vector<Tensor> evaluate(const Region& region, std::span<const Tensor> opera
   return interpret_region(region, operands, sizes, context);
 }
 
-/// A classifier's sequence of maps becomes the matrix of their values.
-void drop_output_keys(Graph& graph) {
-  for (auto place = std::ssize(graph.output_roles); place-- > 0;) {
-    if (graph.output_roles[place] != Role::keys) continue;
-    graph.output_roles.erase(graph.output_roles.begin() + place);
-    graph.output_names.erase(graph.output_names.begin() + place);
-    graph.body.results.erase(graph.body.results.begin() + place);
-  }
-}
-
 ObjectFiles compile_object(const std::string& path, const braze::SessionOptions& options,
                            std::span<const braze::Input> inputs, const std::string& target,
                            const std::string& name) {
@@ -35,7 +26,6 @@ ObjectFiles compile_object(const std::string& path, const braze::SessionOptions&
   for (const auto& [input, value] : inputs) examples.push_back({input, value});
   const auto model = with_fed_values(open_model_file(path, options), examples);
   auto [graph, assumptions, artifact] = import_for_examples(*model, options, examples);
-  drop_output_keys(*graph);
   CompileOptions compiling = compile_options(options);
   set_target(compiling, target, *graph);
   if (!compiling.gpus.empty()) refuse_object(fmt::format("the target {} is a GPU", target));
@@ -47,6 +37,7 @@ ObjectFiles compile_object(const std::string& path, const braze::SessionOptions&
   ObjectOptions object{.name = name,
                        .target = compiling.host,
                        .guards = assumptions.sizes.decisions(),
+                       .labels = extract_labels(*graph),
                        .evaluate = evaluate};
   for (const auto& [position, value] : assumptions.values)
     object.fixed_inputs[model->inputs()[position].name] = value;

@@ -1,7 +1,10 @@
 #include "compiler/object/c_header.h"
 
+#include <limits>
 #include <map>
 #include <set>
+
+#include "ir/strings.h"
 
 namespace brz {
 namespace {
@@ -42,7 +45,7 @@ typedef struct {prefix}_call {{
   void (*parallel_for)(void* pool, size_t count, void (*task)(void* state, size_t i), void* state);
   void* pool;
 {fields}}} {prefix}_call;
-
+{labels}
 /* From the dim_ fields and `threads`, sets scratch_bytes and each output's bytes and shape.{caveat} */
 int {prefix}_measure({prefix}_call* call);
 
@@ -81,15 +84,42 @@ std::string identifier(const std::string& name) {
   return result;
 }
 
-/// Nothing in it can end a comment or a line, or form a trigraph.
-std::string quoted(const std::string& name) {
+/// A C string literal. Nothing in it can end a comment or a line, or form a trigraph.
+std::string c_literal(std::string_view name) {
   std::string result = "\"";
   for (const char c : name) {
     const bool is_plain =
         is_alphanumeric(c) || std::string_view(" _.:/-+()[],").find(c) != std::string_view::npos;
-    result += is_plain ? std::string(1, c) : fmt::format("\\x{:02x}", static_cast<uint8_t>(c));
+    result += is_plain ? std::string(1, c) : fmt::format("\\{:03o}", static_cast<uint8_t>(c));
   }
   return result + '"';
+}
+
+std::string label_literal(const Tensor& labels, int64_t position) {
+  if (labels.dtype() != DType::string) {
+    const int64_t number = labels.int_at(position);
+    return number == std::numeric_limits<int64_t>::min() ? "INT64_MIN" : std::to_string(number);
+  }
+  const std::string_view text = text_at(labels, position);
+  if (text.find('\0') != std::string_view::npos)
+    refuse_object(
+        fmt::format("the label {} has a null byte, which ends a C string", c_literal(text)));
+  return c_literal(text);
+}
+
+std::string label_table(const std::string& prefix, const std::string& field, const Labels& labels) {
+  const Tensor& values = labels.values;
+  std::string text = fmt::format(
+      "\n/* {} {} {}. */\nenum {{ {}_{}_label_count = {} }};\n",
+      labels.are_columns ? "The last axis of" : "Each element of", field,
+      labels.are_columns ? "has a value for each of these" : "is a position among these", prefix,
+      field, values.count());
+  if (values.count() == 0) return text;  // C has no empty arrays
+  text += fmt::format("static const {} {}_{}_labels[] = {{\n",
+                      values.dtype() == DType::string ? "char* const" : "int64_t", prefix, field);
+  for (int64_t i = 0; i < values.count(); ++i)
+    text += fmt::format("  {},\n", label_literal(values, i));
+  return text + "};\n";
 }
 
 /// Types that C lacks go as their bits.
@@ -97,6 +127,11 @@ std::string c_type(DType dtype) {
   if (dtype == DType::f32) return "float";
   if (dtype == DType::f64) return "double";
   return fmt::format("{}int{}_t", is_signed(dtype) ? "" : "u", 8 * byte_width(dtype));
+}
+
+std::string target_name(const HostTarget& target) {
+  if (target.is_x86()) return target.cpu + target.features;
+  return target.has_byte_products ? "aarch64-dotprod" : "aarch64";
 }
 
 /// Writes the fields in the order of the CallLayout.
@@ -108,16 +143,19 @@ class FieldWriter {
     if (!layout_.symbols.empty()) text_ += '\n';
     for (const std::string& symbol : layout_.symbols) {
       size_fields_[symbol] = new_field("dim", symbol);
-      text_ += fmt::format("  int64_t {}; /* {} */\n", size_fields_[symbol], quoted(symbol));
+      text_ += fmt::format("  int64_t {}; /* {} */\n", size_fields_[symbol], c_literal(symbol));
     }
     if (!graph_.input_names.empty()) text_ += '\n';
     for (size_t i = 0; i < graph_.input_names.size(); ++i) write_input(i);
     for (const auto& [name, value] : options.fixed_inputs)
-      text_ +=
-          fmt::format("  /* {} must have the value that it was compiled with. */\n", quoted(name));
+      text_ += fmt::format("  /* {} must have the value that it was compiled with. */\n",
+                           c_literal(name));
     for (size_t i = 0; i < graph_.output_names.size(); ++i) write_output(i);
     return text_;
   }
+
+  /// In the order of the outputs, once they are written.
+  const std::vector<std::string>& output_fields() const { return output_fields_; }
 
  private:
   /// With a word of ours in front, a name is no keyword and none of the usual macros.
@@ -144,7 +182,7 @@ class FieldWriter {
     const std::string& name = graph_.input_names[i];
     text_ += fmt::format("  const {}* {}; /* {}: {} */\n", c_type(type.dtype),
                          new_field("in", is_entropy ? "entropy" : name),
-                         is_entropy ? "random bits, and the number of the call" : quoted(name),
+                         is_entropy ? "random bits, and the number of the call" : c_literal(name),
                          describe_type(type));
   }
 
@@ -154,7 +192,8 @@ class FieldWriter {
     text_ += fmt::format("\n  struct {{\n    {}* data;\n", c_type(type.dtype));
     text_ += "    size_t bytes; /* of room */\n";
     if (type.rank() > 0) text_ += fmt::format("    int64_t shape[{}];\n", type.rank());
-    text_ += fmt::format("  }} {}; /* {}: {} */\n", new_field("out", name), quoted(name),
+    output_fields_.push_back(new_field("out", name));
+    text_ += fmt::format("  }} {}; /* {}: {} */\n", output_fields_.back(), c_literal(name),
                          describe_type(type));
   }
 
@@ -162,6 +201,7 @@ class FieldWriter {
   const CallLayout& layout_;
   std::set<std::string> fields_;
   std::map<std::string, std::string> size_fields_;
+  std::vector<std::string> output_fields_;
   std::string text_;
 };
 
@@ -173,11 +213,18 @@ std::string c_prefix(const std::string& name) {
 }
 
 std::string write_c_header(const ObjectPlan& plan, const ObjectOptions& options) {
-  const HostTarget& target = options.target;
-  return fmt::format(fmt::runtime(kHeader),
-                     fmt::arg("target", target.is_x86() ? target.cpu + target.features : "aarch64"),
-                     fmt::arg("prefix", c_prefix(options.name)),
-                     fmt::arg("fields", FieldWriter(plan).write(options)),
+  const std::string prefix = c_prefix(options.name);
+  FieldWriter writer(plan);
+  const std::string fields = writer.write(options);
+  std::string labels;
+  for (size_t i = 0; i < plan.graph.output_names.size(); ++i) {
+    const auto found = options.labels.find(plan.graph.output_names[i]);
+    if (found != options.labels.end())
+      labels += label_table(prefix, writer.output_fields()[i], found->second);
+  }
+  return fmt::format(fmt::runtime(kHeader), fmt::arg("target", target_name(options.target)),
+                     fmt::arg("prefix", prefix), fmt::arg("fields", fields),
+                     fmt::arg("labels", labels),
                      fmt::arg("caveat", plan.sizes_depend_on_data() ? kCaveat : ""));
 }
 

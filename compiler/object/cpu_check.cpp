@@ -32,6 +32,13 @@ constexpr auto kXgetbv = std::to_array<uint8_t>({
     0xc3               // ret
 });
 
+/// uint64_t (). An object cannot call `getauxval`. Linux answers this read for a program, with what
+/// all of the cores have.
+constexpr auto kAArch64Features = std::to_array<uint32_t>({
+    0xd538'0600,  // mrs x0, ID_AA64ISAR0_EL1
+    0xd65f'03c0,  // ret
+});
+
 enum Register : uint8_t { eax, ebx, ecx };
 
 struct Features {
@@ -64,22 +71,6 @@ std::vector<Features> features_of(const HostTarget& target) {
   return all;
 }
 
-}  // namespace
-
-HostTarget checkable_target(HostTarget target) {
-  const HostTarget base =
-      find_target(target.is_x86() ? fmt::format("x86-64-v{}", level_of(target)) : "aarch64");
-  target.cpu = base.cpu;
-  target.features = base.features;
-  target.has_byte_products = target.has_byte_products && target.is_x86();
-  if (target.has_byte_products)
-    target.features = level_of(target) == 4 ? "+avx512vnni" : "+avxvnni";
-  return target;
-}
-
-std::span<const std::byte> cpuid_code() { return std::as_bytes(std::span(kCpuid)); }
-std::span<const std::byte> xgetbv_code() { return std::as_bytes(std::span(kXgetbv)); }
-
 kir::Value write_x86_check(const HostTarget& target, kir::Value cpuid, kir::Value xgetbv) {
   kir::Builder& builder = *cpuid.builder;
   const kir::Value registers = builder.stack(4 * sizeof(uint32_t));
@@ -105,6 +96,43 @@ kir::Value write_x86_check(const HostTarget& target, kir::Value cpuid, kir::Valu
           [&] { return kir::Values{equal(builder.call(Scalar::i32, xgetbv, {}) & saved, saved)}; },
           [&] { return kir::Values{supported}; })
       .front();
+}
+
+kir::Value write_sdot_check(kir::Value cpuid) {
+  constexpr int64_t kDotProductField = int64_t{0xf} << 44;
+  return not_equal(cpuid.builder->call(Scalar::i64, cpuid, {}) & kDotProductField, 0);
+}
+
+}  // namespace
+
+HostTarget checkable_target(HostTarget target) {
+  const std::string arm = target.has_byte_products ? "aarch64-dotprod" : "aarch64";
+  const HostTarget base =
+      find_target(target.is_x86() ? fmt::format("x86-64-v{}", level_of(target)) : arm);
+  target.cpu = base.cpu;
+  target.features = base.features;
+  if (target.is_x86() && target.has_byte_products)
+    target.features = level_of(target) == 4 ? "+avx512vnni" : "+avxvnni";
+  return target;
+}
+
+HostTarget baseline_of(const HostTarget& target) {
+  return target.is_x86() ? HostTarget{target.triple, "x86-64"} : find_target("aarch64");
+}
+
+std::span<const std::byte> cpuid_code(const HostTarget& target) {
+  if (target.is_x86()) return std::as_bytes(std::span(kCpuid));
+  return std::as_bytes(std::span(kAArch64Features));
+}
+
+std::span<const std::byte> xgetbv_code() { return std::as_bytes(std::span(kXgetbv)); }
+
+bool needs_cpu_check(const HostTarget& target) {
+  return target.is_x86() || target.has_byte_products;
+}
+
+kir::Value write_cpu_check(const HostTarget& target, kir::Value cpuid, kir::Value xgetbv) {
+  return target.is_x86() ? write_x86_check(target, cpuid, xgetbv) : write_sdot_check(cpuid);
 }
 
 }  // namespace brz

@@ -51,7 +51,7 @@ class DriverWriter {
   }
 
   kir::Function run(const ObjectOptions& options) {
-    if (options.target.is_x86()) check_cpu(options.target);
+    if (needs_cpu_check(options.target)) check_cpu(options.target);
     read_symbols();
     for (const auto& [condition, outcome] : options.guards) {
       const kir::Value holds = not_equal(sizes_.value(condition), 0);
@@ -87,7 +87,7 @@ class DriverWriter {
     const kir::Value checked = address_in(ObjectSlot::cpu_is_checked);
     builder_.when(equal(load_word(checked, 0), 0), [&] {
       const kir::Value cpuid = address_in(ObjectSlot::cpuid);
-      fail_if(~write_x86_check(target, cpuid, address_in(ObjectSlot::xgetbv)),
+      fail_if(~write_cpu_check(target, cpuid, address_in(ObjectSlot::xgetbv)),
               ObjectStatus::unsupported_cpu);
       builder_.store(checked, builder_.index(1));
     });

@@ -69,10 +69,9 @@ class ObjectWriter {
     if (plan_.cluster != nullptr) add_cluster(*plan_.cluster);
     const std::array<std::byte, sizeof(int64_t)> zero{};
     fill(ObjectSlot::cpu_is_checked, elf_.append(Section::variables, zero, zero.size()));
-    if (is_x86_) {
-      fill(ObjectSlot::cpuid, elf_.append(Section::code, cpuid_code(), 1));
-      fill(ObjectSlot::xgetbv, elf_.append(Section::code, xgetbv_code(), 1));
-    }
+    if (needs_cpu_check(options_.target))
+      fill(ObjectSlot::cpuid, elf_.append(Section::code, cpuid_code(options_.target), kWord));
+    if (is_x86_) fill(ObjectSlot::xgetbv, elf_.append(Section::code, xgetbv_code(), 1));
     add_driver();
     return {elf_.finish(), write_c_header(plan_, options_)};
   }
@@ -153,9 +152,7 @@ class ObjectWriter {
 
   void add_driver() {
     // The driver must run on a CPU that the kernels cannot.
-    HostTarget any_cpu = options_.target;
-    if (is_x86_) any_cpu = {any_cpu.triple, "x86-64"};
-    CodegenQueue queue(any_cpu, 1);
+    CodegenQueue queue(baseline_of(options_.target), 1);
     const int64_t results = plan_.cluster != nullptr ? std::ssize(plan_.cluster->types) : 0;
     const size_t measure = queue.submit({"measure", write_measure(plan_)});
     const size_t run = queue.submit({"run", write_run(plan_, options_)});

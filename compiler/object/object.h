@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "compiler/object/labels.h"
 #include "compiler/target.h"
 #include "runtime/executable.h"
 
@@ -20,6 +21,7 @@ struct ObjectOptions {
   std::vector<std::pair<Size, bool>> guards;
   /// The inputs whose values the graph assumes, by name.
   std::map<std::string, Tensor> fixed_inputs;
+  std::map<std::string, Labels> labels;  // by the name of their output
   /// Gives the results of a region. It packs the weights, so it must work for any target.
   std::function<std::vector<Tensor>(const Region&, std::span<const Tensor>)> evaluate;
 };

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from emulators import AARCH64, AARCH64_C, x86
+from emulators import AARCH64, AARCH64_C, DOTPROD, x86
 
 from schedule_models import CASES, Case
 from shell_support import BUILD, ROOT, braze_command
@@ -75,11 +75,10 @@ def test_aarch64_runs_its_code(name, hosts, tmp_path):
     assert set(ways) == {"compiled"}
 
 
-@pytest.mark.parametrize("cpu", ["cortex-a53", "neoverse-n1"])
-def test_aarch64_multiplies_bytes_with_sdot_where_it_has_that(cpu, hosts, tmp_path):
-    emulator = [cpu if word == "cortex-a53" else word for word in AARCH64]
+@pytest.mark.parametrize(("emulator", "way"), [(AARCH64, "interpreted"), (DOTPROD, "compiled")])
+def test_aarch64_multiplies_bytes_with_sdot_where_it_has_that(emulator, way, hosts, tmp_path):
     ways, _ = check(BYTES, ["aarch64-dotprod"], [*emulator, hosts / "aarch64"], tmp_path)
-    assert set(ways) == {"compiled" if cpu == "neoverse-n1" else "interpreted"}
+    assert set(ways) == {way}
 
 
 def test_aarch64_runs_opaque_ops_beside_its_code(hosts, tmp_path):

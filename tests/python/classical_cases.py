@@ -284,3 +284,20 @@ MAP_MODELS = [
         NUMBERS,
     ),
 ]
+
+
+def classifier(**labels):
+    """A forest with a ZipMap, as the converters write it."""
+    attributes = labels | forest("class", 3, 30, 5) | {"post_transform": "SOFTMAX"}
+    model = OpCase("ai.onnx.ml.TreeEnsembleClassifier", [FEATURES], attributes, (0, 1)).model()
+    model.graph.node.append(
+        helper.make_node("ZipMap", ["out1"], ["chances"], domain="ai.onnx.ml", **labels)
+    )
+    keys = TensorProto.STRING if "classlabels_strings" in labels else TensorProto.INT64
+    chances = helper.make_sequence_type_proto(map_type(keys, TensorProto.FLOAT))
+    model.graph.output[1].CopyFrom(helper.make_value_info("chances", chances))
+    return model
+
+
+def rows(count):
+    return {"a": FEATURES.value(np.random.default_rng(count), {"n": count})}

@@ -67,6 +67,23 @@ class ObjectProgram:
     def kernels(self):
         return re.findall(r"model\.(k\d+_\w+)", (self.folder / "model.o").read_text("latin-1"))
 
+    def labels(self, field, compiler=("cc", "-std=c99")):
+        """The header's table for an output, as a program reads it."""
+        is_text = f"char* const model_{field}_labels" in self.header
+        form, kind = ("%s", "const char*") if is_text else ("%lld", "long long")
+        (self.folder / "labels.c").write_text(f"""
+            #include <stdio.h>
+            #include "model.h"
+            int main(void) {{
+              for (int i = 0; i < model_{field}_label_count; ++i)
+                printf("{form}%c", ({kind})model_{field}_labels[i], 0);
+            }}""")
+        subprocess.run(
+            [*compiler, *STRICT, "labels.c", "-o", "labels"], cwd=self.folder, check=True
+        )
+        texts = subprocess.check_output(["./labels"], cwd=self.folder).decode().split("\0")[:-1]
+        return texts if is_text else [int(text) for text in texts]
+
     def run(self, inputs, *, threads=1, more_scratch=0, more_output=0, sizes=(), emulator=()):
         known = {}
         for (field, shape), array in zip(self.inputs, inputs, strict=True):

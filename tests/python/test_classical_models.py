@@ -1,32 +1,15 @@
-"""Maps at a model's boundary, and forests in artifacts and object files."""
+"""Maps at a model's boundary, and forests in artifacts."""
 
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 import braze
-from classical_cases import FEATURES, MAP_MODELS, VECTORIZER, forest, map_model, map_type
-from object_support import ObjectProgram
+from classical_cases import FEATURES, MAP_MODELS, VECTORIZER, classifier, forest, map_model, rows
 from onnx_support import EACH_MODE, assert_same_outputs, open_peer, open_session, run_session
 from op_cases import OpCase
 from shell_support import braze_command
-
-
-def classifier(**labels):
-    attributes = labels | forest("class", 3, 30, 5) | {"post_transform": "SOFTMAX"}
-    model = OpCase("ai.onnx.ml.TreeEnsembleClassifier", [FEATURES], attributes, (0, 1)).model()
-    model.graph.node.append(
-        helper.make_node("ZipMap", ["out1"], ["chances"], domain="ai.onnx.ml", **labels)
-    )
-    keys = TensorProto.STRING if "classlabels_strings" in labels else TensorProto.INT64
-    chances = helper.make_sequence_type_proto(map_type(keys, TensorProto.FLOAT))
-    model.graph.output[1].CopyFrom(helper.make_value_info("chances", chances))
-    return model
-
-
-def rows(count):
-    return {"a": FEATURES.value(np.random.default_rng(count), {"n": count})}
 
 
 @EACH_MODE
@@ -79,15 +62,6 @@ def test_the_command_takes_and_gives_maps_as_two_tensors(tmp_path):
     printed = braze_command("run", "c.onnx", "--random-inputs", "--dim", "n=2", cwd=tmp_path).stdout
     assert "chances.keys: i64[3] = [7, 8, 9]" in printed
     assert "chances.values: f32[2, 3]" in printed
-
-
-def test_a_forest_runs_in_an_object_file(tmp_path):
-    model = classifier(classlabels_int64s=[7, 8, 9])
-    program = ObjectProgram(tmp_path, model.SerializeToString())
-    for count in (1, 300):
-        labels, chances = open_peer(model).run(None, rows(count))
-        expected = [labels, np.float32([list(row.values()) for row in chances])]
-        assert_same_outputs(program.run(list(rows(count).values())).outputs, expected)
 
 
 def test_a_forest_gives_the_same_bits_for_any_batch_and_threads():
