@@ -182,13 +182,7 @@ class Session {
 
   nb::list run(nb::handle fetches, const nb::dict& feed, std::optional<double> timeout,
                std::string_view output_device, const StopFlag* stop, braze::State* state) {
-    if (stop != nullptr && *stop)
-      throw braze::Error(braze::ErrorKind::interrupted, "the run was cancelled");
-    SignalWatch signals;
-    braze::RunOptions options;
-    if (!fetches.is_none()) {
-      for (const nb::handle name : fetches) options.fetches.emplace_back(name_of(name));
-    }
+    braze::RunOptions options = fetching(fetches);
     if (timeout) options.timeout.emplace(*timeout);
     options.output_device = output_device;
     options.state = state;
@@ -204,15 +198,7 @@ class Session {
     }
 
     std::vector<braze::Value> results;
-    try {
-      const WithoutGil without_gil;
-      options.cancelled = [&] { return signals.check(without_gil) || (stop != nullptr && *stop); };
-      results = session_.run_values(inputs, options);
-    } catch (const braze::Error&) {
-      if (!signals.raised()) throw;
-    }
-    if (signals.raised()) throw nb::python_error();
-    warnings_.issue();
+    run_watched(options, stop, [&] { results = session_.run_values(inputs, options); });
 
     const int gpu = braze::tools::output_gpu(options);
     nb::list objects;
@@ -220,12 +206,15 @@ class Session {
     return objects;
   }
 
-  /// For a model with one input and one output.
-  void run_into(std::string_view name, nb::handle input, const GpuTensor& output) const {
+  /// `buffers` has a tensor on a GPU for each output's name, or a dense array that may be written.
+  void run_into(const nb::dict& buffers, const nb::dict& feed, const StopFlag* stop) {
+    braze::RunOptions options = fetching(buffers);
     std::vector<nb::object> kept_alive;
-    const braze::Tensor source = to_tensor(session_.inputs(), name, input, kept_alive);
-    const WithoutGil without_gil;
-    session_.run_into({{name, source}}, {output.tensor});
+    const std::vector<braze::Input> inputs = to_tensors(session_.inputs(), feed, kept_alive);
+    std::vector<braze::Tensor> outputs;
+    for (const braze::Input& buffer : to_tensors(session_.outputs(), buffers, kept_alive))
+      outputs.push_back(buffer.value);
+    run_watched(options, stop, [&] { session_.run_into(inputs, outputs, options); });
   }
 
   nb::dict get_variables(const std::vector<std::string>& names) const {
@@ -234,16 +223,37 @@ class Session {
 
   void set_variables(const nb::dict& values) const {
     std::vector<nb::object> kept_alive;
-    std::vector<braze::Input> inputs;
-    for (const auto& [key, value] : values) {
-      const std::string_view name = name_of(kept_alive.emplace_back(nb::borrow(key)));
-      inputs.push_back({name, to_tensor(session_.variables(), name, value, kept_alive)});
-    }
+    const std::vector<braze::Input> inputs = to_tensors(session_.variables(), values, kept_alive);
     const WithoutGil without_gil;
     session_.set_variables(inputs);
   }
 
  private:
+  static braze::RunOptions fetching(nb::handle names) {
+    braze::RunOptions options;
+    if (!names.is_none()) {
+      for (const nb::handle name : names) options.fetches.emplace_back(name_of(name));
+    }
+    return options;
+  }
+
+  /// Calls `work` without the GIL, while `options` let a signal or `stop` end it.
+  template <class Work>
+  void run_watched(braze::RunOptions& options, const StopFlag* stop, const Work& work) {
+    if (stop != nullptr && *stop)
+      throw braze::Error(braze::ErrorKind::interrupted, "the run was cancelled");
+    SignalWatch signals;
+    try {
+      const WithoutGil without_gil;
+      options.cancelled = [&] { return signals.check(without_gil) || (stop != nullptr && *stop); };
+      work();
+    } catch (const braze::Error&) {
+      if (!signals.raised()) throw;
+    }
+    if (signals.raised()) throw nb::python_error();
+    warnings_.issue();
+  }
+
   braze::Session open(std::string model, bool is_path, braze::SessionOptions options) {
     options.log = [this](braze::LogLevel, std::string_view message) { warnings_.add(message); };
     const WithoutGil without_gil;
@@ -264,6 +274,17 @@ class Session {
     kept_alive.push_back(is_array(value) ? nb::borrow(value) : make_input(ports, name, value));
     if (!is_array(kept_alive.back())) return nb::cast<const GpuTensor&>(kept_alive.back()).tensor;
     return borrow_array(kept_alive.back(), name);
+  }
+
+  static std::vector<braze::Input> to_tensors(const std::vector<braze::Port>& ports,
+                                              const nb::dict& values,
+                                              std::vector<nb::object>& kept_alive) {
+    std::vector<braze::Input> tensors;
+    for (const auto& [key, value] : values) {
+      const std::string_view name = name_of(kept_alive.emplace_back(nb::borrow(key)));
+      tensors.push_back({name, to_tensor(ports, name, value, kept_alive)});
+    }
+    return tensors;
   }
 
   braze::Value to_value(std::string_view name, nb::handle value,
@@ -398,7 +419,7 @@ void bind_session(nb::module_& module) {
            [](const Session& self, const std::map<std::string, std::string>& carried) {
              return self.get().new_state(carried);
            })
-      .def("run_into", &Session::run_into)
+      .def("run_into", &Session::run_into, nb::arg(), nb::arg(), nb::arg().none())
       .def("inputs", [](const Session& self) { return describe(self.get().inputs()); })
       .def("outputs", [](const Session& self) { return describe(self.get().outputs()); })
       .def("variables", [](const Session& self) { return describe(self.get().variables()); })

@@ -142,6 +142,76 @@ def test_bound_buffers_are_read_and_written(ort):
         session.run_with_iobinding(binding)
 
 
+def bound(ort, session, inputs, outputs):
+    binding = session.io_binding()
+    for name, array in inputs.items():
+        binding.bind_ortvalue_input(name, ort.OrtValue.ortvalue_from_numpy(array))
+    for name, array in outputs.items():
+        binding.bind_ortvalue_output(name, ort.OrtValue.ortvalue_from_numpy(array))
+    return binding
+
+
+@BOTH
+@pytest.mark.parametrize("count", [0, 1, 500])
+def test_each_run_fills_the_buffers_that_are_bound(ort, count):
+    session = ort.InferenceSession(model())
+    x, outer, out = np.zeros((3, count, 3), np.float32)
+    binding = bound(ort, session, {"x": x}, {"outer": outer, "out": out})
+    assert [value.shape() for value in binding.get_outputs()] == [[count, 3]] * 2
+    for number in (1, 2):
+        x[:] = number
+        session.run_with_iobinding(binding)
+        np.testing.assert_array_equal([outer, out], [-x, 2 * x])
+    if count:
+        addresses = [value.data_ptr() for value in binding.get_outputs()]
+        assert addresses == [outer.ctypes.data, out.ctypes.data]
+    copies = binding.copy_outputs_to_cpu()
+    out[:] = 0
+    np.testing.assert_array_equal(copies, [-x, 2 * x])
+
+
+@BOTH
+def test_an_output_may_be_bound_to_the_buffer_of_an_input(ort):
+    session = ort.InferenceSession(model())
+    x = np.tile(X, (100, 1))
+    binding = bound(ort, session, {"x": x}, {"out": x})
+    for _ in range(3):
+        session.run_with_iobinding(binding)
+    np.testing.assert_array_equal(x, 8 * np.tile(X, (100, 1)))
+
+
+def test_results_take_no_memory_of_the_session_if_all_have_buffers():
+    session = ours.InferenceSession(model())
+    session.session = braze.Session(model(), fallback=False, memory_limit=10_000)
+    x, out, outer = np.ones((3, 100_000, 3), np.float32)
+    session.run_with_iobinding(bound(ours, session, {"x": x}, {"out": out, "outer": outer}))
+    np.testing.assert_array_equal([out, outer], [2 * x, -x])
+    with pytest.raises(braze.MemoryLimitError):
+        session.run(None, {"x": x})
+
+
+def test_buffers_that_a_run_cannot_write_straight_into():
+    session = ours.InferenceSession(model())
+    strided = np.zeros((3, 2), np.float32).T
+    session.run_with_iobinding(bound(ours, session, {"x": X}, {"out": strided}))
+    np.testing.assert_array_equal(strided, 2 * X)
+    frozen = np.frombuffer(bytes(24), np.float32).reshape(2, 3)
+    for buffer, message in [(frozen, "read-only"), (np.zeros((2, 3)), "output 'out'")]:
+        with pytest.raises(ValueError, match=message):
+            session.run_with_iobinding(bound(ours, session, {"x": X}, {"out": buffer}))
+        assert not buffer.any()
+
+
+def test_terminate_ends_a_run_into_buffers():
+    endless = onnx.load_from_string(ENDLESS)
+    endless.graph.output[0].type.CopyFrom(endless.graph.input[0].type)
+    session, options = ours.InferenceSession(endless.SerializeToString()), ours.RunOptions()
+    binding = bound(ours, session, {"x": np.ones((), "f")}, {"out": np.ones((), "f")})
+    threading.Timer(0.05, setattr, (options, "terminate", True)).start()
+    with pytest.raises(braze.RunTimeoutError, match="cancelled"):
+        session.run_with_iobinding(binding, options)
+
+
 def test_bound_buffers_may_lie_on_a_gpu():
     subprocess.run([sys.executable, __file__], env=with_gpus(), check=True)
 

@@ -75,6 +75,8 @@ class InferenceSession:
             **device_settings(chosen),
         )
         self._providers = chosen
+        ports = [*self.get_inputs(), *self.get_outputs()]
+        self._has_only_tensors = all(port.type and port.type.startswith("tensor") for port in ports)
 
     def set_providers(
         self, providers: Providers | None = None, provider_options: ProviderOptions | None = None
@@ -107,6 +109,9 @@ class InferenceSession:
 
     disable_fallback = enable_fallback
 
+    def _inputs(self, feed: Mapping[str, Any]) -> dict[str, Any]:
+        return self._initializers | {name: _unwrapped(x) for name, x in feed.items()}
+
     def _run(
         self,
         names: Sequence[str] | None,
@@ -114,9 +119,10 @@ class InferenceSession:
         options: RunOptions | None,
         device: str,
     ) -> list[Any]:
-        inputs = self._initializers | {name: _unwrapped(x) for name, x in feed.items()}
         stop = options._stop if options else None
-        results = self.session._native.run(name_list(names), inputs, None, device, stop, None)
+        results = self.session._native.run(
+            name_list(names), self._inputs(feed), None, device, stop, None
+        )
         return results if device == "cpu" else with_gpu_arrays(results)
 
     def run(
@@ -163,6 +169,10 @@ class InferenceSession:
     ) -> None:
         if not iobinding._outputs:
             raise InvalidError("no output is bound")
+        if self._has_only_tensors and (buffers := iobinding._buffers()):
+            stop = run_options._stop if run_options else None
+            self.session._native.run_into(buffers, self._inputs(iobinding._inputs), stop)
+            return
         device = iobinding._results_device()
         iobinding._deliver(
             self._run(list(iobinding._outputs), iobinding._inputs, run_options, device)

@@ -76,6 +76,12 @@ def _bytes(array: NDArray[Any] | GpuArray) -> NDArray[Any] | GpuArray:
     return _retyped(array, np.dtype(np.uint8), [count])
 
 
+def _is_dense_memory(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.flags.carray and value.dtype.isnative and value.dtype.kind not in "OSUT"
+    return isinstance(value, GpuArray)
+
+
 class OrtValue:
     """A tensor on the CPU or a GPU, or another value that a run takes or gives."""
 
@@ -146,8 +152,8 @@ class OrtValue:
                 f" a buffer of {target.dtype}{list(target.shape)}"
             )
         if isinstance(target, GpuArray):
-            buffer = _retyped(target, np.dtype(np.uint8), [self.tensor_size_in_bytes()])
-            _byte_copier(target.device)._native.run_into("x", _bytes(source), buffer._tensor)
+            copier = _byte_copier(target.device)._native
+            copier.run_into({"x": _bytes(target)}, {"x": _bytes(source)}, None)
         else:
             np.copyto(target, np.asarray(source))
 
@@ -207,7 +213,7 @@ class IOBinding:
     def __init__(self, session: object) -> None:
         self._inputs: dict[str, OrtValue] = {}
         self._outputs: dict[str, OrtValue | str] = {}  # a buffer, or else a device
-        self._results: list[OrtValue] = []
+        self._results: dict[str, OrtValue] = {}  # of the outputs that are bound to a device
 
     def bind_cpu_input(self, name: str, arr_on_cpu: NDArray[Any]) -> None:
         self._inputs[name] = OrtValue(arr_on_cpu)
@@ -243,39 +249,54 @@ class IOBinding:
         device = _device(device_type, device_id)
         if buffer_ptr is None:
             self._outputs[name] = device
+            self._results.pop(name, None)
         elif element_type is None or shape is None:
             raise InvalidError("a 'buffer_ptr' needs its 'element_type' and 'shape'")
         else:
             self._outputs[name] = OrtValue._at(device, element_type, shape, buffer_ptr)
+
+    def _buffers(self) -> dict[str, Any] | None:
+        """The outputs' memory, if all of them have some that a run can write straight into."""
+        buffers = {
+            name: bound._value
+            for name, bound in self._outputs.items()
+            if isinstance(bound, OrtValue) and _is_dense_memory(bound._value)
+        }
+        return buffers if len(buffers) == len(self._outputs) else None
 
     def _results_device(self) -> str:
         places = {x if isinstance(x, str) else x._place() for x in self._outputs.values()}
         return places.pop() if len(places) == 1 else "cpu"
 
     def _deliver(self, results: list[Any]) -> None:
-        self._results = []
         for (name, bound), result in zip(self._outputs.items(), results, strict=True):
             if isinstance(bound, str):
-                self._results.append(OrtValue(result)._on(bound))
+                self._results[name] = OrtValue(result)._on(bound)
                 continue
             try:
                 bound.update_inplace(result)
             except InvalidError as error:
                 raise InvalidError(f"output '{name}': {error}") from None
-            self._results.append(bound)
 
     def get_outputs(self) -> list[OrtValue]:
-        return list(self._results)
+        """An output that is bound to a device has no value before a run."""
+        return [
+            bound if isinstance(bound, OrtValue) else self._results.get(name, OrtValue(None))
+            for name, bound in self._outputs.items()
+        ]
 
     def copy_outputs_to_cpu(self) -> list[Any]:
-        return [x.numpy().copy() if x.is_tensor() else x._value for x in self._results]
+        return [
+            x.numpy().copy() if isinstance(x._value, np.ndarray) else x._on("cpu")._value
+            for x in self.get_outputs()
+        ]
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()
 
     def clear_binding_outputs(self) -> None:
         self._outputs.clear()
-        self._results = []
+        self._results.clear()
 
     def synchronize_inputs(self) -> None:
         """Binding starts no copy, so there is none to wait for."""
