@@ -6,6 +6,7 @@ from numpy import int8 as i8
 from numpy import int32 as i32
 from numpy import uint8 as u8
 
+import attention_reference
 from op_cases import Fed, among, cases_of, weights
 
 CASES = []
@@ -282,6 +283,50 @@ add(
     unidirectional=1,
     outputs=(0, 1),
 )
+
+
+def beam_sources(random, shape, sizes):
+    """What lies beyond the past must not be read."""
+    return np.where(np.arange(shape[2]) < sizes["p"], random.integers(0, shape[1], shape), 99)
+
+
+FILLED = Fed("1", i32, lambda _, __, sizes: [sizes["p"]])
+SEEN = Fed("n s+p", i32, padding)
+BUFFER = Fed("2 n 2 s+p+3 4")
+for inputs, attributes in [
+    ([], {"num_heads": 1, "do_rotary": 1}),
+    ([MASK], {"num_heads": 1, "do_rotary": 1, "rotary_embedding_dim": 4, "unidirectional": 1}),
+    ([None, Fed("2 n 2 p 4")], {"num_heads": 2, "do_rotary": 1, "unidirectional": 1}),
+    ([SEEN, BUFFER, None, FILLED], {"num_heads": 2, "past_present_share_buffer": 1}),
+    (
+        [None, BUFFER, None, FILLED],
+        {"num_heads": 2, "past_present_share_buffer": 1, "do_rotary": 1, "unidirectional": 1},
+    ),
+]:
+    add(
+        "Attention",
+        ROWS,
+        *PROJECTION,
+        *inputs,
+        outputs=(0, 1),
+        reference=attention_reference.attention,
+        **attributes,
+    )
+for batch, mask, sources in [("n", SEEN, []), ("n+n", None, [Fed("n 2 s+p+3", i32, beam_sources)])]:
+    add(
+        "MultiHeadAttention",
+        *[Fed(f"{batch} s 8")] * 3,
+        None,
+        mask,
+        None,
+        *[Fed(f"{batch} 2 s+p+3 4")] * 2,
+        FILLED,
+        *sources,
+        num_heads=2,
+        unidirectional=1,
+        outputs=(0, 1, 2),
+        reference=attention_reference.multi_head_attention,
+    )
 OTHERS = Fed("n p 8")
 add("MultiHeadAttention", ROWS, OTHERS, Fed("n p 12"), weights(28), num_heads=2)
 add(
@@ -458,26 +503,36 @@ add(
     weights(5, dtype=u8),
     weights(5),
 )
-# ONNX Runtime also rounds the inputs and the states to 8 bits.
-for count, direction, shape in [(1, "forward", (1,)), (2, "bidirectional", (2, 12))]:
-    PARAMETERS = np.full(shape, 0.004, f32), np.zeros(shape, i8)
+
+
+def quantized_lstm(direction, byte, zero, by_column, *optional, outputs=(0, 1, 2), **attributes):
+    count = 2 if direction == "bidirectional" else 1
+    shape = (count, 20) if by_column else (count,)
+    # Without VNNI, ONNX Runtime's sums of larger weights saturate.
+    matrices = [weights(count, rows, 20, dtype=byte) // 2 for rows in (8, 5)]
+    scales = [abs(weights(2, *shape)[i]) / 100 + 0.002 for i in (0, 1)]
     add(
         "DynamicQuantizeLSTM",
         Fed("s n 8"),
-        weights(count, 8, 12, dtype=i8) // 2,
-        weights(count, 3, 12, dtype=i8) // 2,
-        weights(count, 24),
-        None,
-        Fed(f"{count} n 3"),
-        None,
-        None,
-        *PARAMETERS,
-        *PARAMETERS,
+        *matrices,
+        *optional,
+        *[None] * (5 - len(optional)),
+        *(part for scale in scales for part in (scale, np.full(shape, zero, byte))),
         direction=direction,
-        hidden_size=3,
-        outputs=(0, 1, 2),
-        tolerance=0.02,
+        hidden_size=5,
+        outputs=outputs,
+        # A state on a tie may round the other way. test_onnx_quantized_lstm.py is stricter.
+        tolerance=0.01,
+        **attributes,
     )
+
+
+SHORTER = Fed("n", i32, lambda random, shape, sizes: random.integers(1, max(sizes["s"], 2), shape))
+quantized_lstm("forward", i8, 0, False)
+quantized_lstm("reverse", u8, 70, False, weights(1, 40), None, *[Fed("1 n 5")] * 2, weights(1, 15))
+quantized_lstm("bidirectional", i8, 0, True, weights(2, 40), None, Fed("2 n 5"), clip=0.9)
+quantized_lstm("bidirectional", u8, 60, True, weights(2, 40), SHORTER, *[Fed("2 n 5")] * 2)
+quantized_lstm("bidirectional", i8, 0, False, None, SHORTER, outputs=(1, 2), input_forget=1)
 
 add("CDist", Fed("n 8"), weights(11, 8), metric="sqeuclidean")
 add("CDist", Fed("n 8", np.float64), Fed("s 8", np.float64), metric="euclidean")

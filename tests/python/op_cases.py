@@ -62,6 +62,8 @@ class OpCase:
     steps: int = 0
     """How far an integer may be off, where it is rounded from a float."""
     tolerance: float = 1e-4
+    reference: object = None
+    """In place of ONNX Runtime: a function of the attributes and the inputs."""
 
     def __post_init__(self):
         self.named = {chr(97 + i): x for i, x in enumerate(self.inputs) if x is not None}
@@ -93,14 +95,24 @@ class OpCase:
             name: x.value(random, sizes) for name, x in self.named.items() if isinstance(x, Fed)
         }
 
-    def check(self, mode, **options):
+    def _oracle(self):
+        """A function from a feed to the expected outputs."""
+        if self.reference:
+            names = [chr(97 + i) for i in range(len(self.inputs))]
+            return lambda feed: self.reference(
+                self.attributes, *map((self.named | feed).get, names)
+            )
         peer = open_peer(
             self._with_ports(parse("", self.same_as, 21)) if self.same_as else self.model()
         )
+        return lambda feed: peer.run(None, feed)
+
+    def check(self, mode, **options):
+        oracle = self._oracle()
         session = open_session(self.model(), mode, **options)
         for sizes in SIZES:
             feed = self.feed(sizes)
-            outputs, expected = run_session(session, mode, feed), peer.run(None, feed)
+            outputs, expected = run_session(session, mode, feed), oracle(feed)
             if not self.steps:
                 assert_same_outputs(outputs, expected, self.tolerance, self.tolerance)
                 continue
@@ -119,9 +131,13 @@ class OpCase:
 def cases_of(domain, cases):
     """A function that adds a case of that domain to the list."""
 
-    def add(op, *inputs, outputs=(0,), same_as="", steps=0, tolerance=1e-4, **attributes):
+    def add(
+        op, *inputs, outputs=(0,), same_as="", steps=0, tolerance=1e-4, reference=None, **attributes
+    ):
         name = op[1:] if op.startswith(".") else f"{domain}.{op}"
-        cases.append(OpCase(name, list(inputs), attributes, outputs, same_as, steps, tolerance))
+        cases.append(
+            OpCase(name, list(inputs), attributes, outputs, same_as, steps, tolerance, reference)
+        )
 
     return add
 

@@ -32,13 +32,6 @@ Value checked_divisor(const OnnxNode& node, int64_t index, Value scale) {
   return scale;
 }
 
-void check_zero_point_type(const OnnxNode& node, int64_t index, int64_t zero_point_index) {
-  const DType dtype = node.input(zero_point_index).dtype();
-  if (dtype == node.input(index).dtype()) return;
-  fail_invalid("{} is a zero point of {} for {}", node.input_role(zero_point_index), dtype,
-               node.input(index).type());
-}
-
 /// Of QuantizeLinear and DequantizeLinear.
 void check_parameter_counts(const OnnxNode& node) {
   if (!node.has_input(2)) return;
@@ -98,14 +91,16 @@ Value dequantize(const OnnxNode& node) {
   return cast(y, node.dtype("output_dtype", scale.dtype()));
 }
 
-Values quantize_dynamically(const OnnxNode& node) {
-  const Value x = node.input(0);
+/// The bytes, their scale and their zero point.
+Values quantized_over_range(Value x) {
   const Value low = minimum(reduce(x, Op::min, all_axes(x.rank())), 0);
   const Value high = maximum(reduce(x, Op::max, all_axes(x.rank())), 0);
   const Value scale = select(equal(high, low), 1, (high - low) / 255);
   const Value zero_point = cast(apply(Op::round, -low / scale), DType::u8);
   return {round_and_shift(x / scale, zero_point), scale, zero_point};
 }
+
+Values quantize_dynamically(const OnnxNode& node) { return quantized_over_range(node.input(0)); }
 
 Value requantize(const OnnxNode& node, Value sums, Value left_scale, Value right_scale) {
   const Value factor = widen(left_scale) * widen(right_scale) /
@@ -146,6 +141,13 @@ Value quantized_convolution(const OnnxNode& node) {
 
 }  // namespace
 
+void check_zero_point_type(const OnnxNode& node, int64_t index, int64_t zero_point_index) {
+  const DType dtype = node.input(zero_point_index).dtype();
+  if (dtype == node.input(index).dtype()) return;
+  fail_invalid("{} is a zero point of {} for {}", node.input_role(zero_point_index), dtype,
+               node.input(index).type());
+}
+
 Value aligned_with(Value x, int64_t axis, Value parameter) {
   if (is_single(parameter)) return reshape(parameter, {});
   return parameter.rank() == 1 ? along_axis(parameter, axis, x.rank()) : parameter;
@@ -158,6 +160,11 @@ Value centered(const OnnxNode& node, int64_t index, int64_t zero_point_index, in
   check_zero_point_type(node, index, zero_point_index);
   return x - broadcast_to(convert(aligned_with(x, axis, node.input(zero_point_index)), exact),
                           x.shape());
+}
+
+Steps dynamically_centered(Value x) {
+  const Values quantized = quantized_over_range(x);
+  return {cast(quantized[0], DType::i32) - cast(quantized[2], DType::i32), quantized[1]};
 }
 
 Value dequantized_input(const OnnxNode& node, int64_t index) {

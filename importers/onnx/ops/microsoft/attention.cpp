@@ -1,6 +1,7 @@
 // The attention ops of com.microsoft.
 #include "formulas/attention.h"
 
+#include "formulas/append.h"
 #include "formulas/formulas.h"
 #include "importers/onnx/ops/math/quantization.h"
 #include "importers/onnx/rules.h"
@@ -46,12 +47,74 @@ Value visible_keys(Value mask, Value queries, const Size& keys) {
   return slice_axis(slice_axis(mask, 2, keys - queries.dim(2), queries.dim(2)), 3, 0, keys) > 0;
 }
 
+/// The keys or values of earlier calls, whose last two axes are `[length, size]`.
+struct Past {
+  Value cache;
+  /// How many rows are filled, if the cache is a buffer that keeps its capacity.
+  std::optional<Size> filled;
+
+  Size length() const { return cache ? filled.value_or(cache.dim(-2)) : 0; }
+
+  /// The cache for the next call. It is one node, which a state can do in place.
+  Value with(Value rows) const {
+    rows = cast(rows, cache.dtype());
+    const int64_t axis = cache.rank() - 2;
+    if (!filled) return concat({cache, rows}, axis);
+    Graph& graph = cache.graph();
+    const Size& capacity = cache.dim(axis);
+    require_nonnegative(graph, capacity - *filled - rows.dim(axis),
+                        "its past has no room for the new keys after 'past_sequence_length'");
+    // To grow in place, the starts must come before the first use of the cache.
+    const Value starts = broadcast_to(size_value(graph, *filled), {rows.dim(0)});
+    Shape shape = rows.shape();
+    shape[axis] = capacity;
+    return append(with_shape(cache, shape), rows, starts, {axis, capacity, capacity});
+  }
+
+  /// The rows that count, once `count` new ones are in `present`.
+  Value used_part(Value present, const Size& count) const {
+    return filled ? slice_axis(present, present.rank() - 2, 0, *filled + count) : present;
+  }
+};
+
+/// GPT-NeoX's rotary embedding, for rows whose positions count from `first`.
+Value rotated(const OnnxNode& node, Value x, const Size& first) {
+  constexpr double kBase = 10000;
+  Graph& graph = node.graph();
+  const int64_t declared = node.integer("rotary_embedding_dim", 0);
+  if (declared < 0 || declared % 2 != 0)
+    fail_invalid("'rotary_embedding_dim' cannot be {}", declared);
+  require_nonnegative(graph, x.dim(3) - declared, "'rotary_embedding_dim' is larger than a head");
+  const Size pairs = floor_div(declared > 0 ? Size(declared) : x.dim(3), 2);
+  const Value shares = cast(count_to(graph, pairs), x.dtype()) / size_as(graph, pairs, x.dtype());
+  const Value positions = cast(count_to(graph, x.dim(2)) + size_value(graph, first), x.dtype());
+  const Value angles = along_axis(positions, 2, 4) * pow(scalar(graph, x.dtype(), kBase), -shares);
+  return rotate_pairs(x, apply(Op::cos, angles), apply(Op::sin, angles), false);
+}
+
+/// In a beam search, an item of the batch is one beam. `sources` is `[searches, beams, capacity]`,
+/// and says which beam of the same search holds each of the first `past` rows.
+Value from_beams(Value rows, Value sources, const Size& past) {
+  const Size& searches = sources.dim(0);
+  const Size& beams = sources.dim(1);
+  require_equal(rows.graph(), searches * beams, rows.dim(0),
+                "'cache_indirection' must have one beam for each item of the batch");
+  require_nonnegative(rows.graph(), sources.dim(2) - past,
+                      "'cache_indirection' is shorter than the past");
+  const Value by_beam = reshape(rows, joined({searches, beams}, row_shape(rows)));
+  const Value places = take(by_beam, 4, 0);
+  const Value row = index_along(places, 3);
+  const Value given = pad_axis(slice_axis(sources, 2, 0, past), 0, 2, 0, rows.dim(2) - past);
+  const Value beam = select(row < size_value(rows.graph(), past),
+                            unsqueeze(cast(given, DType::i64), {2}), index_along(places, 1));
+  return reshape(
+      gather(by_beam, {index_along(places, 0), beam, index_along(places, 2), row}, 0, false),
+      rows.shape());
+}
+
 /// Gives the result as `[batch, length, heads * size]`, and with `gives_scores` those too.
 Values attend_to(const OnnxNode& node, const Operands& in, const Size& past,
                  bool gives_scores = false) {
-  if (node.flag("do_rotary")) fail_unsupported("'do_rotary' is not supported");
-  if (node.flag("past_present_share_buffer"))
-    fail_unsupported("'past_present_share_buffer' is not supported");
   Attending how{.past = past};
   if (node.real("scale", 0) != 0) how.scale = node.real("scale");
   if (node.flag("unidirectional")) how.window.keys_after = 0;
@@ -69,7 +132,8 @@ Values attend_to(const OnnxNode& node, const Operands& in, const Size& past,
 }
 
 /// `projected` has the queries, the keys and the values side by side.
-Values attend_to_self(const OnnxNode& node, Value projected, Operands in, Value past, DType dtype) {
+Values attend_to_self(const OnnxNode& node, Value projected, Operands in, const Past& past,
+                      DType dtype) {
   const Size third = floor_div(projected.dim(2), 3);
   const Shape widths =
       node.has("qkv_hidden_sizes") ? to_shape(node.integers("qkv_hidden_sizes")) : Shape(3, third);
@@ -78,21 +142,34 @@ Values attend_to_self(const OnnxNode& node, Value projected, Operands in, Value 
   in.queries = in_heads(node, parts[0]);
   in.keys = in_heads(node, parts[1]);
   in.values = in_heads(node, parts[2]);
+  if (node.flag("do_rotary")) {
+    in.queries = rotated(node, in.queries, past.length());
+    in.keys = rotated(node, in.keys, past.length());
+  }
   const auto stacked = [&] {
     return concat({unsqueeze(in.keys, {0}), unsqueeze(in.values, {0})}, 0);
   };
   Value present;
-  if (past) {
-    if (past.rank() != 5) fail_invalid("its past is {}, but must have rank 5", past.type());
-    // As one concat, which a state can do in place.
-    present = concat({past, cast(stacked(), past.dtype())}, 3);
-    in.keys = widen(take(present, 0, 0));
-    in.values = widen(take(present, 0, 1));
+  if (past.cache) {
+    present = past.with(stacked());
+    const Value used = past.used_part(present, in.keys.dim(2));
+    in.keys = widen(take(used, 0, 0));
+    in.values = widen(take(used, 0, 1));
   }
-  Values results = attend_to(node, in, past ? past.dim(3) : 0);
-  if (node.has_output(1)) results.push_back(past ? present : stacked());
+  Values results = attend_to(node, in, past.length());
+  if (node.has_output(1)) results.push_back(present ? present : stacked());
   for (Value& result : results) result = cast(result, dtype);
   return results;
+}
+
+/// Keys and values in one tensor. `length` is the input that says how full a shared buffer is.
+Past stacked_past(const OnnxNode& node, int64_t index, std::optional<int64_t> length) {
+  if (!node.has_input(index)) return {};
+  const Value cache = node.input_of_rank(index, 5);
+  if (!node.flag("past_present_share_buffer")) return {cache};
+  if (!length || !node.has_input(*length))
+    fail_invalid("'past_present_share_buffer' needs the input 'past_sequence_length'");
+  return {cache, node.integer_input(*length).size()};
 }
 
 Values projected_attention(const OnnxNode& node) {
@@ -102,7 +179,7 @@ Values projected_attention(const OnnxNode& node) {
     projected = projected + widen(with_shape(node.input(2), {projected.dim(2)}));
   return attend_to_self(node, projected,
                         {.mask = optional_input(node, 3), .bias = optional_input(node, 5)},
-                        optional_input(node, 4), node.input(0).dtype());
+                        stacked_past(node, 4, 6), node.input(0).dtype());
 }
 
 Values quantized_attention(const OnnxNode& node) {
@@ -112,8 +189,8 @@ Values quantized_attention(const OnnxNode& node) {
   const Value scale = widen(node.scalar_input(3)) * widen(aligned_with(sums, -1, node.input(4)));
   const Value projected =
       cast(sums, DType::f32) * scale + widen(with_shape(node.input(2), {sums.dim(2)}));
-  return attend_to_self(node, projected, {.mask = optional_input(node, 5)}, optional_input(node, 8),
-                        node.input(2).dtype());
+  return attend_to_self(node, projected, {.mask = optional_input(node, 5)},
+                        stacked_past(node, 8, std::nullopt), node.input(2).dtype());
 }
 
 /// The three may come packed in the first input, or the last two in the second, as
@@ -141,21 +218,23 @@ Values heads_of_inputs(const OnnxNode& node) {
 }
 
 Values multi_head_attention(const OnnxNode& node) {
-  if (node.has_input(8) || node.has_input(9))
-    fail_unsupported("'past_sequence_length' and 'cache_indirection' are not supported");
   const Values parts = heads_of_inputs(node);
   Operands in{parts[0], parts[1], parts[2], optional_input(node, 4), optional_input(node, 5)};
-  Size past = 0;
+  Values presents = {in.keys, in.values};
+  Past past;
   if (node.has_input(6)) {
-    past = node.input_of_rank(6, 4).dim(2);
-    const auto appended = [](Value cache, Value rows) {
-      return widen(concat({cache, cast(rows, cache.dtype())}, 2));
+    if (node.has_input(8)) past.filled = node.integer_input(8).size();
+    const auto after_past = [&](int64_t which, Value rows) {
+      past.cache = node.input_of_rank(6 + which, 4);
+      presents[which] = past.with(rows);
+      const Value all = widen(past.used_part(presents[which], rows.dim(2)));
+      return node.has_input(9) ? from_beams(all, node.input_of_rank(9, 3), past.length()) : all;
     };
-    in.keys = appended(node.input(6), in.keys);
-    in.values = appended(node.input_of_rank(7, 4), in.values);
+    in.keys = after_past(0, in.keys);
+    in.values = after_past(1, in.values);
   }
-  const Values attended = attend_to(node, in, past, node.has_output(3));
-  Values results = {attended.front(), in.keys, in.values, attended.back()};
+  const Values attended = attend_to(node, in, past.length(), node.has_output(3));
+  Values results = {attended.front(), presents[0], presents[1], attended.back()};
   for (Value& result : results) result = cast(result, node.input(0).dtype());
   return results;
 }

@@ -108,25 +108,8 @@ Value matmul_to_floats(const OnnxNode& node) {
 }
 
 Value dynamic_matmul(const OnnxNode& node) {
-  const Values quantized = node.apply_as("DynamicQuantizeLinear", {node.input(0)});
-  const Value left = cast(quantized[0], DType::i32) - cast(quantized[2], DType::i32);
-  return scaled_sums(node, matmul(left, centered(node, 1, 3, -1)), quantized[1], node.input(2), 4);
-}
-
-/// Only the weights are quantized: rounding the states too would cost accuracy and gain no time.
-Values dynamic_lstm(const OnnxNode& node) {
-  Values inputs;
-  for (int64_t i = 0; i < 8; ++i) inputs.push_back(node.has_input(i) ? node.input(i) : Value());
-  for (const int64_t index : {1, 2}) {
-    // A scale and a zero point are for each direction, or for each of its columns.
-    const auto parameter = [&](int64_t offset) {
-      const Value given = cast(node.input_of_min_rank((2 * index) + offset, 1), DType::f32);
-      return given.rank() == 1 ? along_axis(given, 0, 3) : unsqueeze(given, {1});
-    };
-    const Value steps = cast(node.input_of_rank(index, 3), DType::f32) - parameter(7);
-    inputs[index] = transpose(steps * parameter(6), {0, 2, 1});
-  }
-  return node.apply_as("LSTM", inputs);
+  const auto [left, scale] = dynamically_centered(node.input(0));
+  return scaled_sums(node, matmul(left, centered(node, 1, 3, -1)), scale, node.input(2), 4);
 }
 
 Value as_standard_op(const OnnxNode& node, std::string_view op) {
@@ -140,7 +123,6 @@ Rules microsoft_quantization_rules() {
   return {
       {"com.microsoft.DequantizeLinear",
        [](const OnnxNode& node) { return as_standard_op(node, "DequantizeLinear"); }},
-      {"com.microsoft.DynamicQuantizeLSTM", dynamic_lstm},
       {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul},
       {"com.microsoft.MatMulIntegerToFloat", matmul_to_floats},
       {"com.microsoft.NhwcMaxPool", max_pool},

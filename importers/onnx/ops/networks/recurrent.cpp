@@ -8,6 +8,8 @@
 #include "formulas/formulas.h"
 #include "formulas/loops.h"
 #include "formulas/numbers/elementary.h"
+#include "formulas/positions.h"
+#include "importers/onnx/ops/math/quantization.h"
 #include "importers/onnx/rules.h"
 
 namespace brz::onnx {
@@ -63,15 +65,37 @@ std::vector<Activation> activations_of(const OnnxNode& node, const Names& defaul
   return activations;
 }
 
+/// `x` times a matrix. With a scale, that holds integers, and `x` is rounded to 8 bits too.
+Value product(Value x, Value matrix, Value scale) {
+  if (!scale) return dot(x, matrix);
+  const Steps left = dynamically_centered(x);
+  return cast(dot(left.steps, matrix), x.dtype()) * (left.scale * scale);
+}
+
+/// One direction's `[rows, columns]` of DynamicQuantizeLSTM's input 1 or 2. A scale and a zero
+/// point are for each direction, or for each of its columns.
+Steps quantized_matrix(const OnnxNode& node, int64_t index, int64_t direction, const Shape& shape) {
+  const Value bytes = with_shape(take(node.input_of_rank(index, 3), 0, direction), shape);
+  const auto parameter = [&](int64_t at) {
+    const Value own = take(node.input_of_min_rank(at, 1), 0, direction);
+    return own.rank() == 0 ? own : with_shape(own, {shape[1]});
+  };
+  const int64_t scale = 6 + (2 * index);
+  check_zero_point_type(node, index, scale + 1);
+  return {cast(bytes, DType::i32) - cast(parameter(scale + 1), DType::i32),
+          widen(parameter(scale))};
+}
+
 /// The weights of one direction, or of both along a first axis. Those of all gates lie side by side
 /// on the last axis.
 struct Cell {
   const OnnxNode& node;
   Size hidden;
   const Activation* activations;
-  Value recurrence;       // [hidden, gates * hidden]
-  Value recurrence_bias;  // null if it is part of the projected inputs
-  Value peepholes;        // null if there are none
+  Value recurrence;        // [hidden, gates * hidden]
+  Value recurrence_scale;  // null unless that holds integers
+  Value recurrence_bias;   // null if it is part of the projected inputs
+  Value peepholes;         // null if there are none
 
   Value gate(Value all, int64_t first, int64_t count = 1) const {
     return slice_axis(all, -1, hidden * first, hidden * count);
@@ -103,7 +127,7 @@ Values gru_step(const Cell& cell, Value projected, const Values& states) {
 }
 
 Values lstm_step(const Cell& cell, Value projected, const Values& states) {
-  const Value sums = projected + dot(states[0], cell.recurrence);
+  const Value sums = projected + product(states[0], cell.recurrence, cell.recurrence_scale);
   const auto peeping = [&](int64_t index, Value memory) {
     const Value sum = cell.gate(sums, index);
     return cell.activate(0, cell.peepholes ? sum + cell.gate(cell.peepholes, index) * memory : sum);
@@ -119,6 +143,7 @@ struct Layer {
   int64_t gates;
   int64_t states;
   Names activations;
+  bool is_quantized = false;
 };
 
 /// The directions that share a loop. With two, each of their tensors has a first axis for them, so
@@ -130,6 +155,10 @@ struct Directions {
 
   Shape before(const Shape& shape) const { return count == 1 ? shape : joined({count}, shape); }
 };
+
+Value lengths_of(const OnnxNode& node, Value x) {
+  return cast(with_shape(node.input(4), {x.dim(1)}), DType::i64);
+}
 
 /// Gives the last states, `[directions, batch, hidden]`, and then the outputs of all steps, with
 /// an axis for those in front. `x` is `[steps, batch, inputs]`.
@@ -143,13 +172,22 @@ Values run_directions(const OnnxNode& node, const Layer& layer, Value x, const D
   };
   const auto as_rows = [&](Value vectors) { return unsqueeze(vectors, {-2}); };
   const Size& steps = x.dim(0);
-  const Size hidden = node.input_of_rank(2, 3).dim(2);
+  const Size hidden = node.input_of_rank(2, 3).dim(layer.is_quantized ? 1 : 2);
   const Size width = hidden * layer.gates;
-  Cell cell{node, hidden, activations,
-            move_axis(with_shape(own(2, 3), which.before({width, hidden})), -1, -2)};
+  Cell cell{node, hidden, activations};
   if (node.has_input(7)) cell.peepholes = as_rows(own(7, 2));
-  const Value weights = with_shape(own(1, 3), which.before({width, x.dim(2)}));
-  Value projected = dot(x, transpose(reshape(weights, {width * which.count, x.dim(2)}), {1, 0}));
+  Value projected;
+  if (layer.is_quantized) {
+    const Steps recurrence = quantized_matrix(node, 2, which.first, {hidden, width});
+    cell.recurrence = recurrence.steps;
+    cell.recurrence_scale = recurrence.scale;
+    const Steps weights = quantized_matrix(node, 1, which.first, {x.dim(2), width});
+    projected = product(x, weights.steps, weights.scale);
+  } else {
+    cell.recurrence = move_axis(with_shape(own(2, 3), which.before({width, hidden})), -1, -2);
+    const Value weights = with_shape(own(1, 3), which.before({width, x.dim(2)}));
+    projected = dot(x, transpose(reshape(weights, {width * which.count, x.dim(2)}), {1, 0}));
+  }
   if (node.has_input(3)) {
     const Value biases = reshape(own(3, 2), which.before({2, width}));
     const auto bias = [&](int64_t number) { return slice_axis(biases, -2, number, 1); };
@@ -166,9 +204,7 @@ Values run_directions(const OnnxNode& node, const Layer& layer, Value x, const D
                           ? with_shape(own(index, 3, node.flag("layout") ? 1 : 0), state.shape)
                           : full(graph, state, 0));
   }
-  Value lengths;
-  if (node.has_input(4))
-    lengths = unsqueeze(cast(with_shape(node.input(4), {x.dim(1)}), DType::i64), {1});
+  const Value lengths = node.has_input(4) ? unsqueeze(lengths_of(node, x), {1}) : Value();
 
   const auto trip = [&](Value number, const Values& states) {
     Value time = which.ends_backward ? size_value(graph, steps - 1) - number : number;
@@ -180,7 +216,11 @@ Values run_directions(const OnnxNode& node, const Layer& layer, Value x, const D
       inputs = gather(projected, {time, count_to(graph, 2)}, 0, false);
       time = unsqueeze(time, {1, 2});
     }
-    Values next = layer.step(cell, inputs, states);
+    // ONNX Runtime rounds the previous output, where there is one, and that is 0 past a row's end.
+    Values seen = states;
+    if (layer.is_quantized && lengths && node.has_output(0))
+      seen.front() = select(time <= lengths, states.front(), 0);
+    Values next = layer.step(cell, inputs, seen);
     next.push_back(next.front());
     // Past the end of its sequence, a row keeps its states and gives zeros.
     for (size_t i = 0; lengths && i < next.size(); ++i) {
@@ -196,6 +236,21 @@ Values run_directions(const OnnxNode& node, const Layer& layer, Value x, const D
     const Value backward = reverse(slice_axis(outputs, 1, which.count - 1, 1), 0);
     outputs = which.count == 1 ? backward : concat({slice_axis(outputs, 1, 0, 1), backward}, 1);
   }
+  return results;
+}
+
+/// Like `run_directions`, for one direction of a quantized layer whose rows have lengths. Numbers
+/// that are rounded together share a scale, so they must be the same ones as in ONNX Runtime: the
+/// steps up to the longest row's end, and the states of rows that all start in the first trip.
+Values run_quantized_rows(const OnnxNode& node, const Layer& layer, Value x,
+                          const Directions& which, const Activation* activations) {
+  const Value lengths = lengths_of(node, x);
+  const auto turned = [&](Value rows) {
+    return which.ends_backward ? reverse_sequences(rows, lengths, 0) : rows;
+  };
+  const Value used = select(index_along(x, 0) < reduce(lengths, Op::max, {0}), turned(x), 0);
+  Values results = run_directions(node, layer, used, {which.first, 1, false}, activations);
+  results.back() = unsqueeze(turned(squeeze(results.back(), {1})), {1});
   return results;
 }
 
@@ -217,13 +272,15 @@ Values recurrent_layer(const OnnxNode& node, const Layer& layer) {
       node.choice("direction", {"forward", "reverse", "bidirectional"});
   const int64_t directions = direction == "bidirectional" ? 2 : 1;
   const std::vector<Activation> activations = activations_of(node, layer.activations, directions);
-  const int64_t together = directions_are_alike(node, layer) && x.dim(0) != 0 ? directions : 1;
+  const bool shares_loop =
+      !layer.is_quantized && directions_are_alike(node, layer) && x.dim(0) != 0;
+  const int64_t together = shares_loop ? directions : 1;
+  const auto run = layer.is_quantized && node.has_input(4) ? run_quantized_rows : run_directions;
 
   std::vector<Values> parts(1 + layer.states);
   for (int64_t i = 0; i < directions; i += together) {
     const Directions which{i, together, i + together == 2 || direction == "reverse"};
-    const Values results =
-        run_directions(node, layer, x, which, &activations[i * layer.activations.size()]);
+    const Values results = run(node, layer, x, which, &activations[i * layer.activations.size()]);
     parts[0].push_back(results.back());
     for (int64_t j = 0; j < layer.states; ++j) parts[1 + j].push_back(results[j]);
   }
@@ -244,6 +301,9 @@ Values gru(const OnnxNode& node) {
 Values lstm(const OnnxNode& node) {
   return recurrent_layer(node, {lstm_step, 4, 2, {"Sigmoid", "Tanh", "Tanh"}});
 }
+Values quantized_lstm(const OnnxNode& node) {
+  return recurrent_layer(node, {lstm_step, 4, 2, {"Sigmoid", "Tanh", "Tanh"}, true});
+}
 
 }  // namespace
 
@@ -252,6 +312,7 @@ Rules recurrent_rules() {
       {"GRU", gru},
       {"LSTM", lstm},
       {"RNN", simple_rnn},
+      {"com.microsoft.DynamicQuantizeLSTM", quantized_lstm},
   };
 }
 
