@@ -2,15 +2,13 @@
 // score so far, and its sums relative to that; a larger score scales them down. So the weights are
 // used as they arise, and divided by their total only at the end. With few queries, as when
 // decoding, several blocks share the keys.
-//
-// A long prompt skips the tiles in which all weights must be exactly 0. An earlier launch has
-// bounded each tile's keys, so a block can tell that from the mask alone, without loading the tile.
 #include <algorithm>
 #include <limits>
 #include <numbers>
 #include <numeric>
 
 #include "compiler/gpu/products/attention_operands.h"
+#include "compiler/gpu/products/key_walk.h"
 #include "compiler/gpu/products/product_epilogue.h"
 #include "compiler/gpu/schedules.h"
 #include "compiler/gpu/split_work.h"
@@ -168,25 +166,10 @@ class AttentionSchedule {
                           ? place[1]
                           : bound_index(site_, counts[1], site_.value(counts[1] - 1 - place[1]));
     first_query_ = tile * tile_.queries;
-    if (skips_ == 0) return;
-    // A guess at the key in the first query's place. It is right if the queries are the last keys,
-    // or if they are all keys, once for each head.
-    const Size keys = max(shape_.columns, 1);
-    const Size past = bound_index(site_, keys, frame_.number(mod(-shape_.row_count(), keys)));
-    const Size own_key = mod(first_query_ + past, keys);
-    rotation_ = convert(site_.value(max(floor_div(own_key, tile_.keys) - 1, 0)), Scalar::i32) *
-                host_number(site_, skips_);
-  }
-
-  /// The number of the tile of keys that a step takes. A mask that only lowers the scores hides a
-  /// tile once higher scores are known. So after the first tile a block that skips goes on at its
-  /// queries' own place, which a window leaves open, and from the last tile comes round to the
-  /// second.
-  kir::Value tile_of(kir::Value step) const {
-    if (skips_ == 0) return unsigned_convert(step, Scalar::i64);
-    const kir::Value count = host_number(site_, steps_);
-    const kir::Value later = step + select(step > 0, rotation_, 0);
-    return unsigned_convert(select(later < count, later, later - (count - 1)), Scalar::i64);
+    walk_.emplace(site_, scores_,
+                  KeyWalk::Block{thread_, first_query_, tile_.keys, split_->end_step(),
+                                 stage_.memory, queries_, scoring_.get()},
+                  skips_);
   }
 
   /// The queries are read only once, so they may be computed on the way.
@@ -216,7 +199,7 @@ class AttentionSchedule {
   /// Starts the copy of one step's tile, and gives a function that finishes this thread's share of
   /// the copy. A barrier must follow that.
   std::function<void()> fetch(Site& site, const TileLoad& load, kir::Value step) const {
-    const Size variable = bound_index(site, steps_ + 2, tile_of(step));
+    const Size variable = bound_index(site, steps_ + 2, walk_->tile_of(step));
     const TileCorner corner = operands_.corner(&load == &*keys_ ? operands_.keys : operands_.values,
                                                variable, step < split_->end_step());
     const kir::Values held = load.begin(site, corner, stage_);
@@ -253,7 +236,7 @@ class AttentionSchedule {
       apply_formula(at, step, scores);
       store_weights(at, scores, running);
       values();
-      const kir::Value next = agree_on_next(step, running.largest);
+      const kir::Value next = walk_->agree_on_next(step, running.largest);
       const std::function<void()> next_keys = fetch(at, *keys_, next);
       multiply(at, *summing_, running.sums);
       next_keys();
@@ -268,111 +251,18 @@ class AttentionSchedule {
     return total;
   }
 
-  /// Binds the query and the key of one of this thread's scores. Beyond the last query or key, that
-  /// one stands in. Gives whether the key exists.
-  kir::Value enter_score(Site& site, const Size& step, const Size& row, const Size& column) const {
-    site.bind(scores_.query,
-              min(site.value(first_query_ + row), site.value(shape_.row_count() - 1)));
-    const Size first_key = step * tile_.keys;
-    if (mod(shape_.columns, tile_.keys) == 0) {
-      site.define(scores_.key, first_key + column);
-      return builder_.integer(Scalar::i1, 1);
-    }
-    const kir::Value last =
-        convert(min(site.value(shape_.columns - first_key), tile_.keys), Scalar::i32) - 1;
-    const kir::Value own = convert(site.value(column - column.offset()), Scalar::i32);
-    const kir::Value inside = unsigned_convert(min(own + column.offset(), last), Scalar::i64);
-    site.define(scores_.key, first_key + bound_index(site, tile_.keys, inside));
-    return last - own >= column.offset();
-  }
-
-  Size enter_step(Site& site, kir::Value step) const {
-    return bound_index(site, steps_, tile_of(step));
-  }
-
   /// From the products to the scores, which are -inf beyond the last key.
   void apply_formula(Site& site, kir::Value step, kir::Values& scores) {
-    const Size variable = enter_step(site, step);
+    const Size variable = walk_->enter_step(site, step);
     auto score = scores.begin();
     for (const Size& row : scoring_->rows()) {
       for (const Size& column : scoring_->columns()) {
         Site at = Site::inside(site);
-        const kir::Value exists = enter_score(at, variable, row, column);
+        const kir::Value exists = walk_->enter_score(at, variable, row, column);
         *score = select(exists, scores_.at(at, *score), kLowest);
         ++score;
       }
     }
-  }
-
-  /// Whether a score of this thread, by its place among the thread's rows and columns, has no
-  /// weight.
-  kir::Value is_hidden(const Site& site, const Size& step, size_t row, size_t column,
-                       kir::Value bound, const kir::Values& largest) {
-    Site at = Site::inside(site);
-    enter_score(at, step, scoring_->rows()[row], scoring_->columns()[column]);
-    return scores_.has_no_weight(at, bound, largest[row]);
-  }
-
-  /// A barrier, which gives all threads the step to take after `step`.
-  kir::Value agree_on_next(kir::Value step, const kir::Values& largest) {
-    const kir::Value next = step + 1;
-    if (skips_ == 0) {
-      barrier(builder_);
-      return next;
-    }
-    // Two scores of each thread, among them the tile's corners, rule out most tiles that are seen.
-    const auto probe = [&] {
-      Site at = Site::inside(site_);
-      const Size variable = enter_step(at, min(next, split_->end_step() - 1));
-      const kir::Value product = builder_.real(Scalar::f32, 0);
-      return kir::Values{
-          is_hidden(at, variable, largest.size() - 1, 0, product, largest) &
-          is_hidden(at, variable, 0, scoring_->columns().size() - 1, product, largest)};
-    };
-    const kir::Value may_skip =
-        not_equal(host_number(site_, skips_), 0) & (next < split_->end_step());
-    const kir::Value looks_hidden =
-        builder_
-            .branch(may_skip, probe, [&] { return kir::Values{builder_.integer(Scalar::i1, 0)}; })
-            .front();
-    return builder_
-        .branch(
-            holds_in_block(looks_hidden), [&] { return kir::Values{first_seen(next, largest)}; },
-            [&] { return kir::Values{next}; })
-        .front();
-  }
-
-  /// The first step from `first` on that may give one of the block's queries a weight, or the end.
-  kir::Value first_seen(kir::Value first, const kir::Values& largest) {
-    const kir::Value largest_query = find_largest_query();
-    const auto look = [&](const kir::Values& step) {
-      Site at = Site::inside(site_);
-      const Size variable = enter_step(at, step[0]);
-      const kir::Value bound = scores_.product_bound(
-          largest_query, at.load(frame_.parameter(DeviceParameter::scratch), DType::f32,
-                                 scores_.batch * steps_ + variable, kir::Motion::reuse));
-      kir::Value are_hidden = bound < std::numeric_limits<double>::infinity();
-      for (size_t column = 0; column < scoring_->columns().size(); ++column) {
-        for (size_t row = 0; row < largest.size(); ++row)
-          are_hidden = are_hidden & is_hidden(at, variable, row, column, bound, largest);
-      }
-      const kir::Value is_skipped = holds_in_block(are_hidden);
-      const kir::Value next = select(is_skipped, step[0] + 1, step[0]);
-      return kir::Values{is_skipped & (next < split_->end_step()), next};
-    };
-    return builder_.while_loop(builder_.integer(Scalar::i1, 1), {first}, look).front();
-  }
-
-  kir::Value find_largest_query() const {
-    const int64_t count = queries_.bytes() / kVectorBytes;
-    kir::Values pieces;
-    for (int64_t first = 0; first < count; first += tile_.threads) {
-      const kir::Value address = site_.address(
-          stage_.memory, DType::u8, queries_.start + mod(thread_ + first, count) * kVectorBytes);
-      pieces.push_back(builder_.load({Scalar::i32, kVectorBytes / sizeof(int32_t)}, address,
-                                     kir::Motion::none, {}, kVectorBytes));
-    }
-    return largest_in_block(site_, thread_, dtype_, pieces);
   }
 
   kir::Value across_row(kir::Value x,
@@ -451,8 +341,8 @@ class AttentionSchedule {
   std::unique_ptr<TileArithmetic> summing_;
 
   std::optional<SplitWork> split_;
-  Size first_query_;     // of this block
-  kir::Value rotation_;  // of its steps; see `tile_of`
+  std::optional<KeyWalk> walk_;
+  Size first_query_;  // of this block
 };
 
 }  // namespace
