@@ -14,14 +14,15 @@ SessionOptions cached_by_default(SessionOptions options) {
 
 }  // namespace
 
-Session SessionAccess::open(SessionOptions options, const ReadModel& read) {
+Session SessionAccess::open(SessionOptions options, const ReadModel& read,
+                            brz::ThreadPool::OpenMp open_mp) {
   return brz::with_public_errors([&] {
     brz::check_options(options);
     const auto limit = options.memory_limit > 0
                            ? std::make_shared<brz::MemoryLimit>(options.memory_limit)
                            : nullptr;
     const brz::MemoryLimit::Scope scope(limit.get());
-    return Session(std::make_unique<Session::Impl>(std::move(options), limit, read));
+    return Session(std::make_unique<Session::Impl>(std::move(options), limit, read, open_mp));
   });
 }
 

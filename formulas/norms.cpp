@@ -105,4 +105,13 @@ Value norm_by_lines(Value x, Value scale, Value bias, int64_t groups, float epsi
   return cast(y * per_member(scale) + per_member(bias), x.dtype());
 }
 
+Values batch_norm_gradients(Value gradient, Value standard, Value factor, bool is_training) {
+  const Ints pixels = axes_between(0, gradient.rank() - 1);
+  const Value count = size_as(gradient.graph(), count_along(gradient, pixels), gradient.dtype());
+  const Value of_scale = reduce(gradient * standard, Op::add, pixels);
+  const Value of_offset = reduce(gradient, Op::add, pixels);
+  if (is_training) gradient = gradient - of_offset / count - standard * (of_scale / count);
+  return {gradient * factor, of_scale, of_offset};
+}
+
 }  // namespace brz

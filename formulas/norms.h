@@ -1,4 +1,4 @@
-// The normalizations that are composites: see ir/composites.cpp.
+// Normalizations. Most are composites: see ir/composites.cpp.
 #pragma once
 
 #include <optional>
@@ -22,5 +22,9 @@ Value group_norm(Value x, Value scale, Value bias, int64_t groups, float epsilon
 /// out a channels-last layout. The moments of each line of pixels are taken while it is in the
 /// cache, and then pooled.
 Value norm_by_lines(Value x, Value scale, Value bias, int64_t groups, float epsilon);
+
+/// Those of a batch norm's input, scale and offset, with the channels last. The result was
+/// `standard` times the scale, and `factor` is the scale over the deviation.
+Values batch_norm_gradients(Value gradient, Value standard, Value factor, bool is_training);
 
 }  // namespace brz

@@ -5,6 +5,8 @@
 #include "importers/onnx/tensors.h"
 #include "importers/tensorflow/graph_model.h"
 #include "importers/text_model.h"
+#include "importers/torch/aten_model.h"
+#include "importers/torch/program.h"
 #include "ir/strings.h"
 #include "ir/text/text.h"
 #include "support/files/file_bytes.h"
@@ -16,6 +18,7 @@ namespace {
 /// `path` is absent for a model in memory.
 std::unique_ptr<Model> parse_model(FileBytes file, const std::optional<std::string>& path,
                                    const OpenFile& open_file) {
+  if (aten::looks_like_program(file.bytes)) return aten::open_model(file);
   if (looks_like_text_graph(file.bytes)) {
     try {
       return open_text_model(std::move(file), path, open_file);

@@ -25,12 +25,23 @@ int64_t total_bytes(std::span<const Tensor> tensors) {
 
 }  // namespace
 
+namespace {
+
+std::shared_ptr<ThreadPool> pool_for(const ExecutorOptions& options) {
+  const int threads = options.threads > 0 ? options.threads : available_threads();
+  return options.open_mp.parallel != nullptr
+             ? std::make_shared<ThreadPool>(threads, options.open_mp)
+             : ThreadPool::shared(threads);
+}
+
+}  // namespace
+
 struct Executor::State {
   State(Executable executable, ExecutorOptions chosen)
       : options(std::move(chosen)),
         loaded(std::move(executable), options.fault, options.defers_updates),
         interpreter(loaded.graph()),
-        pool(ThreadPool::shared(options.threads > 0 ? options.threads : available_threads())),
+        pool(pool_for(options)),
         results(loaded.graph()),
         buffers(loaded.graph()),
         // A cluster that is stepped through makes its results in new memory, room and all.

@@ -10,6 +10,7 @@
 
 #include "interpreter/interpreter.h"
 #include "runtime/cpu/entry_watch.h"
+#include "runtime/cpu/thread_pool.h"
 #include "runtime/executable.h"
 #include "runtime/fault.h"
 #include "runtime/updates.h"
@@ -25,6 +26,7 @@ struct ExecutorOptions {
   using MakeExecutor = std::function<std::shared_ptr<const Executor>(const std::function<void()>&)>;
 
   int threads = 0;  // 0 for as many as the process may use
+  ThreadPool::OpenMp open_mp;
   /// Whether the host takes over what failed to compile, load or run. Otherwise that is an error.
   bool fallback = true;
   InjectedFault fault;

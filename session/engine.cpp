@@ -61,7 +61,7 @@ void require_plain_ports(const brz::Program& program) {
 }  // namespace
 
 Session::Impl::Impl(SessionOptions checked_options, std::shared_ptr<brz::MemoryLimit> limit,
-                    const SessionAccess::ReadModel& read)
+                    const SessionAccess::ReadModel& read, brz::ThreadPool::OpenMp open_mp)
     : options(std::move(checked_options)),
       memory_limit(std::move(limit)),
       state_owner(
@@ -72,6 +72,7 @@ Session::Impl::Impl(SessionOptions checked_options, std::shared_ptr<brz::MemoryL
       model(*fed_models.main().model),
       variables(model.variables()) {
   builder.host = model.host();
+  builder.open_mp = open_mp;
   brz::FedModel& main = fed_models.main();
   brz::SpecializedGraph imported = builder.timed("import", [&] {
     return import_ahead_of_calls(model, main.signature, options.dims, options.fetches);
@@ -255,6 +256,27 @@ void Session::Impl::run_into(std::span<const Input> given, std::span<const Tenso
   call.commit(use);
 }
 
+void Session::Impl::run_partly_into(std::span<const Input> given,
+                                    std::span<std::optional<Tensor>> tensors, const RunOptions& run,
+                                    const Poll& poll) {
+  const std::vector<const brz::Tensor*> arguments = fed_models.main().signature.arrange(given);
+  const Call call = prepare(fed_models.main(), run, arguments);
+  std::vector<const brz::Tensor*> destinations(call.program->outputs.size());
+  for (size_t i = 0; i < tensors.size(); ++i)
+    destinations.at(i) = tensors[i] ? &TensorAccess::unwrap(*tensors[i]) : nullptr;
+  brz::Variables::Use use(variables, *call.program);
+  std::vector<brz::Tensor> results = execute_plain(call, use, poll, destinations, -1);
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (!tensors[i]) {
+      tensors[i] = TensorAccess::wrap(std::move(results[i]));
+      continue;
+    }
+    brz::require_fit(call.program->outputs[i].name, results[i], *destinations[i]);
+    brz::copy_unless_there(results[i], *destinations[i]);
+  }
+  call.commit(use);
+}
+
 std::vector<Tensor> Session::Impl::run(std::span<const Input> given, const RunOptions& run,
                                        const Poll& poll) {
   brz::FedModel& fed = fed_models.serving(given);
@@ -305,6 +327,15 @@ SessionAccess::Source SessionAccess::source_of(const Session& session) {
   Session::Impl& impl = *session.impl_;
   return {impl.model, impl.options, impl.fed_models.all_programs().size(),
           impl.weights.claim_all()};
+}
+
+void SessionAccess::run_partly_into(const Session& session, std::span<const Input> inputs,
+                                    std::span<std::optional<Tensor>> outputs,
+                                    const RunOptions& options) {
+  Session::Impl& impl = *session.impl_;
+  impl.serve(options, [&](const Session::Impl::Poll& poll) {
+    impl.run_partly_into(inputs, outputs, options, poll);
+  });
 }
 
 Tensor SessionAccess::view_variable(const Session& session, std::string_view name) {

@@ -17,7 +17,7 @@ struct Session::Impl {
   using Poll = std::function<void()>;
 
   Impl(SessionOptions checked_options, std::shared_ptr<brz::MemoryLimit> limit,
-       const SessionAccess::ReadModel& read);
+       const SessionAccess::ReadModel& read, brz::ThreadPool::OpenMp open_mp);
   // Without closing, the store would trim its files again for each program that is destroyed.
   ~Impl() { weights.close(); }
 
@@ -41,6 +41,8 @@ struct Session::Impl {
   std::vector<Tensor> run(std::span<const Input> given, const RunOptions& run, const Poll& poll);
   void run_into(std::span<const Input> given, std::span<const Tensor> tensors,
                 const RunOptions& run, const Poll& poll);
+  void run_partly_into(std::span<const Input> given, std::span<std::optional<Tensor>> tensors,
+                       const RunOptions& run, const Poll& poll);
   std::vector<Value> run_values(std::span<const NamedValue> given, const RunOptions& run,
                                 const Poll& poll);
 

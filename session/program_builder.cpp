@@ -148,6 +148,7 @@ void ProgramBuilder::count_compile(bool is_from_cache) {
 ExecutorOptions ProgramBuilder::executor_options() {
   ExecutorOptions options;
   options.threads = options_.threads;
+  options.open_mp = open_mp;
   options.fallback = options_.fallback;
   if (!options_.inject_fault.empty()) options.fault = parse_fault(options_.inject_fault);
   options.warn = [this](const std::string& message) { warn_once(message); };

@@ -93,6 +93,7 @@ class ProgramBuilder {
   std::vector<braze::Timing> timings() const;
 
   std::shared_ptr<const Host> host;  // of the model; may be null
+  ThreadPool::OpenMp open_mp;
 
  private:
   using Poll = std::function<void()>;

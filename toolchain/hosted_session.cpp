@@ -1,6 +1,10 @@
 #include "toolchain/hosted_session.h"
 
+#include <bit>
+
 #include "importers/tensorflow/graph_model.h"
+#include "importers/torch/aten_model.h"
+#include "importers/torch/rules.h"
 #include "session/boundary.h"
 #include "session/session_access.h"
 
@@ -47,6 +51,28 @@ Tensor view_variable(const Session& session, std::string_view name) {
 
 std::vector<std::string> written_variables(const Session& session) {
   return SessionAccess::written_variables(session);
+}
+
+std::vector<std::string> aten_ops() { return brz::aten::supported_ops(); }
+
+std::map<std::string, std::string> aten_refusals(std::string program) {
+  return brz::with_public_errors(
+      [&] { return brz::aten::find_refusals(brz::own_bytes(std::move(program))); });
+}
+
+Session open_aten(std::string program, SessionOptions options, OpenMpFunctions open_mp) {
+  using OpenMp = brz::ThreadPool::OpenMp;
+  const auto read = [&](const brz::OpenFile& /*open_file*/) {
+    return brz::aten::open_model(brz::own_bytes(std::move(program)));
+  };
+  return SessionAccess::open(std::move(options), read,
+                             {std::bit_cast<decltype(OpenMp::parallel)>(open_mp.first),
+                              std::bit_cast<decltype(OpenMp::thread_number)>(open_mp.second)});
+}
+
+void run_partly_into(const Session& session, std::span<const Input> inputs,
+                     std::span<std::optional<Tensor>> outputs, const RunOptions& options) {
+  SessionAccess::run_partly_into(session, inputs, outputs, options);
 }
 
 }  // namespace braze::tools

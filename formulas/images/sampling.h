@@ -28,4 +28,8 @@ Value sample(Value x, const Values& planes, const Values& positions, const Sampl
 Value sample_gradient(const Shape& shape, Value gradient, const Values& planes,
                       const Values& positions, const Sampler& sampler);
 
+/// Samples `image[n, c, space...]` at `grid[n, places..., axes]`, which runs from -1 to 1, and
+/// lists the innermost axis first. Those ends are the outer pixels' centers if it `aligns_corners`.
+Value sample_grid(Value image, Value grid, bool aligns_corners, const Sampler& sampler);
+
 }  // namespace brz

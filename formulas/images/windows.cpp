@@ -47,6 +47,16 @@ void pad_to_same(Sliding& sliding, const Shape& space, const Shape& window, bool
   }
 }
 
+Shape add_overhang(Sliding& sliding, const Shape& window) {
+  Shape overhang;
+  for (size_t i = 0; i < window.size(); ++i) {
+    const Size room = window_span(window[i], sliding.dilations[i]) - 1 - sliding.high[i];
+    overhang.push_back(min(sliding.strides[i] - 1, max(room, 0)));
+    sliding.high[i] += overhang[i];
+  }
+  return overhang;
+}
+
 Shape window_places(const Shape& space, const Shape& window, const Sliding& sliding) {
   Shape places;
   for (size_t i = 0; i < space.size(); ++i) {
@@ -106,6 +116,32 @@ Value Windows::patches(Value x, Operand fill) const {
 }
 
 Ints Windows::tap_axes() const { return axes_between(1 + rank(), 1 + (2 * rank())); }
+
+Value Windows::pooled(Value x, Op combine) const {
+  const auto whole = [](const Ints& list) { return to_dims(image_shape(1, to_shape(list), 1)); };
+  const Value y = reduce_window(x, combine, whole(to_dims(window)),
+                                {whole(sliding.strides), whole(sliding.dilations),
+                                 image_shape(0, sliding.low, 0), image_shape(0, sliding.high, 0)});
+  // The sizes are these already, but symbolic padding hides that.
+  return reshape(y, image_shape(x.dim(0), places, x.dim(-1)));
+}
+
+Value Windows::counts(Graph& graph, DType dtype) const {
+  const Shape none(rank(), 0);
+  if (sliding.low == none && sliding.high == none)
+    return size_as(graph, element_count(window), dtype);
+  return pooled(full(graph, {dtype, image_shape(1, space, 1)}, 1), Op::add);
+}
+
+Value Windows::routed(Value gradient, Value winners) const {
+  // Narrow positions fill a vector as floats do.
+  const DType dtype = provably_le(element_count(space), INT32_MAX) ? DType::i32 : DType::i64;
+  winners = cast(winners, dtype);
+  return sum_over_covers(gradient.graph(), [&](const Cover& cover) {
+    return select(equal(cover.of_window(winners), cast(cover.position, dtype)),
+                  cover.of_window(gradient), 0);
+  });
+}
 
 Value Windows::positions_of_maxima(Value x, Value maxima) const {
   const Clamped taps = taps_of(x.graph(), *this);

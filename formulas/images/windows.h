@@ -16,6 +16,10 @@ inline Size window_span(const Size& window, int64_t dilation) {
 void pad_to_same(Sliding& sliding, const Shape& space, const Shape& window,
                  bool odd_in_front = false);
 
+/// Adds room for one more partial window, unless that would start beyond the input. Gives what it
+/// has added to the high padding.
+Shape add_overhang(Sliding& sliding, const Shape& window);
+
 /// How many places the window takes on each axis.
 Shape window_places(const Shape& space, const Shape& window, const Sliding& sliding);
 
@@ -50,6 +54,12 @@ struct Windows {
   Value patches(Value x, Operand fill) const;
   /// Where the axes of the window lie in the result of `patches`.
   Ints tap_axes() const;
+
+  Value pooled(Value x, Op combine) const;
+  /// How many elements of the input each window has. The padding does not count.
+  Value counts(Graph& graph, DType dtype) const;
+  /// Gives each window's gradient to the element at its position in the flattened space.
+  Value routed(Value gradient, Value winners) const;
 
   /// For each of `maxima[n, places..., c]`, where in the flattened space it first stands, as i64.
   Value positions_of_maxima(Value x, Value maxima) const;

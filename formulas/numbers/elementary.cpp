@@ -55,4 +55,18 @@ Value softsign(Value x) { return x / (1 + abs(x)); }
 Value elu(Value x, double alpha) { return select(x < 0, expm1(x) * alpha, x); }
 Value leaky_relu(Value x, Operand slope) { return select(x < 0, x * slope, x); }
 
+Value gelu(Value x, bool by_tanh) {
+  if (!by_tanh) return x * 0.5 * (1 + erf(x * (1 / std::numbers::sqrt2)));
+  return x * 0.5 * (1 + tanh((x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi)));
+}
+
+Value truncated(Value x) { return select(x < 0, apply(Op::ceil, x), floor(x)); }
+
+Value hypotenuse(Value a, Value b) {
+  const Value larger = maximum(abs(a), abs(b));
+  const Value length = larger * sqrt(1 + square(minimum(abs(a), abs(b)) / larger));
+  return select(equal(abs(a), kInfinity) | equal(abs(b), kInfinity), kInfinity,
+                select(equal(larger, 0), 0, length));
+}
+
 }  // namespace brz

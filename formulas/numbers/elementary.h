@@ -21,7 +21,10 @@ Value softplus(Value x);
 Value softsign(Value x);
 Value elu(Value x, double alpha);
 Value leaky_relu(Value x, Operand slope);
+Value gelu(Value x, bool by_tanh);
 
+Value truncated(Value x);
+Value hypotenuse(Value a, Value b);
 Value with_sign_of(Value x, Value magnitude);
 
 }  // namespace brz

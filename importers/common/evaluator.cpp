@@ -5,6 +5,7 @@
 
 #include "interpreter/interpreter.h"
 #include "ir/analysis/queries.h"
+#include "ir/builder.h"
 #include "ir/model/model.h"
 
 namespace brz {
@@ -127,6 +128,11 @@ std::optional<bool> Evaluator::try_decide(Value condition) {
 Tensor Evaluator::evaluate(Value value, std::string_view role) {
   if (std::optional<Tensor> tensor = try_evaluate(value)) return *tensor;
   explain_failure(value, role);
+}
+
+Size Evaluator::size_of(Value value) {
+  const std::optional<Tensor> known = try_evaluate(value);
+  return known ? Size(known->int_at(0)) : to_size(value);
 }
 
 }  // namespace brz

@@ -16,6 +16,8 @@ class Evaluator {
   std::optional<Tensor> try_evaluate(Value value);
   /// Likewise, for a bool of one element.
   std::optional<bool> try_decide(Value condition);
+  /// Like `to_size`, but a constant where `try_evaluate` finds one.
+  Size size_of(Value value);
 
   /// Where `try_evaluate` fails, throws `InputValuesNeeded` if values of the graph's inputs would
   /// help, and otherwise an error that says what stands in the way. `role` names the value in it.

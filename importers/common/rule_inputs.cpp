@@ -37,11 +37,6 @@ Tensor RuleInputs::constant_input(int64_t index) const {
   return evaluator_.evaluate(value, fmt::format("'{}'", input_name(index)));
 }
 
-Size RuleInputs::evaluated_size(Value value) const {
-  const std::optional<Tensor> known = try_evaluate(value);
-  return known ? Size(known->int_at(0)) : to_size(value);
-}
-
 Integers RuleInputs::integer_inputs(int64_t index) const {
   const Value value = input(index);
   if (!is_static(value.shape())) return to_integers(constant_input(index).to_ints());

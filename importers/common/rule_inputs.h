@@ -34,8 +34,7 @@ class RuleInputs {
   Tensor constant_input(int64_t index) const;
   std::optional<Tensor> try_evaluate(Value value) const { return evaluator_.try_evaluate(value); }
   std::optional<bool> try_decide(Value condition) const { return evaluator_.try_decide(condition); }
-  /// Like `to_size`, but a constant where `try_evaluate` finds one.
-  Size evaluated_size(Value value) const;
+  Size evaluated_size(Value value) const { return evaluator_.size_of(value); }
   /// The elements of an input that is used as sizes or positions.
   Integers integer_inputs(int64_t index) const;
   Integer integer_input(int64_t index) const;

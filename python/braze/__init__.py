@@ -50,7 +50,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    # braze.backend needs onnx, which the rest does not.
-    if name in ("backend", "onnxruntime"):
+    # braze.backend needs onnx, and braze.torch needs PyTorch, which the rest does not.
+    if name in ("backend", "onnxruntime", "torch"):
         return importlib.import_module(f"braze.{name}")
     raise AttributeError(f"module 'braze' has no attribute {name!r}")

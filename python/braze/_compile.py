@@ -36,7 +36,7 @@ def compile(
     """Writes an artifact, which `Session` loads without compiling. Other options are as there.
 
     Args:
-        path_or_bytes: The model's file, or the contents of that file.
+        path_or_bytes: The model's file, the contents of that file, or PyTorch's `ExportedProgram`.
         output: The file to write, whole or not at all.
         targets: "host", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", "aarch64-dotprod",
             or "sm_75" and up.

@@ -1,12 +1,16 @@
 """Turns the arguments that name a model and its options into their native forms."""
 
 import os
+import sys
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from braze import _native
 
-ModelSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+
+ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview | ExportedProgram"
 
 
 def name_list(names: Sequence[str] | None) -> list[str]:
@@ -35,7 +39,12 @@ def native_model(model: ModelSource) -> tuple[bytes, bool]:
         return bytes(model), False
     if isinstance(model, str | os.PathLike):
         return os.fsencode(model), True
+    if (export := sys.modules.get("torch.export")) and isinstance(model, export.ExportedProgram):
+        from braze.torch._exported import serialize
+
+        return serialize(model), False
     raise TypeError(
-        f"the model is a path or bytes, not {type(model).__name__};"
-        " for an onnx.ModelProto, pass model.SerializeToString()"
+        f"the model is a path, bytes or an ExportedProgram, not {type(model).__name__};"
+        " for an onnx.ModelProto, pass model.SerializeToString(),"
+        " and for a torch.nn.Module, torch.export.export(model, example_inputs)"
     )

@@ -44,7 +44,7 @@ class Cluster(TypedDict):
     """Nodes that run together, in one way and on one device."""
 
     device: str
-    ran: Literal["compiled", "interpreted"]
+    ran: Literal["compiled", "interpreted", "pytorch"]
     reason: str | None
     nodes: list[str]
     ops: list[str]
@@ -75,7 +75,8 @@ class Session:
     """Loads a model and compiles it. Many threads may use one session at once.
 
     Args:
-        path_or_bytes: The file of a model or an artifact, or the contents of that file.
+        path_or_bytes: The file of a model or an artifact, the contents of that file, or
+            PyTorch's `ExportedProgram`.
         mode: "jit" compiles before the first call; "interpret" compiles nothing; "tiered"
             interprets while it compiles in the background.
         fallback: Whether the host takes over what fails to compile, load or run on a GPU, or

@@ -1,7 +1,6 @@
 #include "python/native/gpu_arrays.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdint>
 #include <string>
@@ -12,6 +11,7 @@
 
 #include "api/gpu_tensors.h"
 #include "python/native/arrays.h"
+#include "python/native/dlpack.h"
 #include "python/native/gil.h"
 
 namespace nb = nanobind;
@@ -20,34 +20,6 @@ namespace brz {
 namespace {
 
 using braze::DType;
-
-/// DLPack's code for an element type, and its width.
-struct SharedType {
-  DType dtype;
-  uint8_t code;
-  uint8_t bits;
-};
-
-constexpr auto kSharedTypes = std::to_array<SharedType>({
-    {DType::boolean, 6, 8},
-    {DType::i8, 0, 8},
-    {DType::i16, 0, 16},
-    {DType::i32, 0, 32},
-    {DType::i64, 0, 64},
-    {DType::u8, 1, 8},
-    {DType::u16, 1, 16},
-    {DType::u32, 1, 32},
-    {DType::u64, 1, 64},
-    {DType::f16, 2, 16},
-    {DType::f32, 2, 32},
-    {DType::f64, 2, 64},
-    {DType::bf16, 4, 16},
-    {DType::f8e4m3fn, 10, 8},
-    {DType::f8e4m3fnuz, 11, 8},
-    {DType::f8e5m2, 12, 8},
-    {DType::f8e5m2fnuz, 13, 8},
-    {DType::f8e8m0, 14, 8},
-});
 
 using Foreign = nb::ndarray<nb::ro, nb::device::cuda>;
 

@@ -6,6 +6,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -18,6 +19,7 @@
 #include "python/native/gpu_arrays.h"
 #include "python/native/host.h"
 #include "python/native/maps.h"
+#include "python/native/torch_tensors.h"
 #include "toolchain/tools.h"
 
 namespace nb = nanobind;
@@ -178,6 +180,13 @@ class Session {
     warnings_.issue();
   }
 
+  /// For a graph from PyTorch.
+  Session(const nb::bytes& program, braze::SessionOptions options,
+          braze::tools::OpenMpFunctions open_mp)
+      : session_(open_aten(program, std::move(options), open_mp)) {
+    warnings_.issue();
+  }
+
   const braze::Session& get() const { return session_; }
 
   nb::list run(nb::handle fetches, const nb::dict& feed, std::optional<double> timeout,
@@ -204,6 +213,16 @@ class Session {
     nb::list objects;
     for (braze::Value& result : results) objects.append(to_object(std::move(result), gpu));
     return objects;
+  }
+
+  /// `outputs` has a tensor to fill for each output, or None where Braze is to make one.
+  nb::list run_tensors(const TorchPorts& ports, const nb::tuple& inputs, nb::list outputs) {
+    TorchPorts::Loan loan = ports.borrow(session_, inputs, outputs);
+    braze::RunOptions options;
+    run_watched(options, nullptr,
+            [&] { braze::tools::run_partly_into(session_, loan.inputs, loan.outputs, options); });
+    ports.add_results(loan, outputs);
+    return outputs;
   }
 
   /// `buffers` has a tensor on a GPU for each output's name, or a dense array that may be written.
@@ -252,6 +271,14 @@ class Session {
     }
     if (signals.raised()) throw nb::python_error();
     warnings_.issue();
+  }
+
+  braze::Session open_aten(const nb::bytes& program, braze::SessionOptions options,
+                           braze::tools::OpenMpFunctions open_mp) {
+    options.log = [this](braze::LogLevel, std::string_view message) { warnings_.add(message); };
+    std::string bytes(program.c_str(), program.size());
+    const WithoutGil without_gil;
+    return braze::tools::open_aten(std::move(bytes), std::move(options), open_mp);
   }
 
   braze::Session open(std::string model, bool is_path, braze::SessionOptions options) {
@@ -412,6 +439,7 @@ void bind_session(nb::module_& module) {
       });
   nb::class_<Session>(module, "Session")
       .def(nb::init<const nb::bytes&, bool, braze::SessionOptions>())
+      .def(nb::init<const nb::bytes&, braze::SessionOptions, braze::tools::OpenMpFunctions>())
       .def(nb::init<const nb::bytes&, braze::SessionOptions, nb::handle>())
       .def("run", &Session::run, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(),
            nb::arg().none(), nb::arg().none())
@@ -457,10 +485,15 @@ NB_MODULE(_native, module) {
   module.def("onnx_ops", [] { return braze::tools::onnx_support().ops; });
   module.def("newest_opset", [] { return braze::tools::onnx_support().newest_opset; });
   module.def("tensorflow_ops", braze::tools::tensorflow_ops);
+  module.def("aten_ops", braze::tools::aten_ops);
+  module.def("aten_refusals", [](const nb::bytes& program) {
+    return braze::tools::aten_refusals({program.c_str(), program.size()});
+  });
   module.def("onnx_metadata", brz::metadata_of);
   module.def("dlpack_bits", brz::dlpack_bits);
   module.def("dlpack_address", brz::dlpack_address);
   brz::bind_gpu_arrays(module);
+  brz::bind_torch_ports(module);
   brz::bind_options(module);
   brz::bind_session(module);
   module.def("compile", brz::compile);

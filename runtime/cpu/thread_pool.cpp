@@ -49,7 +49,8 @@ std::shared_ptr<ThreadPool> ThreadPool::shared(int threads) {
   return pool;
 }
 
-ThreadPool::ThreadPool(int threads) : shares_(std::max(threads, 1)) {}
+ThreadPool::ThreadPool(int threads, OpenMp open_mp)
+    : open_mp_(open_mp), shares_(std::max(threads, 1)) {}
 
 ThreadPool::~ThreadPool() {
   if (!workers_) return;
@@ -80,8 +81,22 @@ void ThreadPool::run(const Loop& loop, void (*while_waiting)(void* state)) {
     loop.body(loop.state, {loop.begin, loop.begin + loop.count, 0, true});
     return;
   }
-  if (!workers_) start_workers();
+  if (!workers_ && open_mp_.parallel == nullptr) start_workers();
   const uint32_t epoch = publish(loop);
+  if (workers_) {
+    lead(loop, epoch, while_waiting);
+  } else {
+    auto take_part = [&] {
+      const int thread = open_mp_.thread_number();
+      thread == 0 ? lead(loop, epoch, while_waiting) : work(loop, epoch, thread);
+    };
+    open_mp_.parallel([](void* part) { (*static_cast<decltype(take_part)*>(part))(); }, &take_part,
+                      size(), 0);
+  }
+  busy_.store(false, std::memory_order_release);
+}
+
+void ThreadPool::lead(const Loop& loop, uint32_t epoch, void (*while_waiting)(void* state)) {
   work(loop, epoch, 0);
   for (int64_t spins = 1; finished_count(epoch) != loop.count; ++spins) {
     relax();
@@ -89,7 +104,6 @@ void ThreadPool::run(const Loop& loop, void (*while_waiting)(void* state)) {
     if (while_waiting != nullptr) while_waiting(loop.state);
     std::this_thread::yield();
   }
-  busy_.store(false, std::memory_order_release);
 }
 
 uint32_t ThreadPool::publish(const Loop& loop) {

@@ -26,10 +26,19 @@ class ThreadPool {
   };
   using Body = void (*)(void* state, const Range& range);
 
+  /// Two functions of the OpenMP runtime that a host program has loaded, or nulls.
+  struct OpenMp {
+    void (*parallel)(void (*body)(void*), void* state, unsigned threads, unsigned flags) = nullptr;
+    int (*thread_number)() = nullptr;
+  };
+
   /// The process's pool of that size. Separate pools would spin on each other's cores.
   static std::shared_ptr<ThreadPool> shared(int threads);
 
-  explicit ThreadPool(int threads);
+  explicit ThreadPool(int threads) : ThreadPool(threads, {nullptr, nullptr}) {}
+  /// It starts no workers, and runs its loops on that runtime's. Those spin between the host's own
+  /// loops, and would take the cores of any others.
+  ThreadPool(int threads, OpenMp open_mp);
   ~ThreadPool();
 
   int size() const { return static_cast<int>(shares_.size()); }
@@ -62,8 +71,10 @@ class ThreadPool {
   uint32_t await_change(uint32_t seen_epoch);
   uint32_t publish(const Loop& loop);
   void work(const Loop& loop, uint32_t epoch, int thread);
+  void lead(const Loop& loop, uint32_t epoch, void (*while_waiting)(void* state));
   int64_t finished_count(uint32_t epoch) const;
 
+  OpenMp open_mp_;
   std::vector<Share> shares_;
   /// Numbers the loops. As in a seqlock, it is odd while `loop_` is being written.
   alignas(kCacheLine) std::atomic<uint32_t> epoch_{0};

@@ -41,6 +41,16 @@ void move_to_gpu(braze::Tensor& result, int gpu) {
   }
 }
 
+void require_fit(std::string_view output, const Tensor& result, const Tensor& buffer) {
+  if (result.dtype() == buffer.dtype() && result.dims() == buffer.dims()) return;
+  fail_invalid("output '{}' is {}, but the tensor for it is {}", output, result.type(),
+               buffer.type());
+}
+
+void copy_unless_there(const Tensor& result, const Tensor& buffer) {
+  if (result.count() > 0 && result.data() != buffer.data()) cuda::copy_elements(result, buffer);
+}
+
 OutputBuffers::OutputBuffers(std::span<const braze::Tensor> buffers,
                              std::span<const PortParts> outputs,
                              const std::optional<std::vector<size_t>>& picked)
@@ -83,17 +93,10 @@ std::vector<const Tensor*> OutputBuffers::destinations(Arguments inputs) const {
 
 void OutputBuffers::fill(std::span<const Tensor> results) const {
   for (size_t i = 0; i < buffers_.size(); ++i) {
-    const Tensor& result = results[position(i)];
-    if (!outputs_[position(i)].data) continue;
-    if (result.dtype() == buffer(i).dtype() && result.dims() == buffer(i).dims()) continue;
-    fail_invalid("output '{}' is {}, but the tensor for it is {}", outputs_[position(i)].name,
-                 result.type(), buffer(i).type());
+    const PortParts& output = outputs_[position(i)];
+    if (output.data) require_fit(output.name, results[position(i)], buffer(i));
   }
-  for (size_t i = 0; i < buffers_.size(); ++i) {
-    const Tensor& result = results[position(i)];
-    if (result.count() > 0 && result.data() != buffer(i).data())
-      cuda::copy_elements(result, buffer(i));
-  }
+  for (size_t i = 0; i < buffers_.size(); ++i) copy_unless_there(results[position(i)], buffer(i));
 }
 
 }  // namespace brz

@@ -16,6 +16,10 @@ int output_gpu(const braze::RunOptions& options);
 /// Copies a result that the run has left on the host to that GPU, unless it is -1. Strings stay.
 void move_to_gpu(braze::Tensor& result, int gpu);
 
+/// Throws unless the caller's buffer has the result's type.
+void require_fit(std::string_view output, const Tensor& result, const Tensor& buffer);
+void copy_unless_there(const Tensor& result, const Tensor& buffer);
+
 class OutputBuffers {
  public:
   /// `picked` has the position among `outputs` of each buffer, or nothing for all in order. Throws

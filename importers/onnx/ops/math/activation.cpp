@@ -1,7 +1,4 @@
 // Activation functions.
-#include <cmath>
-#include <numbers>
-
 #include "formulas/formulas.h"
 #include "formulas/numbers/elementary.h"
 #include "importers/common/elementwise.h"
@@ -66,10 +63,7 @@ Value swish(const OnnxNode& node, Value x) {
 Value mish(const OnnxNode& /*node*/, Value x) { return x * tanh(softplus(x)); }
 
 Value gelu(const OnnxNode& node, Value x) {
-  if (node.choice("approximate", {"none", "tanh"}) == "none") {
-    return x * 0.5 * (1 + erf(x * (1 / std::numbers::sqrt2)));
-  }
-  return x * 0.5 * (1 + tanh((x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi)));
+  return brz::gelu(x, node.choice("approximate", {"none", "tanh"}) == "tanh");
 }
 
 Value shrink(const OnnxNode& node) {

@@ -1,6 +1,7 @@
 // Fourier transforms and their filters. The last axis of a signal holds a real number, or the two
 // parts of a complex one.
 #include "formulas/formulas.h"
+#include "formulas/numbers/fourier.h"
 #include "importers/onnx/rules.h"
 
 namespace brz::onnx {
@@ -13,24 +14,10 @@ Value as_complex(Value x) {
   return pad_axis(x, 0, -1, 0, 2 - parts);
 }
 
-Size one_sided_length(const Size& length) { return floor_div(length, 2) + 1; }
-
-/// Cut, or filled up with zeros.
-Value with_length(Value x, const Size& length) { return pad_axis(x, 0, -2, 0, length - x.dim(-2)); }
-
 Value spectrum_of(Value signal, bool one_sided) {
   const Value spectrum = dft(as_complex(signal), false);
   if (!one_sided) return spectrum;
   return slice_axis(spectrum, spectrum.rank() - 2, 0, one_sided_length(signal.dim(-2)));
-}
-
-/// Each bin that has a mirror image counts twice. The real part is then that of the whole spectrum.
-Value real_signal_of(Value half_spectrum, const Size& length) {
-  const Value bins = with_length(widen(as_complex(half_spectrum)), one_sided_length(length));
-  const Value bin = index_along(bins, -2);
-  const Value is_mirrored = (bin > 0) & (bin * 2 < size_value(bins.graph(), length));
-  const Value signal = dft(with_length(select(is_mirrored, bins * 2, bins), length), true);
-  return cast(slice_axis(signal, signal.rank() - 1, 0, 1), half_spectrum.dtype());
 }
 
 int64_t signal_axis(const OnnxNode& node, int64_t rank) {
@@ -55,9 +42,9 @@ Value fourier_transform(const OnnxNode& node) {
   if (node.has_input(1)) length = node.integer_input(1).size();
   require_nonnegative(node.graph(), length - 1, "the length of the transform must be at least 1");
   if (!inverse) return move_axis(spectrum_of(with_length(x, length), one_sided), -2, axis);
-  return move_axis(
-      one_sided ? real_signal_of(x, length) : dft(as_complex(with_length(x, length)), true), -2,
-      axis);
+  return move_axis(one_sided ? real_signal_of(as_complex(x), length)
+                             : dft(as_complex(with_length(x, length)), true),
+                   -2, axis);
 }
 
 Value short_time_fourier_transform(const OnnxNode& node) {

@@ -24,15 +24,8 @@ Pool pool_of(const OnnxNode& node) {
     ones->insert(ones->begin(), 2, 1);
   for (Shape* zeros : {&sliding.low, &sliding.high}) zeros->insert(zeros->begin(), 2, 0);
 
-  Shape overhang(x.rank(), 0);
-  if (node.flag("ceil_mode") && !auto_pad(node).starts_with("SAME")) {
-    for (int64_t i = 2; i < x.rank(); ++i) {
-      // Room for one more partial window, unless that would start beyond the input.
-      const Size room = window_span(window[i], sliding.dilations[i]) - 1 - sliding.high[i];
-      overhang[i] = min(sliding.strides[i] - 1, max(room, 0));
-      sliding.high[i] += overhang[i];
-    }
-  }
+  const bool overhangs = node.flag("ceil_mode") && !auto_pad(node).starts_with("SAME");
+  const Shape overhang = overhangs ? add_overhang(sliding, to_shape(window)) : Shape(x.rank(), 0);
   return {window, sliding, overhang};
 }
 

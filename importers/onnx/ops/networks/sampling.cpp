@@ -32,17 +32,8 @@ Value grid_sample(const OnnxNode& node) {
   const DType dtype = is_float(image.dtype()) ? accumulator_dtype(image.dtype()) : DType::f64;
   const Value given = cast(node.input_of_rank(1, image.rank()), dtype);
   const Value grid = with_shape(given, image_shape(image.dim(0), space_of(given), rank));
-  Values positions;
-  for (int64_t i = 0; i < rank; ++i) {
-    // The grid runs from -1 to 1, and lists the innermost axis first.
-    const Value doubled = take(grid, -1, rank - 1 - i) + 1;
-    const Value size = size_as(node.graph(), image.dim(i + 2), dtype);
-    positions.push_back(node.flag("align_corners") ? doubled * 0.5 * (size - 1)
-                                                   : (doubled * size - 1) * 0.5);
-  }
-  const Value samples = sample(move_axis(cast(image, dtype), 1, -1), {index_along(positions[0], 0)},
-                               positions, grid_sampler(node));
-  return move_axis(cast(samples, image.dtype()), -1, 1);
+  return cast(sample_grid(cast(image, dtype), grid, node.flag("align_corners"), grid_sampler(node)),
+              image.dtype());
 }
 
 Value affine_grid(const OnnxNode& node) {

@@ -1,5 +1,6 @@
 // Batch norm and local response normalization. They compute 16-bit floats in f32.
 #include "formulas/formulas.h"
+#include "formulas/norms.h"
 #include "formulas/reductions.h"
 #include "importers/tensorflow/ops/networks/window.h"
 #include "importers/tensorflow/rules.h"
@@ -61,17 +62,13 @@ Values batch_norm(const TfNode& node) {
 
 Values batch_norm_gradient(const TfNode& node) {
   const Value x = wide_image(node, 1);
-  Value gradient = with_shape(wide_image(node, 0), x.shape());
+  const Value gradient = with_shape(wide_image(node, 0), x.shape());
   const Value inverse = inverse_deviation(node, per_channel(node, 4, x));
   const Value standard = (x - per_channel(node, 3, x)) * inverse;
-  const Value of_scale = reduce(gradient * standard, Op::add, pixel_axes(x));
-  const Value of_offset = reduce(gradient, Op::add, pixel_axes(x));
-  if (node.flag("is_training", true)) {
-    gradient = gradient - of_offset / pixel_count(x) - standard * (of_scale / pixel_count(x));
-  }
+  const Values found = batch_norm_gradients(gradient, standard, per_channel(node, 2, x) * inverse,
+                                            node.flag("is_training", true));
   const Value unused = full(node.graph(), {x.dtype(), {0}}, 0);
-  return {as_result(node, gradient * (per_channel(node, 2, x) * inverse)), of_scale, of_offset,
-          unused, unused};
+  return {as_result(node, found[0]), found[1], found[2], unused, unused};
 }
 
 Value global_batch_norm(const TfNode& node) {

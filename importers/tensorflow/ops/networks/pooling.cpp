@@ -20,18 +20,6 @@ Windows pool_windows(const TfNode& node, const Shape& space) {
                     spatial_part("strides", setting(node, "strides")), Ints(space.size(), 1));
 }
 
-Value pool(Value x, Op combine, const Windows& windows) {
-  const auto whole = [](const Ints& list) { return to_dims(image_shape(1, to_shape(list), 1)); };
-  const Sliding& sliding = windows.sliding;
-  const Value pooled = reduce_window(x, combine, whole(to_dims(windows.window)),
-                                     {whole(sliding.strides),
-                                      {},
-                                      image_shape(0, sliding.low, 0),
-                                      image_shape(0, sliding.high, 0)});
-  // The sizes are these already, but symbolic padding hides that.
-  return reshape(pooled, image_shape(x.dim(0), windows.places, x.dim(-1)));
-}
-
 /// An input with an element for each window of an image of this shape.
 Value pooled_input(const TfNode& node, int64_t index, const Shape& image, const Windows& windows) {
   return with_shape(image_input(node, index),
@@ -53,14 +41,14 @@ Value max_pool(const TfNode& node) {
   const Value x = image_input(node, 0);
   const Ints window = setting(node, "ksize");
   return Format(node).restored(window.back() == 1
-                                   ? pool(x, Op::max, pool_windows(node, space_of(x)))
+                                   ? pool_windows(node, space_of(x)).pooled(x, Op::max)
                                    : max_over_channels(x, window, setting(node, "strides")));
 }
 
 Values max_pool_with_argmax(const TfNode& node) {
   const Value x = image_input(node, 0);
   const Windows windows = pool_windows(node, space_of(x));
-  const Value maxima = pool(x, Op::max, windows);
+  const Value maxima = windows.pooled(x, Op::max);
   const Value image = index_along(maxima, 0) * (node.flag("include_batch_in_index") ? 1 : 0);
   const Value positions =
       flat_position({image, windows.positions_of_maxima(x, maxima), index_along(maxima, -1)},
@@ -68,25 +56,12 @@ Values max_pool_with_argmax(const TfNode& node) {
   return {maxima, cast(positions, node.dtype("Targmax", DType::i64))};
 }
 
-/// Gives each window's gradient to the element at its position in the flattened space.
-Value route_gradient(Value gradient, Value winners, const Windows& windows) {
-  // Narrow positions fill a vector as floats do.
-  const DType dtype =
-      provably_le(element_count(windows.space), INT32_MAX) ? DType::i32 : DType::i64;
-  winners = cast(winners, dtype);
-  return windows.sum_over_covers(gradient.graph(), [&](const Windows::Cover& cover) {
-    return select(equal(cover.of_window(winners), cast(cover.position, dtype)),
-                  cover.of_window(gradient), 0);
-  });
-}
-
 /// Of equal maxima, the first gets the gradient.
 Value max_pool_gradient(const TfNode& node) {
   const Value x = image_input(node, 0);
   const Windows windows = pool_windows(node, space_of(x));
   const Value winners = windows.positions_of_maxima(x, pooled_input(node, 1, x.shape(), windows));
-  return Format(node).restored(
-      route_gradient(pooled_input(node, 2, x.shape(), windows), winners, windows));
+  return Format(node).restored(windows.routed(pooled_input(node, 2, x.shape(), windows), winners));
 }
 
 /// In three dimensions, TensorFlow gives the gradient to all elements that are this near the
@@ -109,9 +84,9 @@ Value gradient_with_argmax(const TfNode& node) {
   const Windows windows = pool_windows(node, space_of(x));
   const Value pixels = cast(pooled_input(node, 2, x.shape(), windows), DType::i64) /
                        size_value(node.graph(), x.dim(-1));
-  return route_gradient(
+  return windows.routed(
       pooled_input(node, 1, x.shape(), windows),
-      apply(Op::rem, pixels, size_value(node.graph(), element_count(windows.space))), windows);
+      apply(Op::rem, pixels, size_value(node.graph(), element_count(windows.space))));
 }
 
 Value max_pool_second_gradient(const TfNode& node) {
@@ -124,21 +99,11 @@ Value max_pool_second_gradient(const TfNode& node) {
       gather(flat, {index_along(winners, 0), winners, index_along(winners, -1)}, 0, false));
 }
 
-/// How many elements of the input each window has. The padding does not count.
-Value window_counts(Graph& graph, const Windows& windows, DType dtype) {
-  const Shape none(windows.rank(), 0);
-  if (windows.sliding.low == none && windows.sliding.high == none) {
-    return size_as(graph, element_count(windows.window), dtype);
-  }
-  return pool(full(graph, {dtype, image_shape(1, windows.space, 1)}, 1), Op::add, windows);
-}
-
 Value average_pool(const TfNode& node) {
   const Value x = image_input(node, 0);
   const Windows windows = pool_windows(node, space_of(x));
-  const Value sums = pool(widen(x), Op::add, windows);
-  return Format(node).restored(
-      cast(sums / window_counts(node.graph(), windows, sums.dtype()), x.dtype()));
+  const Value sums = windows.pooled(widen(x), Op::add);
+  return Format(node).restored(cast(sums / windows.counts(node.graph(), sums.dtype()), x.dtype()));
 }
 
 Value average_pool_gradient(const TfNode& node) {
@@ -146,7 +111,7 @@ Value average_pool_gradient(const TfNode& node) {
   const Shape image = format.channels_last(with_image_rank(node, 0, node.shape_input(0)));
   const Windows windows = pool_windows(node, sub_shape(image, 1, image_rank(node) - 1));
   const Value gradient = widen(pooled_input(node, 1, image, windows));
-  const Value shares = gradient / window_counts(node.graph(), windows, gradient.dtype());
+  const Value shares = gradient / windows.counts(node.graph(), gradient.dtype());
   const Value sums = windows.sum_over_covers(
       node.graph(), [&](const Windows::Cover& cover) { return cover.of_window(shares); });
   return format.restored(cast(sums, node.input(1).dtype()));

@@ -1,0 +1,51 @@
+"""Takes Dynamo's graphs through AOTAutograd, which makes them functional and adds the backward."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import fx
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+
+from braze.torch._decompositions import decompositions
+from braze.torch._program import Program
+from braze.torch._settings import Purpose, Settings
+
+
+def backend(
+    graph: fx.GraphModule,
+    example_inputs: Sequence[Any],
+    *,
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
+) -> Any:
+    """What `torch.compile(backend="braze")` calls. Inductor's modes change nothing here."""
+    settings = Settings.of(options or {})
+
+    def partition(*arguments: Any, num_fwd_outputs: int, **keywords: Any) -> Any:
+        forward, backward = min_cut_rematerialization_partition(
+            *arguments, num_fwd_outputs=num_fwd_outputs, **keywords
+        )
+        forward.meta["visible_outputs"] = num_fwd_outputs
+        return forward, backward
+
+    def inference(module: fx.GraphModule, _: Any) -> Program:
+        traced = torch._guards.TracingContext.try_get()
+        weights = traced.fw_metadata.static_input_indices if settings.freeze and traced else ()
+        return Program(module, Purpose("inference"), settings, weights)
+
+    def forward(module: fx.GraphModule, _: Any) -> Program:
+        return Program(module, Purpose("forward", module.meta.get("visible_outputs")), settings)
+
+    def backward(module: fx.GraphModule, _: Any) -> Program:
+        return Program(module, Purpose("backward"), settings)
+
+    return aot_autograd(
+        inference_compiler=inference,
+        fw_compiler=forward,
+        bw_compiler=backward,
+        partition_fn=partition,
+        decompositions=decompositions(),
+        keep_inference_input_mutations=True,
+    )(graph, example_inputs)

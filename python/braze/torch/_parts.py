@@ -1,0 +1,135 @@
+"""One stage of a graph, as a session that takes and gives PyTorch's tensors."""
+
+import ctypes
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+import torch
+from torch import fx
+
+from braze import _native
+from braze._gpu_array import GpuArray
+from braze.torch._layouts import Order, arranged, inverse, order_of
+from braze.torch._ops import attribute_of, producer, traced, value_name
+from braze.torch._serializing import Writer, own_symbol
+from braze.torch._stages import Stage, Stages, operands_of
+
+
+@functools.cache
+def _open_mp() -> tuple[int, int]:
+    """The functions of the OpenMP runtime that PyTorch uses, if it uses one."""
+    if not torch.backends.openmp.is_available():
+        return 0, 0
+    library = ctypes.CDLL(torch._C.__file__)
+    parallel, number = library.GOMP_parallel, library.omp_get_thread_num
+    return ctypes.cast(parallel, ctypes.c_void_p).value or 0, ctypes.cast(
+        number, ctypes.c_void_p
+    ).value or 0
+
+
+@dataclass(frozen=True)
+class Port:
+    """A complex tensor crosses as a real one, with its parts on one more axis."""
+
+    node: fx.Node
+    order: Order
+
+    def native(self) -> tuple[torch.dtype, Order]:
+        value = traced(self.node)
+        if not isinstance(value, torch.Tensor):
+            return (torch.float64 if isinstance(value, float | torch.SymFloat) else torch.int64), []
+        return value.dtype.to_real(), self.order + [value.ndim] * value.is_complex()
+
+
+class Part:
+    """`orders` has the layouts of tensors that do not lie as they were traced."""
+
+    def __init__(
+        self,
+        stages: Stages,
+        stage: Stage,
+        outputs: Sequence[fx.Node],
+        constants: Mapping[fx.Node, torch.Tensor],
+        orders: Mapping[str, Order],
+    ) -> None:
+        def port(node: fx.Node) -> Port:
+            value = traced(node)
+            own = order_of(value) if isinstance(value, torch.Tensor) else []
+            return Port(node, orders.get(value_name(node), own))
+
+        members, outside = _members(stages, stage)
+        writer = Writer()
+        calls = writer.calls(node for node in stage.nodes[0].graph.nodes if node in members)
+        held = {node: constants.get(node, attribute_of(node)) for node in outside}
+        self.inputs = [port(node) for node in outside if held[node] is None]
+        self.outputs = [port(node) for node in outputs]
+        self.is_frozen = any(node in constants for node in outside)
+        inputs = [writer.declare(value_name(p.node), traced(p.node), p.order) for p in self.inputs]
+        inputs += [
+            writer.constant(n.name, t) for n, t in held.items() if isinstance(t, torch.Tensor)
+        ]
+        results = [writer.output(value_name(p.node), p.node, p.order) for p in self.outputs]
+        for each, declared in zip(self.outputs, results, strict=True):
+            if not isinstance(traced(each.node), torch.Tensor):
+                declared["value"] = {"value": value_name(each.node)}
+        sizes = {own_symbol(size) for each in self.inputs for size in traced(each.node).shape}
+        self.symbols: list[sympy.Symbol] = [
+            symbol
+            for symbol in writer.symbols
+            if symbol in stages.sources
+            and symbol not in sizes
+            and producer(stages.sources[symbol].node) not in members
+        ]
+        numbers = [writer.declare_symbol(f"#{symbol}", symbol) for symbol in self.symbols]
+        self.program = writer.finish(inputs + numbers, calls, results)
+
+    def open(self, options: _native.Options) -> tuple[_native.Session, Callable[..., Any]]:
+        """The function takes a tuple of the inputs and symbols, and a list of outputs or Nones."""
+        session = _native.Session(self.program, options, _open_mp())
+        inputs: list[tuple[Any, Order]] = [each.native() for each in self.inputs]
+        inputs += [(None, [])] * len(self.symbols)
+        outputs = [each.native() for each in self.outputs]
+        if options.device != "cpu":
+            return session, functools.partial(_run_on_gpu, session, options.device, inputs, outputs)
+        ports = _native.TorchPorts(inputs, outputs, arranged, torch.utils.dlpack.from_dlpack)
+        return session, functools.partial(session.run_tensors, ports)
+
+
+def _members(stages: Stages, stage: Stage) -> tuple[set[fx.Node], list[fx.Node]]:
+    """The stage's nodes with the views that they use, and the values that all those take."""
+    members = set(stage.nodes)
+    outside: dict[str, fx.Node] = {}
+    pending = list(reversed(stage.nodes))
+    while pending:
+        for operand in operands_of(pending.pop()):
+            maker = producer(operand)
+            if maker in stages.views and maker not in members:
+                members.add(maker)
+                pending.append(maker)
+            elif maker not in members:
+                outside.setdefault(value_name(operand), operand)
+    return members, list(outside.values())
+
+
+def _run_on_gpu(
+    session: _native.Session,
+    device: str,
+    input_ports: Sequence[tuple[Any, Order]],
+    output_ports: Sequence[tuple[Any, Order]],
+    inputs: Sequence[Any],
+    _: Any,
+) -> list[torch.Tensor]:
+    feed = {
+        name: value if dtype is None else value.detach().permute(order).contiguous()
+        for (name, *_), (dtype, order), value in zip(
+            session.inputs(), input_ports, inputs, strict=True
+        )
+    }
+    results = session.run(None, feed, None, device, None, None)
+    return [
+        torch.from_dlpack(GpuArray(result)).permute(inverse(order))
+        for result, (_, order) in zip(results, output_ports, strict=True)
+    ]

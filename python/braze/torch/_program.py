@@ -1,0 +1,145 @@
+"""A graph from AOTAutograd, which is compiled at its first call."""
+
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import fx
+
+from braze._errors import InvalidError, UnsupportedError, warn
+from braze.torch._linking import Linker, RefusedError
+from braze.torch._ops import is_mutation, is_plain, memory_owner, source_of
+from braze.torch._report import Record, publish
+from braze.torch._settings import Purpose, Settings
+from braze.torch._stages import Stages
+
+
+@dataclass
+class _Compiled:
+    run: Callable[..., Any]
+    record: Record
+    threads: int
+    versions: list[int]
+    """How often each frozen weight had been written."""
+
+
+def _versions(weights: Sequence[torch.Tensor]) -> list[int]:
+    return [0 if weight.is_inference() else weight._version for weight in weights]
+
+
+class Program:
+    """`weights` are the positions of the arguments to freeze."""
+
+    def __init__(
+        self,
+        module: fx.GraphModule,
+        purpose: Purpose,
+        settings: Settings,
+        weights: Sequence[int] = (),
+    ) -> None:
+        self._boxed_call = True  # which tells AOTAutograd to pass one list
+        self._module = module
+        self._purpose = purpose
+        self._settings = settings
+        self._inputs = module.graph.find_nodes(op="placeholder")
+        written = {memory_owner(node.args[0]) for node in module.graph.nodes if is_mutation(node)}
+        self._weights = [
+            at
+            for at in weights
+            if isinstance(tensor := self._inputs[at].meta.get("val"), torch.Tensor)
+            and is_plain(tensor)
+            and self._inputs[at] not in written
+        ]
+        # Dynamo uses one graph for all instances of a module, so this is by their weights' ids.
+        self._compiled: dict[tuple[int, ...], _Compiled] = {}
+        self._refusals: dict[str, str] = {}
+        self._has_warned = False
+
+    def __call__(self, arguments: list[Any]) -> Any:
+        compiled = self._compiled.get(())
+        if compiled is None or compiled.threads != torch.get_num_threads():
+            compiled = self._suited_to(arguments)
+        try:
+            return compiled.run(*arguments)
+        except InvalidError as error:
+            if self._settings.check_numerics:
+                raise
+            failure = error
+        return self._run_in_pytorch(arguments, failure)
+
+    def _suited_to(self, arguments: list[Any]) -> _Compiled:
+        weights = [arguments[at] for at in self._weights]
+        key = tuple(map(id, weights))
+        compiled = self._compiled.get(key)
+        if compiled and compiled.versions != (versions := _versions(weights)):
+            # What has changed once, as by load_state_dict, may change again, and so stays live.
+            changed = map(int.__ne__, compiled.versions, versions)
+            self._weights = [
+                at for at, live in zip(self._weights, changed, strict=True) if not live
+            ]
+            self._compiled.clear()
+            return self._suited_to(arguments)
+        if compiled and compiled.threads == torch.get_num_threads():
+            return compiled
+        constants = {self._inputs[at]: arguments[at] for at in self._weights}
+        run, record = self._compile(arguments, constants)
+        compiled = self._compiled[key] = _Compiled(
+            run, record, torch.get_num_threads(), _versions(weights)
+        )
+        publish(record)
+        for weight in weights:
+            weakref.finalize(weight, _forget, weakref.ref(self), key)
+        return compiled
+
+    def _compile(
+        self, arguments: list[Any], constants: dict[fx.Node, torch.Tensor]
+    ) -> tuple[Callable[..., Any], Record]:
+        while True:
+            stages = Stages(self._module.graph, self._refusals)
+            gaps = {node: reason.text for node, reason in stages.reasons.items() if reason.is_gap}
+            if gaps and not self._settings.fallback:
+                raise UnsupportedError(f"fallback is off, and {_describe(gaps)}")
+            linker = Linker(
+                self._module, stages, self._purpose, self._settings, arguments, constants
+            )
+            try:
+                run = linker.link()
+            except RefusedError as refused:
+                self._refusals |= refused.refusals
+                continue
+            if gaps:
+                self._warn_once(_describe(gaps))
+            return run, linker.record
+
+    def _warn_once(self, message: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warn(message)
+
+    def _run_in_pytorch(self, arguments: list[Any], failure: InvalidError) -> Any:
+        """For the error that a program expects of a bad index, which PyTorch knows best."""
+        everything = {node.name: str(failure) for node in self._module.graph.nodes}
+        stages = Stages(self._module.graph, everything)
+        results = Linker(self._module, stages, self._purpose, self._settings, arguments, {}).link()(
+            *arguments
+        )
+        if not self._settings.fallback:
+            raise failure
+        self._warn_once(f"PyTorch has run a graph in which Braze failed: {failure}")
+        return results
+
+
+def _forget(program: "weakref.ref[Program]", key: tuple[int, ...]) -> None:
+    if alive := program():
+        alive._compiled.pop(key, None)
+
+
+def _describe(gaps: dict[fx.Node, str]) -> str:
+    first_of_each = {str(node.target): node for node in reversed(gaps)}
+    lines = [
+        f"\n  {op}, as in {source_of(node)}: {gaps[node]}"
+        for op, node in sorted(first_of_each.items())
+    ]
+    return f"only PyTorch can run {', '.join(sorted(first_of_each))}{''.join(lines)}"

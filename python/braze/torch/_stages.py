@@ -1,0 +1,219 @@
+"""Cuts an ATen graph into stages, which Braze and PyTorch run in turn.
+
+A view belongs to no stage. It is repeated wherever it is used, so it is never stored, and an
+output that is one shares the memory of its base as it does in eager PyTorch.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy
+import torch
+from torch import fx
+from torch.utils._pytree import tree_leaves
+
+from braze.torch._layouts import is_dense
+from braze.torch._ops import (
+    NUMBERS,
+    SYMBOLIC,
+    attribute_of,
+    draws,
+    draws_like,
+    is_formula,
+    is_item,
+    is_mutation,
+    is_plain,
+    is_strided,
+    is_view,
+    memory_owner,
+    op_name,
+    producer,
+    rules,
+    traced,
+)
+from braze.torch._serializing import own_symbol
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why PyTorch runs a node."""
+
+    text: str
+    is_gap: bool = True
+    """False where that is the design, and no cause for a warning."""
+
+
+@dataclass(eq=False)
+class Stage:
+    device: torch.device | None
+    """None for PyTorch's stages."""
+    nodes: list[fx.Node] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a symbol gets its value: from a number, or from a tensor's method."""
+
+    node: fx.Node
+    method: str | None = None
+    arguments: tuple[int, ...] = ()
+
+
+def tensors_of(value: Any) -> list[torch.Tensor]:
+    return [each for each in tree_leaves(value) if isinstance(each, torch.Tensor)]
+
+
+def operands_of(node: fx.Node) -> list[fx.Node]:
+    """The nodes whose elements it reads."""
+    inputs = [each for each in node.all_input_nodes if not isinstance(traced(each), NUMBERS)]
+    if draws_like(node):
+        return [each for each in inputs if each is not node.args[0] or each in node.args[1:]]
+    if is_strided(node):
+        return [memory_owner(inputs[0]), *(each for each in inputs if each in node.args[1:])]
+    return inputs
+
+
+def symbols_of(node: fx.Node) -> set[sympy.Symbol]:
+    """Those of its number arguments, and of its results' sizes."""
+    numbers = [traced(each) for each in (node, *node.all_input_nodes)]
+    for tensor in tensors_of(traced(node)):
+        numbers += tensor.shape
+    if is_strided(node):
+        numbers.append(traced(node.args[0]).storage_offset())
+    return {
+        s for each in numbers if isinstance(each, SYMBOLIC) for s in each.node.expr.free_symbols
+    }
+
+
+def _sources_in(node: fx.Node) -> Iterator[tuple[Any, Source]]:
+    value = traced(node)
+    yield value, Source(node)
+    if isinstance(value, torch.Tensor):
+        for axis, size in enumerate(value.shape):
+            yield size, Source(node, "size", (axis,))
+        if value.layout == torch.strided and node.op == "placeholder":
+            for axis, stride in enumerate(value.stride()):
+                yield stride, Source(node, "stride", (axis,))
+            yield value.storage_offset(), Source(node, "storage_offset")
+
+
+def lack_in(node: fx.Node) -> str | None:
+    """What keeps Braze from taking the node, as far as that shows without an import."""
+    if op_name(node.target) not in rules():
+        return "Braze lacks this op"
+    arguments = tree_leaves((node.args, node.kwargs))
+    if any(isinstance(each, complex | torch.Tensor) for each in arguments):
+        return "Braze lacks this op for such an argument"
+    if any(isinstance(each, int) and each >= 2**63 for each in arguments):
+        return "an argument does not fit 64 bits"
+    for tensor in tensors_of([traced(each) for each in (node, *node.all_input_nodes)]):
+        if not is_plain(tensor):
+            return f"Braze lacks tensors of {tensor.dtype} in the layout {tensor.layout}"
+    if is_strided(node) and not is_dense(traced(memory_owner(node.args[0]))):
+        return "its operand has gaps in memory"
+    for graph in filter(
+        lambda g: isinstance(g, fx.GraphModule), map(attribute_of, node.all_input_nodes)
+    ):
+        for inner in graph.graph.nodes:
+            is_call = inner.op == "call_function" and not is_item(inner) and not is_formula(inner)
+            if is_call and (lack := lack_in(inner)):
+                return f"it holds {op_name(inner.target)}: {lack}"
+    return None
+
+
+def _holds_draws(node: fx.Node) -> bool:
+    graphs = [g for g in map(attribute_of, node.all_input_nodes) if isinstance(g, fx.GraphModule)]
+    return any(draws(n.target) or _holds_draws(n) for graph in graphs for n in graph.graph.nodes)
+
+
+def _devices_of(node: fx.Node) -> set[torch.device]:
+    """A scalar on the host may take part in any device's op."""
+    operands = tensors_of([traced(each) for each in operands_of(node)])
+    devices = {each.device for each in tensors_of(traced(node))}
+    return devices | {each.device for each in operands if each.ndim > 0 or not each.is_cpu}
+
+
+class Stages:
+    """`refusals` has what the importer has said of some nodes, by their names."""
+
+    def __init__(self, graph: fx.Graph, refusals: Mapping[str, str]) -> None:
+        self.sources: dict[sympy.Symbol, Source] = {}
+        self.reasons: dict[fx.Node, Reason] = {}
+        self.views: set[fx.Node] = set()
+        self._refusals = refusals
+        self._numbers: dict[fx.Node, int] = {}
+        self._stages: dict[int, Stage] = {}
+        # PyTorch's nodes keep their order, and nothing moves across a mutation.
+        self._latest_in_pytorch = self._floor = 0
+        for node in graph.nodes:
+            if not is_formula(node):
+                for number, source in _sources_in(node):
+                    if (symbol := own_symbol(number)) is not None:
+                        self.sources.setdefault(symbol, source)
+        self._defining = {
+            producer(source.node) for source in self.sources.values() if source.method != "stride"
+        }
+        for node in graph.nodes:
+            if node.op == "call_function" and not is_item(node) and not is_formula(node):
+                self._place(node)
+
+    def __iter__(self) -> Iterator[Stage]:
+        return (self._stages[number] for number in sorted(self._stages))
+
+    def stage_of(self, node: fx.Node) -> Stage | None:
+        """None for an input, a constant or a view."""
+        node = producer(node)
+        return None if node in self.views else self._stages.get(self._numbers.get(node, -1))
+
+    def _reason_for(self, node: fx.Node) -> Reason | None:
+        if is_mutation(node):
+            return Reason("it writes to an input", op_name(node.target) not in ("copy_", "resize_"))
+        if draws(node.target):
+            return Reason("it draws from PyTorch's generator", is_gap=False)
+        if _holds_draws(node):
+            return Reason("it holds an op that draws from PyTorch's generator")
+        lack = self._refusals.get(node.name) or lack_in(node)
+        if is_view(node) and (lack or (is_strided(node) and self._is_of_input(node))):
+            return Reason("it only views memory", is_gap=False)
+        if lack:
+            return Reason(lack)
+        devices = _devices_of(node)
+        if any(device.type not in ("cpu", "cuda") for device in devices):
+            return Reason("Braze lacks its device")
+        return Reason("it moves between devices", is_gap=False) if len(devices) > 1 else None
+
+    @staticmethod
+    def _is_of_input(node: fx.Node) -> bool:
+        """Such a view may reach memory that the input does not cover."""
+        return bool(memory_owner(node).op == "placeholder")
+
+    def _place(self, node: fx.Node) -> None:
+        needed = operands_of(node) + [
+            self.sources[s].node for s in symbols_of(node) & self.sources.keys()
+        ]
+        number = max([self._floor, *(self._numbers.get(producer(each), 0) for each in needed)])
+        reason = self._reason_for(node)
+        if not reason and is_view(node) and node not in self._defining:
+            self.views.add(node)
+            self._numbers[node] = number
+            return
+        device = None if reason else next(iter(_devices_of(node)), torch.device("cpu"))
+        if reason:
+            self.reasons[node] = reason
+            if draws(node.target) or node.is_impure() or not hasattr(node.target, "_schema"):
+                number = max(number, self._latest_in_pytorch)
+            if is_mutation(node):
+                number = max([number, *self._stages])
+        # The first is PyTorch's, so that random numbers are drawn before all else.
+        number = max(number, 0 if reason else 1)
+        while number in self._stages and self._stages[number].device != device:
+            number += 1
+        self._stages.setdefault(number, Stage(device)).nodes.append(node)
+        self._numbers[node] = number
+        if reason and (
+            draws(node.target) or node.is_impure() or not hasattr(node.target, "_schema")
+        ):
+            self._latest_in_pytorch = number
+        if is_mutation(node):
+            self._floor = number
