@@ -20,7 +20,7 @@ FORMATTED_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-st
 
 .PHONY: run build test test-models test-ptxas bench operators lint format clean
 .PHONY: gpu-check gpu-check-light
-.PHONY: test-threads test-memory test-tensorflow bench-tensorflow
+.PHONY: test-threads test-memory test-tensorflow bench-tensorflow test-torch bench-torch
 .PHONY: test-page
 .PHONY: sanitize fuzz configure-sanitize
 .PHONY: deb wheel test-emulated test-packaging
@@ -47,6 +47,10 @@ test-models: build-python $(VENV)/models.installed
 
 test-tensorflow: build-python $(VENV)/tensorflow.installed
 	$(WITH_PYTHON) pytest --numprocesses 2 tests/tensorflow
+
+# PyTorch's whole OpInfo database, and whole networks. make test takes a sample of the ops.
+test-torch: build-python $(VENV)/models.installed
+	$(WITH_PYTHON) pytest --numprocesses 2 tests/torch
 
 # The page of a dump in headless Chromium, and its Graphviz file.
 test-page: build-python $(VENV)/page.installed
@@ -116,6 +120,9 @@ bench: build-python $(VENV)/bench.installed
 
 bench-tensorflow: build-python $(VENV)/tensorflow.installed
 	$(WITH_PYTHON) bench.beside_tensorflow $(ARGS)
+
+bench-torch: build-python $(VENV)/models.installed
+	$(WITH_PYTHON) bench.beside_pytorch $(ARGS)
 
 # A bundle for a machine that has a GPU and its driver, and nothing else.
 gpu-check: build-packages test-packages

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.models import training
+from bench.models import torch_programs, training
 from bench.models.files import TRAINING_SUFFIX, Inputs
 
 
@@ -177,6 +177,27 @@ def _braze_from_tensorflow() -> Loader:
     return load
 
 
+def _pytorch(backend: str | None) -> Loader:
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "2"
+    import torch
+
+    def load(job: Job) -> Call:
+        torch.set_num_threads(job.threads)
+        program = job.model.read_text()
+        frozen = program.endswith("frozen")
+        options = (
+            {"fallback": False, "freeze": frozen, "cache": False} if backend == "braze" else None
+        )
+        if backend == "inductor":
+            from torch._inductor import config
+
+            config.freezing = frozen
+        compiled = partial(torch.compile, backend=backend, options=options)
+        return torch_programs.call_of(program, job.inputs, compiled if backend else lambda f: f)
+
+    return load
+
+
 BRAZE = "braze"
 # Braze, told the sizes of the inputs before it compiles.
 FIXED = "fixed-sizes"
@@ -203,7 +224,14 @@ ONNX_ENGINES: dict[str, Callable[[], Loader]] = {
 TENSORFLOW_PEERS = ("tensorflow", "tensorflow-xla")
 BRAZE_FROM_TENSORFLOW = "braze-from-tensorflow"
 
+# These take the programs of bench.models.torch_programs. The first is their reference.
+PYTORCH_PEERS = ("pytorch", "pytorch-inductor")
+BRAZE_FROM_PYTORCH = "braze-from-pytorch"
+
 ENGINES: dict[str, Callable[[], Loader]] = ONNX_ENGINES | {
+    PYTORCH_PEERS[0]: partial(_pytorch, None),
+    PYTORCH_PEERS[1]: partial(_pytorch, "inductor"),
+    BRAZE_FROM_PYTORCH: partial(_pytorch, "braze"),
     BASELINE: _baseline,
     TENSORFLOW_PEERS[0]: partial(_tensorflow, jit_compile=False),
     TENSORFLOW_PEERS[1]: partial(_tensorflow, jit_compile=True),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from bench import worker
-from bench.engines import BRAZE, ENGINES, PEERS, TENSORFLOW_PEERS, Job
+from bench.engines import BRAZE, ENGINES, PEERS, PYTORCH_PEERS, TENSORFLOW_PEERS, Job
 from bench.error import relative_error
 from bench.workloads import WORKLOADS, Workload
 
@@ -39,7 +39,7 @@ class Comparison:
 
     def speed(self, engine: str) -> float:
         """The faster peer's latency over the engine's."""
-        peers = (*PEERS, *TENSORFLOW_PEERS)
+        peers = (*PEERS, *TENSORFLOW_PEERS, *PYTORCH_PEERS)
         best = min(result.seconds for name, result in self.results.items() if name in peers)
         return best / self.results[engine].seconds
 

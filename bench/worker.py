@@ -32,6 +32,10 @@ class EngineError(Exception):
     """An engine raised an exception, or its process died."""
 
 
+def one_call(call: Call) -> None:
+    call()
+
+
 def outputs(call: Call) -> list[NDArray[Any]]:
     for _ in range(WARM_UP_CALLS):
         call()

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench.models import classical, dynamic, formulas, keras_networks, networks, shipped
+from bench.models import (
+    classical,
+    dynamic,
+    formulas,
+    keras_networks,
+    networks,
+    shipped,
+    torch_programs,
+)
 from bench.models.files import TRAINING_SUFFIX, Inputs, cached, normal, quantize
 from bench.models.networks import own_module, torchvision_model
 from bench.models.pretrained import minilm_inputs
@@ -360,3 +368,44 @@ TRAINING = [
         for optimizer in ("SGD", "Adam")
     ),
 ]
+
+
+def _pytorch(network: str, title: str, mode: str, inputs: Callable[[], Inputs]) -> Workload:
+    """Its file only names the program. Inductor's dropout draws other numbers than eager's."""
+    return Workload(
+        f"{network.partition('.')[2]}-{mode}",
+        f"{title}, {'x'.join(map(str, inputs()['x'].shape))}",
+        lambda path, _: path.write_text(f"{network} {mode}"),
+        inputs,
+        tolerance=2e-2 if mode == "training" else 5e-4,
+        suffix=TRAINING_SUFFIX,
+    )
+
+
+_TORCH_NETWORKS = {
+    "torchvision.resnet18": "ResNet-18",
+    "torchvision.resnet50": "ResNet-50",
+    "torchvision.mobilenet_v2": "MobileNetV2",
+    "timm.convnext_atto": "ConvNeXt-Atto",
+    "timm.vit_tiny_patch16_224": "ViT-Tiny",
+    "transformers.bert": "BERT, 6 layers of 384",
+    "transformers.gpt2": "GPT-2, 6 layers of 384",
+    "transformers.llama": "Llama, 6 layers of 384",
+}
+
+
+def _torch_inputs(network: str, mode: str) -> Callable[[], Inputs]:
+    batch = 8 if mode == "training" else 1
+    if network.startswith("transformers"):
+        return partial(torch_programs.tokens, batch, 128)
+    return partial(torch_programs.images, batch, 128 if batch > 1 and "224" not in network else 224)
+
+
+PYTORCH = {
+    mode: [
+        _pytorch(network, title, mode, _torch_inputs(network, mode))
+        for network, title in _TORCH_NETWORKS.items()
+    ]
+    for mode in ("frozen", "live", "training")
+}
+TINY_FUNCTION = _pytorch("formula.tiny", "relu(x) + 1", "live", lambda: normal(x=(8,), labels=(8,)))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 FOLDER = Path(__file__).resolve().parents[2] / ".cache" / "models"
 TRAINING_SUFFIX = ".program"
-"""Of a file that names a program of bench.models.training."""
+"""Of a file that names a program of bench.models.training or torch_programs."""
 
 Inputs = dict[str, NDArray[np.generic]]
 Symbols = Mapping[str, Mapping[int, str]]

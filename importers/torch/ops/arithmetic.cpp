@@ -40,7 +40,8 @@ Value sum(const AtenNode& node) {
 Value divisor(const AtenNode& node) {
   const Value b = node.operand(1);
   if (!is_float(b.dtype()) && node.known_real(1).value_or(0) == 0)
-    check_all(not_equal(b, 0), "an integer is divided by zero");
+    check_all(not_equal(b, 0) | equal(size_value(node.graph(), element_count(node.shape())), 0),
+              "an integer is divided by zero");
   return b;
 }
 
@@ -183,6 +184,7 @@ Rules arithmetic_rules() {
       {"ne.Tensor ne.Scalar prims.ne", compare<Op::ne>},
       {"neg prims.neg", unary<Op::neg>, Complex::taken},
       {"pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar prims.pow", power},
+      {"prims.fma", [](N node) { return node.operand(0) * node.operand(1) + node.operand(2); }},
       {"reciprocal prims.reciprocal", [](N node) { return 1 / node.operand(0); }},
       {"relu", [](N node) { return maximum(node.input(0), 0); }},
       {"remainder.Tensor remainder.Scalar remainder.Scalar_Tensor prims.remainder",

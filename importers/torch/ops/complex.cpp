@@ -83,7 +83,9 @@ Value from_polar(const AtenNode& node) {
 
 Value converted(const AtenNode& node) {
   if (node.dtype() == DType::boolean) fail_unsupported("Braze lacks this op for complex numbers");
-  return node.gives_complex() ? pairs_of(node, 0) : real_part(node.input(0));
+  const int source = node.op() == "copy" ? 1 : 0;
+  return broadcast_to(node.gives_complex() ? pairs_of(node, source) : real_part(node.input(source)),
+                      node.shape());
 }
 
 Value zeros(const AtenNode& node) { return full(node.graph(), {node.dtype(), node.shape()}, 0); }
@@ -103,7 +105,7 @@ Rules complex_rules() {
       {"_conj _conj_physical", conjugate},
       {"_fft_c2c _fft_r2c", transform},
       {"_fft_c2r", inverse_real_transform},
-      {"_to_copy", converted},
+      {"copy _to_copy", converted},
   };
   for (Rule& rule : rules) rule.complex = Complex::taken;
   return rules;

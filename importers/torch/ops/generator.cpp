@@ -28,6 +28,20 @@ Value range(const AtenNode& node) {
   return node.has("start") ? steps + cast(node.input("start"), dtype) : steps;
 }
 
+/// Each half counts from its own end, so that both ends are exact.
+Value evenly_spaced(const AtenNode& node) {
+  const DType dtype = is_float(node.dtype()) ? node.working_dtype() : DType::f64;
+  const auto end = [&](const char* name) {
+    return cast(cast(node.input(name), node.dtype()), dtype);
+  };
+  const Size count = node.shape().front();
+  const Value last = size_as(node.graph(), count - 1, dtype);
+  const Value step = (end("end") - end("start")) / maximum(last, 1);
+  const Value position = iota(node.graph(), {dtype, {count}}, 0);
+  return select(position < size_as(node.graph(), max(floor_div(count, 2), 1), dtype),
+                end("start") + step * position, end("end") - step * (last - position));
+}
+
 Value fractions(const AtenNode& node, DType dtype) {
   return random_uniform(node.random_key(), {dtype, node.shape()});
 }
@@ -67,6 +81,8 @@ Rules generator_rules() {
        "new_zeros zero zeros zeros_like",
        filled<0>},
       {"fill.Scalar fill.Tensor full full_like", filled_with<1>},
+      {"linspace linspace.Scalar_Tensor linspace.Tensor_Scalar linspace.Tensor_Tensor",
+       evenly_spaced},
       {"new_full", filled_with<2>},
       {"new_ones ones ones_like", filled<1>},
       {"normal_functional normal.Tensor_float normal.Tensor_Tensor normal.float_Tensor "

@@ -184,6 +184,60 @@ Value nonzero_positions(const AtenNode& node) {
   return slice_axis(found, 1, 0, node.input(0).rank());
 }
 
+Value first_nonzero_positions(const AtenNode& node) {
+  const Value found = nonzero_positions(node);
+  const Size count = node.shape().front();
+  const Value first = slice_axis(found, 0, 0, min(found.dim(0), count));
+  return pad(first, node.input("fill_value"), {0, 0}, {count - first.dim(0), 0});
+}
+
+Value put_flat(const AtenNode& node) {
+  const auto combine = node.flag("accumulate") ? std::optional(Op::add) : std::nullopt;
+  return scatter_combining(flattened(node.input(0)), flattened(node.input(2)),
+                           {flattened(node.input(1))}, true, combine);
+}
+
+/// Each position as often as `repeats` says.
+Value repeated_positions(const AtenNode& node) {
+  const Value repeats = cast(flattened(node.input("repeats")), DType::i64);
+  check_all(repeats >= 0, "a count of repeats is negative");
+  const Value total = reduce(repeats, Op::add, {0});
+  const Size length = node.knows_shape() ? node.shape().front() : to_size(total);
+  check(equal(total, size_value(node.graph(), length)), "the repeats do not add up to the size");
+  const Value ends = scatter(full(node.graph(), {DType::i64, {length + 1}}, 0),
+                             full(node.graph(), repeats.type(), 1), {scan(repeats, Op::add, 0)}, 0,
+                             false, Op::add);
+  return slice_axis(scan(ends, Op::add, 0), 0, 0, length);
+}
+
+/// A binary search, which halves its step in each trip.
+Value sorted_positions(const AtenNode& node) {
+  Value sequence = node.input("sorted_sequence");
+  const Value wanted = node.input("self");
+  const Size length = sequence.dim(-1);
+  Value count = full(node.graph(), {DType::i64, wanted.shape()}, 0);
+  if (length == 0) return count;
+  const auto at = [&](Value rows, Value position) {
+    Values positions;
+    for (int64_t axis = 0; axis < rows.rank() - 1; ++axis)
+      positions.push_back(index_along(position, axis));
+    positions.push_back(position);
+    return gather(rows, positions, 0, false);
+  };
+  if (node.has("sorter")) sequence = at(sequence, node.input("sorter"));
+  const DType common = parse_dtype(node.text("common_dtype")).value();
+  const bool is_right = node.flag("right") || node.text("side") == "right";
+  const Value size = size_value(node.graph(), length);
+  return loop(size > 0, {count, size}, [&](const Values& carried) -> Values {
+    const Value step = (carried[1] + 1) / 2;
+    const Value next = minimum(carried[0] + step, size);
+    const Value element = cast(at(sequence, next - 1), common);
+    const Value is_beyond =
+        is_right ? element > cast(wanted, common) : element >= cast(wanted, common);
+    return {carried[1] > 1, select(is_beyond, carried[0], next), carried[1] / 2};
+  })[0];
+}
+
 }  // namespace
 
 Rules indexing_rules() {
@@ -195,9 +249,13 @@ Rules indexing_rules() {
       {"masked_scatter", scatter_under_mask},
       {"masked_select", select_under_mask},
       {"nonzero", nonzero_positions},
+      {"nonzero_static", first_nonzero_positions},
+      {"put", put_flat},
+      {"repeat_interleave.Tensor", repeated_positions},
       {"scatter.src scatter.value scatter.reduce scatter.value_reduce scatter_add",
        scatter_elements},
       {"scatter_reduce.two", scatter_and_reduce},
+      {"searchsorted.Tensor searchsorted.Scalar", sorted_positions},
   };
 }
 

@@ -72,7 +72,7 @@ Values running_extreme(const AtenNode& node) {
 }
 
 Value running_log_sum(const AtenNode& node) {
-  const Value x = node.with_axis(0);
+  const Value x = cast(node.with_axis(0), DType::f64);
   return running_log_sum_exp(x, {node.axis("dim", x.rank())});
 }
 

@@ -93,7 +93,9 @@ Value with_part(Value x, int64_t axis, const Size& start, Value part) {
 
 Value scatter_slice(const AtenNode& node) {
   const Value x = node.input(0);
-  const int64_t axis = node.axis("dim", x.rank());
+  const int64_t axis = node.axis("dim", rank_of(node));
+  if (node.is_complex(0) != node.is_complex(1))
+    fail_unsupported("it mixes real and complex numbers");
   Shape shape = x.shape();
   Selection range = range_on(node, x.dim(axis));
   if (node.input(1).rank() == x.rank() && node.input(1).dim(axis) != 1)
@@ -223,6 +225,21 @@ Value padded_from_within(const AtenNode& node) {
   return x;
 }
 
+Value padding_gradient(const AtenNode& node) {
+  Value gradient = node.operand(0);
+  const Shape amounts = node.sizes("padding");
+  for (int64_t pair = 0; pair < std::ssize(amounts) / 2; ++pair) {
+    const int64_t axis = gradient.rank() - 1 - pair;
+    Shape shape = gradient.shape();
+    shape[axis] = node.shape()[axis];
+    const Value sources = padded_positions(node.graph(), shape[axis], amounts[2 * pair],
+                                           amounts[(2 * pair) + 1], "edge");
+    gradient = scatter(full(node.graph(), {gradient.dtype(), shape}, 0), gradient, {sources}, axis,
+                       false, Op::add);
+  }
+  return gradient;
+}
+
 Value reinterpreted(const AtenNode& node) {
   const Value x = node.input(0);
   if (byte_width(x.dtype()) != byte_width(node.dtype()))
@@ -251,11 +268,13 @@ Rules view_rules() {
        "replication_pad3d",
        padded_from_within},
       {"repeat", repeated},
+      {"replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward",
+       padding_gradient},
       {"resize", resized},
       {"select.int", select_one, Complex::taken},
       {"select_scatter", scatter_selection},
       {"slice.Tensor", slice_of, Complex::taken},
-      {"slice_scatter", scatter_slice},
+      {"slice_scatter", scatter_slice, Complex::taken},
       {"split.Tensor split_with_sizes unbind.int", split_by_results, Complex::taken},
       {"t transpose.int", swap_axes, Complex::taken},
       {"unfold", unfold},

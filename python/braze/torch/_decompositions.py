@@ -9,6 +9,7 @@ from torch._decomp import core_aten_decompositions, decomposition_table
 from torch._ops import OpOverload
 from torch.utils._pytree import tree_leaves
 
+from braze.torch._layouts import inverse, order_of
 from braze.torch._ops import draws, is_plain, op_name, rules
 
 aten = torch.ops.aten
@@ -55,7 +56,9 @@ def _dropout(x: torch.Tensor, p: float, train: bool | None) -> Any:
     """The mask depends on no values, so it can be drawn before the compiled code runs."""
     if train is False or p == 0:
         return x.clone(), torch.ones_like(x, dtype=torch.bool)
-    mask = aten.bernoulli.p(x.new_empty(x.shape, dtype=torch.bool), 1 - p)
+    order = order_of(x)  # in which eager PyTorch draws
+    mask = aten.bernoulli.p(x.new_empty([x.shape[axis] for axis in order], dtype=torch.bool), 1 - p)
+    mask = mask.permute(inverse(order))
     return x * mask * (0.0 if p == 1 else 1 / (1 - p)), mask
 
 

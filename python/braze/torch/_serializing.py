@@ -32,7 +32,7 @@ Json = dict[str, Any]
 
 _MARK = b"braze aten\n"
 _ALIGNMENT = 64
-_COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
+_COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge", "searchsorted"}
 
 
 def _real(number: float) -> Json:

@@ -92,7 +92,7 @@ def _sources_in(node: fx.Node) -> Iterator[tuple[Any, Source]]:
     if isinstance(value, torch.Tensor):
         for axis, size in enumerate(value.shape):
             yield size, Source(node, "size", (axis,))
-        if value.layout == torch.strided and node.op == "placeholder":
+        if value.layout == torch.strided:
             for axis, stride in enumerate(value.stride()):
                 yield stride, Source(node, "stride", (axis,))
             yield value.storage_offset(), Source(node, "storage_offset")
@@ -144,16 +144,14 @@ class Stages:
         self._refusals = refusals
         self._numbers: dict[fx.Node, int] = {}
         self._stages: dict[int, Stage] = {}
-        # PyTorch's nodes keep their order, and nothing moves across a mutation.
-        self._latest_in_pytorch = self._floor = 0
+        # Draws and effects keep their order, and nothing moves across a mutation.
+        self._latest_ordered = self._floor = 0
         for node in graph.nodes:
             if not is_formula(node):
                 for number, source in _sources_in(node):
                     if (symbol := own_symbol(number)) is not None:
                         self.sources.setdefault(symbol, source)
-        self._defining = {
-            producer(source.node) for source in self.sources.values() if source.method != "stride"
-        }
+        self._defining = {producer(source.node) for source in self.sources.values()}
         for node in graph.nodes:
             if node.op == "call_function" and not is_item(node) and not is_formula(node):
                 self._place(node)
@@ -174,7 +172,7 @@ class Stages:
         if _holds_draws(node):
             return Reason("it holds an op that draws from PyTorch's generator")
         lack = self._refusals.get(node.name) or lack_in(node)
-        if is_view(node) and (lack or (is_strided(node) and self._is_of_input(node))):
+        if is_view(node) and (lack or node in self._defining or self._may_leave_input(node)):
             return Reason("it only views memory", is_gap=False)
         if lack:
             return Reason(lack)
@@ -184,9 +182,9 @@ class Stages:
         return Reason("it moves between devices", is_gap=False) if len(devices) > 1 else None
 
     @staticmethod
-    def _is_of_input(node: fx.Node) -> bool:
+    def _may_leave_input(node: fx.Node) -> bool:
         """Such a view may reach memory that the input does not cover."""
-        return bool(memory_owner(node).op == "placeholder")
+        return is_strided(node) and bool(memory_owner(node).op == "placeholder")
 
     def _place(self, node: fx.Node) -> None:
         needed = operands_of(node) + [
@@ -194,26 +192,27 @@ class Stages:
         ]
         number = max([self._floor, *(self._numbers.get(producer(each), 0) for each in needed)])
         reason = self._reason_for(node)
-        if not reason and is_view(node) and node not in self._defining:
+        if not reason and is_view(node):
             self.views.add(node)
             self._numbers[node] = number
             return
         device = None if reason else next(iter(_devices_of(node)), torch.device("cpu"))
+        is_ordered = reason and (
+            draws(node.target) or node.is_impure() or not hasattr(node.target, "_schema")
+        )
         if reason:
             self.reasons[node] = reason
-            if draws(node.target) or node.is_impure() or not hasattr(node.target, "_schema"):
-                number = max(number, self._latest_in_pytorch)
-            if is_mutation(node):
-                number = max([number, *self._stages])
+        if is_ordered:
+            number = max(number, self._latest_ordered)
+        if is_mutation(node):
+            number = max([number, *self._stages])
         # The first is PyTorch's, so that random numbers are drawn before all else.
         number = max(number, 0 if reason else 1)
         while number in self._stages and self._stages[number].device != device:
             number += 1
         self._stages.setdefault(number, Stage(device)).nodes.append(node)
         self._numbers[node] = number
-        if reason and (
-            draws(node.target) or node.is_impure() or not hasattr(node.target, "_schema")
-        ):
-            self._latest_in_pytorch = number
+        if is_ordered:
+            self._latest_ordered = number
         if is_mutation(node):
             self._floor = number

@@ -1,0 +1,375 @@
+"""torch.compile(backend="braze") behaves as eager PyTorch does."""
+
+import copy
+import gc
+import os
+import subprocess
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+from torch.testing import assert_close
+
+import braze
+import braze.torch
+from torch_comparison import (  # noqa: F401
+    assert_near,
+    assert_same_gradients,
+    compiled,
+    fresh_compiler,
+    ops_that_ran,
+)
+
+
+def run_python(code):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def convolutional():
+    return nn.Sequential(
+        nn.Conv2d(3, 16, 3, padding=1, bias=False),
+        nn.BatchNorm2d(16),
+        nn.SiLU(),
+        nn.Conv2d(16, 16, 3, stride=2, groups=4),
+        nn.MaxPool2d(2, ceil_mode=True),
+        nn.ConvTranspose2d(16, 8, 3, stride=2, output_padding=1),
+        nn.GroupNorm(2, 8),
+        nn.AdaptiveAvgPool2d((2, 3)),
+        nn.Flatten(),
+        nn.Dropout(0.3),
+        nn.Linear(48, 5),
+    )
+
+
+def test_importing_braze_leaves_pytorch_alone():
+    assert run_python("import braze, sys; print('torch' in sys.modules)") == "False\n"
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_a_network_trains_at_any_size_from_one_compile(layout):
+    model = convolutional().to(memory_format=layout)
+    ours = compiled(model, dynamic=True)
+    for shape in [(2, 3, 12, 14), (5, 3, 17, 11)]:
+        x = torch.randn(shape).to(memory_format=layout).requires_grad_()
+        assert_same_gradients(model, ours, [x], [x, *model.parameters()])
+    assert braze.torch.report()["compilations"] == 2
+    assert ops_that_ran("pytorch") == {"aten.bernoulli.p", "aten.copy_.default"}
+    assert {"conv", "dot"} <= ops_that_ran("compiled")
+    assert not ops_that_ran("interpreted")
+
+
+@pytest.mark.parametrize("how", ["causal", "masked", "grouped"])
+def test_attention_stays_whole_and_has_its_gradients(how):
+    def attend(q, k, v):
+        mask = torch.arange(k.shape[2]) % 3 != 1 if how == "masked" else None
+        return functional.scaled_dot_product_attention(
+            q,
+            k,
+            v,
+            None if mask is None else mask[None],
+            is_causal=how == "causal",
+            enable_gqa=True,
+        )
+
+    ours = compiled(attend, dynamic=True)
+    for length in (5, 37):
+        heads = (4, 2, 2) if how == "grouped" else (4, 4, 4)
+        inputs = [
+            torch.randn(3, length, each, 16).transpose(1, 2).requires_grad_() for each in heads
+        ]
+        assert_same_gradients(attend, ours, inputs, inputs)
+    assert not ops_that_ran("pytorch")
+
+
+def test_a_compiled_optimizer_follows_eager():
+    models = [nn.Sequential(nn.Linear(6, 9), nn.BatchNorm1d(9), nn.GELU(), nn.Linear(9, 1))]
+    models.append(copy.deepcopy(models[0]))
+    models[0][0].bias = models[1][0].bias = None
+    x = torch.randn(16, 6)
+    for model, wrap in zip(
+        models, [lambda f: f, lambda f: compiled(f, fullgraph=False)], strict=True
+    ):
+        optimizer = torch.optim.AdamW(model.parameters(), 0.01)
+        forward, step = wrap(model), wrap(optimizer.step)
+        for _ in range(6):
+            optimizer.zero_grad()
+            forward(x).square().mean().backward()
+            step()
+    assert_close(models[1].state_dict(), models[0].state_dict(), rtol=1e-4, atol=1e-5)
+    assert braze.torch.report()["compilations"] == 3
+
+
+def test_inputs_are_mutated_and_outputs_share_memory_as_in_eager():
+    def function(x, y):
+        x[1:, ::2].mul_(y[1:, ::2])
+        z = x + y
+        return x.t(), z, z[0], x
+
+    x, y = torch.randn(2, 3, 4)
+    own = x.clone()
+    wanted, found = function(x, y), compiled(function)(own, y)
+    assert_close((own, found), (x, wanted), check_stride=True)
+    assert found[3] is own and found[0].data_ptr() == own.data_ptr()
+    assert found[2].data_ptr() == found[1].data_ptr()
+    assert found[1].resize_(100).numel() == 100
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x.permute(2, 0, 1),
+        lambda x: x[1:, ::2, 1:],
+        lambda x: x[:1].expand(3, -1, -1),
+        lambda x: x[:0],
+        lambda x: x._neg_view(),
+        lambda x: x.as_strided((3, 3), (1, 1), 2),
+    ],
+)
+def test_an_input_may_have_any_strides(view):
+    x = view(torch.randn(3, 4, 5))
+    assert_close(compiled(lambda x: x.exp() + 1)(x), x.exp() + 1, check_stride=True)
+
+
+def test_autocast_rounds_where_eager_does():
+    model = nn.Sequential(nn.Linear(32, 32), nn.LayerNorm(32), nn.ReLU(), nn.Linear(32, 8))
+    x = torch.randn(7, 32)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert_same_gradients(model, compiled(model), [x], list(model.parameters()), 3e-2)
+
+
+def test_random_numbers_are_those_of_eager():
+    def function(x):
+        noisy = functional.dropout(x.t(), 0.4) + torch.randn_like(x.t())
+        return noisy, torch.multinomial(noisy.softmax(1), 2), torch.rand(3), torch.randperm(5)
+
+    x, ours = torch.randn(9, 6), compiled(function)
+    for seed in (1, 2):
+        torch.manual_seed(seed)
+        wanted = function(x), function(x)
+        torch.manual_seed(seed)
+        assert_close((ours(x), ours(x)), wanted)
+
+
+@torch.no_grad()
+def test_weights_are_live():
+    model, x = (
+        nn.Sequential(nn.Conv2d(16, 16, 3), nn.Flatten(), nn.Linear(576, 300)),
+        torch.randn(2, 16, 8, 8),
+    )
+    ours = compiled(model)
+    ours(x)
+    for weight in model.parameters():
+        weight.data.mul_(-2)
+    assert_near(ours(x), model(x))
+    assert braze.torch.report()["compilations"] == 1
+
+
+@torch.no_grad()
+def test_frozen_weights_belong_to_one_module_and_follow_a_load():
+    first, second, x = convolutional().eval(), convolutional().eval(), torch.randn(2, 3, 9, 9)
+    ours = [compiled(each, freeze=True) for each in (first, second)]
+    for _ in range(2):
+        assert_near(ours[0](x), first(x))
+        assert_near(ours[1](x), second(x))
+    assert braze.torch.report()["compilations"] == 2
+    first.load_state_dict(second.state_dict())
+    assert_near(ours[0](x), second(x))
+    weight = weakref.ref(second[0].weight)
+    del second, ours
+    torch.compiler.reset()
+    gc.collect()
+    assert weight() is None
+
+
+@torch.library.custom_op("braze_tests::doubled", mutates_args=())
+def doubled(x: torch.Tensor) -> torch.Tensor:
+    return x * 2
+
+
+doubled.register_fake(torch.empty_like)
+
+
+def with_missing_ops(x):
+    return torch.linalg.inv(doubled(x.sin()).t() + 3 * torch.eye(x.shape[0])).cos() * x
+
+
+def test_an_op_that_braze_lacks_runs_in_pytorch_with_one_warning():
+    ours = compiled(with_missing_ops, dynamic=True, fallback=True)
+    with pytest.warns(braze.BrazeWarning, match="doubled.*test_torch_backend.py:") as warned:
+        for size in (3, 4):
+            x = torch.rand(size, size)
+            assert_close(ours(x), with_missing_ops(x))
+    assert len([each for each in warned if each.category is braze.BrazeWarning]) == 1
+    assert {"braze_tests.doubled.default", "aten.linalg_inv_ex.default"} <= ops_that_ran("pytorch")
+    assert {"sin", "cos"} <= ops_that_ran("compiled")
+
+
+def test_without_fallback_that_is_an_error():
+    with pytest.raises(braze.UnsupportedError, match="fallback is off.*doubled"):
+        compiled(with_missing_ops)(torch.rand(3, 3))
+
+
+def test_a_kernel_that_fails_is_interpreted():
+    x = torch.randn(5)
+    with pytest.warns(braze.BrazeWarning):
+        assert_close(compiled(lambda x: x.cos(), fallback=True, inject_fault="compile")(x), x.cos())
+    assert ops_that_ran("interpreted") == {"cos"}
+
+
+def test_a_bad_input_raises_what_eager_does_and_changes_nothing():
+    def function(table, rows, count):
+        count += 1
+        return functional.embedding(rows, table).sum() + count // rows[0]
+
+    ours, table, count = compiled(function), torch.randn(4, 2), torch.tensor(0)
+    with pytest.raises(IndexError, match="index out of range"):
+        ours(table, torch.tensor([1, 4]), count)
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        ours(table, torch.tensor([0, 1]), count)
+    assert count == 0
+    assert_close(ours(table, torch.tensor([1, 3]), count), table[[1, 3]].sum() + 1)
+
+
+def test_sizes_and_numbers_may_depend_on_the_data():
+    def function(x, count):
+        n = count.item()
+        torch._check(n >= 0)
+        kept = x[x > 0]
+        return (
+            kept * kept.shape[0],
+            torch.ones(n, 2).cumsum(0),
+            x.nonzero(),
+            n + 1,
+            x / x.sum().item(),
+        )
+
+    ours = compiled(function, dynamic=True)
+    for x, count in [(torch.randn(7), 3), (-torch.rand(4), 2), (torch.randn(20), 6)]:
+        assert_close(ours(x, torch.tensor(count)), function(x, torch.tensor(count)))
+    assert braze.torch.report()["compilations"] == 1
+    assert not ops_that_ran("pytorch")
+
+
+def test_python_numbers_may_change_without_a_compile():
+    def function(x, start, scale):
+        return x[start:] * scale + start / x.shape[0]
+
+    ours = compiled(function, dynamic=True)
+    for x, start, scale in [(torch.randn(9), 2, 0.5), (torch.randn(12), 5, -1.25)]:
+        assert_close(ours(x, start, scale), function(x, start, scale))
+    assert braze.torch.report()["compilations"] == 1
+
+
+def test_branches_and_loops_are_compiled():
+    def function(x, limit):
+        y = torch.cond(x.sum() > 0, lambda x: x.sin(), lambda x: x.cos() * x.shape[0], (x,))
+        return torch.while_loop(
+            lambda _, y: y.abs().sum() < limit, lambda i, y: (i + 1, y * 2), (torch.tensor(0), y)
+        )
+
+    ours = compiled(function, dynamic=True)
+    for x in (torch.rand(5), -torch.rand(3)):
+        assert_close(ours(x, torch.tensor(100.0)), function(x, torch.tensor(100.0)))
+    assert {"if", "while"} <= ops_that_ran("compiled")
+
+
+def test_complex_numbers_serve_spectra_and_rotations():
+    def function(x, angles):
+        turned = torch.view_as_complex(x.unflatten(1, (-1, 2))) * torch.polar(angles.cos(), angles)
+        return turned, torch.fft.irfft(torch.fft.rfft(x).conj() * 2).abs(), torch.fft.rfft2(x).abs()
+
+    inputs = torch.randn(3, 8), torch.randn(4)
+    assert_close(compiled(function)(*inputs), function(*inputs))
+
+
+def test_the_threads_are_pytorchs_own():
+    code = """
+import os, torch
+x = torch.randn(600, 600)
+ours = torch.compile(lambda x: (x @ x).tanh(), backend="braze", options={"cache": False})
+torch.set_num_threads(1)
+first = ours(x)
+torch.set_num_threads(3)
+x.exp()
+before = set(os.listdir("/proc/self/task"))
+print(torch.equal(ours(x), first), len(set(os.listdir("/proc/self/task")) - before))
+"""
+    assert run_python(code) == "True 0\n"
+
+
+def test_many_threads_may_call_one_function():
+    ours, inputs = compiled(lambda x: (x @ x).relu()), torch.randn(16, 200, 200)
+    ours(inputs[0])
+    with ThreadPoolExecutor(4) as pool:
+        for found, x in zip(pool.map(ours, inputs), inputs, strict=True):
+            assert_near(found, (x @ x).relu())
+
+
+def test_dumps_name_modules_and_lines(tmp_path):
+    class Outer(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.blocks = nn.ModuleList([nn.Linear(3, 3)])
+
+        def forward(self, x):
+            return self.blocks[0](x)
+
+    compiled(Outer(), dump_dir=tmp_path / "dump")(torch.randn(2, 3)).sum().backward()
+    line = Outer.forward.__code__.co_firstlineno + 1
+    for kind, op in [("forward", "addmm"), ("backward", "mm")]:
+        first = min((tmp_path / "dump").glob(f"*-{kind}/*.bir"))
+        assert f"blocks.0/{op} (test_torch_backend.py:{line})" in first.read_text()
+
+
+def test_an_unknown_option_is_named():
+    with pytest.raises(Exception, match="no option 'frozen'"):
+        compiled(torch.sin, frozen=True)(torch.ones(1))
+
+
+DISTRIBUTED = """
+import copy, sys, torch, torch.distributed as distributed
+rank = int(sys.argv[1])
+distributed.init_process_group("gloo", "file://" + sys.argv[2], rank=rank, world_size=2)
+torch.manual_seed(0)
+class Model(torch.nn.ModuleList):
+    def forward(self, x):
+        return self[2](self[1](self[0](x).tanh()).relu())
+model = Model(torch.nn.Linear(width, 600) for width in (8, 600, 600))
+alone, batches = copy.deepcopy(model), torch.randn(3, 2, 5, 8)
+shared = torch.nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1)
+ours = torch.compile(shared, backend="braze", options={"fallback": False})
+for run, weights, part in [(ours, model, rank), (alone, alone, slice(None))]:
+    optimizer = torch.optim.SGD(weights.parameters(), 0.5)
+    for batch in batches:
+        optimizer.zero_grad()
+        run(batch[part]).square().mean().backward()
+        optimizer.step()
+torch.testing.assert_close(model.state_dict(), alone.state_dict())
+import braze.torch
+assert {each["ran"] for each in braze.torch.report()["clusters"]} == {"compiled"}
+distributed.destroy_process_group()
+"""
+
+
+def test_two_processes_train_together(tmp_path):
+    command = [sys.executable, "-c", DISTRIBUTED]
+    loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    ranks = [
+        subprocess.Popen(
+            [*command, rank, tmp_path / "meeting"], env=loopback, stderr=subprocess.PIPE
+        )
+        for rank in "01"
+    ]
+    try:
+        for process in ranks:
+            errors = process.communicate(timeout=300)[1]
+            assert process.returncode == 0, errors.decode()
+    finally:
+        for process in ranks:
+            process.kill()
