@@ -219,8 +219,9 @@ class Session {
   nb::list run_tensors(const TorchPorts& ports, const nb::tuple& inputs, nb::list outputs) {
     TorchPorts::Loan loan = ports.borrow(session_, inputs, outputs);
     braze::RunOptions options;
-    run_watched(options, nullptr,
-            [&] { braze::tools::run_partly_into(session_, loan.inputs, loan.outputs, options); });
+    run_watched(options, nullptr, [&] {
+      braze::tools::run_partly_into(session_, loan.inputs, loan.outputs, options);
+    });
     ports.add_results(loan, outputs);
     return outputs;
   }
@@ -447,6 +448,7 @@ void bind_session(nb::module_& module) {
            [](const Session& self, const std::map<std::string, std::string>& carried) {
              return self.get().new_state(carried);
            })
+      .def("run_tensors", &Session::run_tensors)
       .def("run_into", &Session::run_into, nb::arg(), nb::arg(), nb::arg().none())
       .def("inputs", [](const Session& self) { return describe(self.get().inputs()); })
       .def("outputs", [](const Session& self) { return describe(self.get().outputs()); })

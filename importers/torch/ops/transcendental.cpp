@@ -33,6 +33,13 @@ Value derivative_of_digamma(const AtenNode& node) {
   return node.integer(0) == 0 ? digamma(x) : polygamma(node.operand(0), x);
 }
 
+/// PyTorch gives each pole the same sign.
+Value zeta(const AtenNode& node) {
+  const Value s = node.operand(0);
+  const Value q = node.operand(1);
+  return select((s > 1) & (q <= 0) & equal(q, floor(q)), kInfinity, hurwitz_zeta(s, q));
+}
+
 }  // namespace
 
 Rules transcendental_rules() {
@@ -72,8 +79,7 @@ Rules transcendental_rules() {
       {"sin prims.sin", unary<Op::sin>},
       {"sinh prims.sinh", of_one<hyperbolic_sine>},
       {"special_ndtri prims.ndtri", of_one<normal_quantile>},
-      {"special_zeta special_zeta.self_scalar special_zeta.other_scalar prims.zeta",
-       [](N node) { return hurwitz_zeta(node.operand(0), node.operand(1)); }},
+      {"special_zeta special_zeta.self_scalar special_zeta.other_scalar prims.zeta", zeta},
       {"sqrt prims.sqrt", unary<Op::sqrt>},
       {"tan prims.tan", of_one<tangent>},
       {"tanh prims.tanh", unary<Op::tanh>},
