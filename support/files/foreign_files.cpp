@@ -16,7 +16,8 @@ using namespace std::string_view_literals;
 
 constexpr size_t kSampleBytes = 1024;
 constexpr std::string_view kExportFromTorch =
-    "load it in PyTorch and export it with torch.onnx.export(model, example_inputs, 'model.onnx')";
+    "load it in PyTorch and export it with torch.onnx.export(model, example_inputs, 'model.onnx'), "
+    "or pass what torch.export gives to braze.compile";
 constexpr std::string_view kExportFromHub =
     "look for an ONNX version of the model, or export one with `optimum-cli export onnx`";
 constexpr std::string_view kUnpack = "unpack it and pass the .onnx file inside";

@@ -22,9 +22,9 @@ OLDEST_OPSET = 7
 INTRODUCTION = """\
 # Operators
 
-`make operators` writes this page from the tables of the importers, for [ONNX](#onnx) and
-[TensorFlow](#tensorflow). [Placement](devices.md) may keep cheap work, such as that on sizes, on
-the CPU.
+`make operators` writes this page from the tables of the importers, for [ONNX](#onnx),
+[TensorFlow](#tensorflow) and [PyTorch](#pytorch). [Placement](devices.md) may keep cheap work, such
+as that on sizes, on the CPU.
 
 ## ONNX
 
@@ -44,6 +44,15 @@ TENSORFLOW_INTRODUCTION = """\
 
 Braze imports these {count} ops. [TensorFlow graphs](tensorflow.md) says what is missing, and where
 results differ.
+
+| | Ops |
+|---|---|"""
+
+PYTORCH_INTRODUCTION = """\
+## PyTorch
+
+Braze has rules for these {count} ATen ops. PyTorch decomposes most others into them, and
+[runs the rest](pytorch.md#ops).
 
 | | Ops |
 |---|---|"""
@@ -178,5 +187,14 @@ def tensorflow_section():
     return "\n".join(lines)
 
 
+def pytorch_section():
+    overloads = (op for op in _native.aten_ops() if not op.startswith(("braze.", "prims.")))
+    ops = sorted({op.partition(".")[0] for op in overloads}, key=lambda op: (op.lstrip("_"), op))
+    lines = [PYTORCH_INTRODUCTION.format(count=len(ops))]
+    for letter, group in itertools.groupby(ops, key=lambda op: op.lstrip("_")[0]):
+        lines.append(f"| {letter} | {quoted(group)} |")
+    return "\n".join(lines)
+
+
 if __name__ == "__main__":
-    print(onnx_section(), tensorflow_section(), sep="\n\n")
+    print(onnx_section(), tensorflow_section(), pytorch_section(), sep="\n\n")

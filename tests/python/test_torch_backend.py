@@ -222,6 +222,19 @@ def test_a_kernel_that_fails_is_interpreted():
     assert ops_that_ran("interpreted") == {"cos"}
 
 
+def test_a_graph_that_cannot_be_compiled_runs_in_pytorch(monkeypatch):
+    model, x = convolutional(), torch.randn(2, 3, 9, 9)
+    ours = compiled(model, fallback=True)
+    torch.manual_seed(1)
+    loss = ours(x).sum()
+    monkeypatch.setattr("braze.torch._program.Stages", None)
+    with pytest.warns(braze.BrazeWarning, match="whole graph"):
+        found = torch.autograd.grad(loss, model[0].weight, retain_graph=True)
+    torch.manual_seed(1)
+    assert_near(found[0], torch.autograd.grad(model(x).sum(), model[0].weight)[0])
+    assert "aten.convolution_backward.default" in ops_that_ran("pytorch")
+
+
 def test_a_bad_input_raises_what_eager_does_and_changes_nothing():
     def function(table, rows, count):
         count += 1

@@ -57,6 +57,15 @@ def test_one_artifact_serves_all_sizes(tmp_path):
     assert direct.report()["compilations"] == 1
 
 
+@torch.no_grad()
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_a_recurrence_takes_any_batch(kind):
+    model = kind(5, 8, 2, batch_first=True, bidirectional=True)
+    program = export(model, (torch.ones(3, 4, 5),), dynamic_shapes=({0: Dim("batch")},))
+    x = torch.randn(6, 4, 5)
+    assert_close(results(braze.Session(program, fallback=False), input=x)[0], model(x)[0])
+
+
 def test_an_artifact_becomes_an_object_file(tmp_path):
     braze.compile(export(nn.Linear(3, 2), (torch.ones(4, 3),)), tmp_path / "model.brz", cache=False)
     subprocess.run(

@@ -1,8 +1,11 @@
 """Runs an entry of PyTorch's OpInfo database through a back end, beside eager PyTorch."""
 
 import os
+import tomllib
 import warnings
+from pathlib import Path
 
+import pytest
 import torch
 import torch.testing._internal.common_methods_invocations as database
 from torch.utils._pytree import tree_leaves, tree_map
@@ -15,6 +18,7 @@ database.wrapper_set_seed = lambda op, *arguments, **keywords: op(*arguments, **
 
 ENTRIES = {entry.full_name: entry for entry in database.op_db}
 DTYPES = {"f32": torch.float32, "i64": torch.int64}
+GAPS = tomllib.loads(Path(__file__).with_name("torch_known_gaps.toml").read_text())
 SAMPLES = int(os.environ.get("BRAZE_TEST_SAMPLES", "4"))
 
 
@@ -98,3 +102,28 @@ def handed_back(name, dtype):
         for message in messages
         for line in message.splitlines()[1:]
     }
+
+
+def cases(names):
+    return [
+        (name, dtype)
+        for name in names
+        for dtype in DTYPES
+        if DTYPES[dtype] in ENTRIES[name].supported_dtypes("cpu")
+    ]
+
+
+def is_core(op):
+    namespace, name, overload = op.split(".")
+    return torch.Tag.core in getattr(getattr(getattr(torch.ops, namespace), name), overload).tags
+
+
+def check(name, dtype):
+    if reason := GAPS["differs"].get(f"{name} {dtype}"):
+        pytest.skip(reason)
+    left = handed_back(name, dtype)
+    assert (left is None) <= (name in GAPS["not_traced"]), "aot_eager fails it"
+    if left is None:
+        pytest.skip("aot_eager fails it too")
+    assert not left or name in GAPS["handed_back"], left
+    assert [op for op in left if is_core(op) and "complex" not in left[op]] == []

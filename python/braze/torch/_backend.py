@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch import config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from braze.torch._decompositions import decompositions
@@ -41,11 +42,14 @@ def backend(
     def backward(module: fx.GraphModule, _: Any) -> Program:
         return Program(module, Purpose("backward"), settings)
 
-    return aot_autograd(
+    compile_all = aot_autograd(
         inference_compiler=inference,
         fw_compiler=forward,
         bw_compiler=backward,
         partition_fn=partition,
         decompositions=decompositions(),
         keep_inference_input_mutations=True,
-    )(graph, example_inputs)
+    )
+    # Braze overwrites no saved tensor, and giving them away would rule out `retain_graph`.
+    with config.patch(donated_buffer=False):
+        return compile_all(graph, example_inputs)

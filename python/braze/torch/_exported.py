@@ -12,7 +12,7 @@ from torch.utils._sympy.functions import FloorDiv
 
 from braze._errors import UnsupportedError
 from braze.torch._decompositions import decompositions_for_export
-from braze.torch._ops import SYMBOLIC, is_formula, is_item, source_of, traced
+from braze.torch._ops import SYMBOLIC, is_call, source_of, traced
 from braze.torch._serializing import Json, Writer
 from braze.torch._stages import lack_in
 
@@ -70,8 +70,7 @@ def _require_rules(graph: fx.Graph) -> None:
     lacks = {
         str(node.target): f"\n  {node.target}, as in {source_of(node)}: {lack}"
         for node in reversed(graph.nodes)
-        if node.op == "call_function" and not is_item(node) and not is_formula(node)
-        if (lack := lack_in(node))
+        if is_call(node) and (lack := lack_in(node))
     }
     if lacks:
         raise UnsupportedError(
@@ -100,14 +99,13 @@ def serialize(exported: ExportedProgram) -> bytes:
         elif isinstance(traced(node), (torch.Tensor, *SYMBOLIC)):
             inputs.append(writer.declare(node.name, traced(node)))
     names = iter(_output_names(program))
-    outputs = []
+    outputs, updated = [], []
     for result, spec in zip(graph.output_node().args[0], signature.output_specs, strict=True):
         if spec.kind == OutputKind.USER_INPUT_MUTATION:
-            outputs.append(writer.output(f"{spec.target}_updated", result))
+            updated.append(writer.output(f"{spec.target}_updated", result))
         elif spec.kind != OutputKind.USER_OUTPUT:
             outputs.append(writer.output(variables[spec.target], result) | {"is_variable": True})
         elif (name := next(names)) and result is not None:
             outputs.append(writer.output(name, result))
-    outputs.sort(key=lambda output: output["name"].endswith("_updated"))
     calls = _range_checks(program, writer, set(sizes)) + writer.calls(graph.nodes)
-    return writer.finish(inputs, calls, outputs)
+    return writer.finish(inputs, calls, outputs + updated)

@@ -55,6 +55,18 @@ def arranged(tensor: torch.Tensor, dtype: torch.dtype, order: Order) -> torch.Te
     return torch.empty_permuted(tensor.shape, order, dtype=dtype, device="cpu").copy_(tensor)
 
 
+def as_traced(value: Any, example: Any) -> Any:
+    """A tensor with its axes in the example's order, as PyTorch's views of it expect."""
+    if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
+        return value
+    order = order_of(example)
+    return value if order_of(value) == order else in_order(value, order)
+
+
+def in_order(tensor: torch.Tensor, order: Order) -> torch.Tensor:
+    return tensor.permute(order).contiguous().permute(inverse(order))
+
+
 def restrided(tensor: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
     if tensor.stride() == tuple(strides) or 0 in strides:
         return tensor
@@ -75,7 +87,11 @@ def images_in(graph: fx.Graph) -> set[fx.Node]:
             images.add(node)
         elif inputs and isinstance(result, torch.Tensor):
             first = traced(inputs[0])
-            like = first if isinstance(first, torch.Tensor) else first[0]
-            if result.ndim == like.ndim and op_name(producer(node).target) != "bmm":
+            like = first[0] if isinstance(first, tuple | list) else first
+            if (
+                isinstance(like, torch.Tensor)
+                and result.ndim == like.ndim
+                and op_name(producer(node).target) != "bmm"
+            ):
                 images.add(node)
     return {node for node in images if isinstance(traced(node), torch.Tensor)}

@@ -13,22 +13,32 @@ from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from braze import _native
 from braze._errors import BrazeError
-from braze._session import Cluster
-from braze.torch._layouts import Order, channels_last, images_in, is_dense, order_of, restrided
+from braze.torch._layouts import (
+    Order,
+    channels_last,
+    images_in,
+    in_order,
+    is_dense,
+    order_of,
+    restrided,
+)
 from braze.torch._ops import (
     NUMBERS,
     SYMBOLIC,
     draws_like,
     is_item,
+    is_mutation,
     producer,
-    source_of,
     traced,
     value_name,
 )
 from braze.torch._parts import Part, Port
-from braze.torch._report import Record
+from braze.torch._report import Record, in_pytorch
 from braze.torch._settings import Purpose, Settings
-from braze.torch._stages import Stage, Stages, operands_of, symbols_of, tensors_of
+from braze.torch._stages import Stage, Stages, operands_of, symbols_of
+
+# A microsecond faster than torch.empty_strided, as it passes the dispatcher by.
+_empty_on_host = torch._C._dynamo.guards._empty_strided_cpu
 
 
 class RefusedError(Exception):
@@ -178,7 +188,7 @@ class Linker:
         """With the strides that PyTorch's ops and views expect."""
         if node.op != "placeholder" or node.name not in self._orders:
             return self._as_it_lies(node)
-        return self._call(restrided, self._result_of(node), self._strides(traced(node)))
+        return self._call(in_order, self._result_of(node), order_of(traced(node)))
 
     def _strides(self, tensor: torch.Tensor) -> list[Any]:
         return [self._number(stride) for stride in tensor.stride()]
@@ -203,18 +213,7 @@ class Linker:
             else:
                 self._result_of(node)
         for reason, group in itertools.groupby(stage.nodes, self._stages.reasons.__getitem__):
-            nodes = list(group)
-            device = next((str(each.device) for each in tensors_of(traced(nodes[0]))), "cpu")
-            ops = list(dict.fromkeys(str(node.target) for node in nodes))
-            self.record.steps.append(
-                Cluster(
-                    device=device,
-                    ran="pytorch",
-                    reason=reason.text,
-                    nodes=[*map(source_of, nodes)],
-                    ops=ops,
-                )
-            )
+            self.record.steps.append(in_pytorch(list(group), reason.text))
 
     def _add_part(self, stage: Stage, part: Part) -> None:
         options = self._settings.for_session(self._purpose, stage.device, part.is_frozen)
@@ -268,6 +267,9 @@ class Linker:
         tensor = traced(port.node)
         is_wanted = (
             value_name(port.node) in self._crossings.seen_by_pytorch
+            and not all(
+                is_mutation(u) or self._stages.stage_of(u) is stage for u in port.node.users
+            )
             and tensor.is_cpu
             and is_dense(tensor)
             and self._is_known([*tensor.shape, *tensor.stride()], stage)
@@ -288,6 +290,3 @@ class Linker:
         ):
             return result
         return self._call(restrided, result, self._strides(tensor))
-
-
-_empty_on_host = torch._C._dynamo.guards._empty_strided_cpu

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import fx
 from torch._ops import HigherOrderOperator, OpOverload
+from torch.utils._pytree import tree_leaves
 
 from braze import _native
 
@@ -72,6 +73,10 @@ def traced(node: fx.Node) -> Any:
     return node.meta.get("val")
 
 
+def tensors_of(value: Any) -> list[torch.Tensor]:
+    return [each for each in tree_leaves(value) if isinstance(each, torch.Tensor)]
+
+
 def attribute_of(node: fx.Node) -> Any:
     """The constant or the inner graph that the node names, or else None."""
     if node.op != "get_attr":
@@ -99,6 +104,11 @@ def is_formula(node: fx.Node) -> bool:
         return False
     is_op = isinstance(node.target, OpOverload | HigherOrderOperator)
     return not is_op or op_name(node.target) in _QUERIES
+
+
+def is_call(node: fx.Node) -> bool:
+    """Whether it has work to do on tensors."""
+    return node.op == "call_function" and not is_item(node) and not is_formula(node)
 
 
 def is_view(node: fx.Node) -> bool:

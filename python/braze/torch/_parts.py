@@ -93,7 +93,8 @@ class Part:
         inputs += [(None, [])] * len(self.symbols)
         outputs = [each.native() for each in self.outputs]
         if options.device != "cpu":
-            return session, functools.partial(_run_on_gpu, session, options.device, inputs, outputs)
+            named = dict(zip((port[0] for port in session.inputs()), inputs, strict=True))
+            return session, functools.partial(_run_on_gpu, session, options.device, named, outputs)
         ports = _native.TorchPorts(inputs, outputs, arranged, torch.utils.dlpack.from_dlpack)
         return session, functools.partial(session.run_tensors, ports)
 
@@ -117,16 +118,14 @@ def _members(stages: Stages, stage: Stage) -> tuple[set[fx.Node], list[fx.Node]]
 def _run_on_gpu(
     session: _native.Session,
     device: str,
-    input_ports: Sequence[tuple[Any, Order]],
+    input_ports: Mapping[str, tuple[Any, Order]],
     output_ports: Sequence[tuple[Any, Order]],
     inputs: Sequence[Any],
     _: Any,
 ) -> list[torch.Tensor]:
     feed = {
         name: value if dtype is None else value.detach().permute(order).contiguous()
-        for (name, *_), (dtype, order), value in zip(
-            session.inputs(), input_ports, inputs, strict=True
-        )
+        for (name, (dtype, order)), value in zip(input_ports.items(), inputs, strict=True)
     }
     results = session.run(None, feed, None, device, None, None)
     return [

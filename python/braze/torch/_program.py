@@ -9,11 +9,15 @@ import torch
 from torch import fx
 
 from braze._errors import InvalidError, UnsupportedError, warn
+from braze.torch._layouts import as_traced
 from braze.torch._linking import Linker, RefusedError
-from braze.torch._ops import is_mutation, is_plain, memory_owner, source_of
-from braze.torch._report import Record, publish
+from braze.torch._ops import is_call, is_mutation, is_plain, memory_owner, source_of, traced
+from braze.torch._report import Record, in_pytorch, publish
 from braze.torch._settings import Purpose, Settings
 from braze.torch._stages import Stages
+
+# A program that passes new weights again and again has none that are worth freezing.
+_MOST_FROZEN_COMPILES = 64
 
 
 @dataclass
@@ -48,7 +52,7 @@ class Program:
         self._weights = [
             at
             for at in weights
-            if isinstance(tensor := self._inputs[at].meta.get("val"), torch.Tensor)
+            if isinstance(tensor := traced(self._inputs[at]), torch.Tensor)
             and is_plain(tensor)
             and self._inputs[at] not in written
         ]
@@ -56,6 +60,7 @@ class Program:
         self._compiled: dict[tuple[int, ...], _Compiled] = {}
         self._refusals: dict[str, str] = {}
         self._has_warned = False
+        self._compiles = 0
 
     def __call__(self, arguments: list[Any]) -> Any:
         compiled = self._compiled.get(())
@@ -67,7 +72,7 @@ class Program:
             if self._settings.check_numerics:
                 raise
             failure = error
-        return self._run_in_pytorch(arguments, failure)
+        return self._run_again(arguments, failure)
 
     def _suited_to(self, arguments: list[Any]) -> _Compiled:
         weights = [arguments[at] for at in self._weights]
@@ -83,8 +88,12 @@ class Program:
             return self._suited_to(arguments)
         if compiled and compiled.threads == torch.get_num_threads():
             return compiled
-        constants = {self._inputs[at]: arguments[at] for at in self._weights}
-        run, record = self._compile(arguments, constants)
+        if self._weights and self._compiles >= _MOST_FROZEN_COMPILES:
+            self._weights = []
+            self._compiled.clear()
+            return self._suited_to(arguments)
+        self._compiles += 1
+        run, record = self._compile_or_fall_back(arguments)
         compiled = self._compiled[key] = _Compiled(
             run, record, torch.get_num_threads(), _versions(weights)
         )
@@ -93,9 +102,19 @@ class Program:
             weakref.finalize(weight, _forget, weakref.ref(self), key)
         return compiled
 
-    def _compile(
-        self, arguments: list[Any], constants: dict[fx.Node, torch.Tensor]
-    ) -> tuple[Callable[..., Any], Record]:
+    def _compile_or_fall_back(self, arguments: list[Any]) -> tuple[Callable[..., Any], Record]:
+        try:
+            return self._compile(arguments)
+        except Exception as error:
+            if not self._settings.fallback or isinstance(error, Warning):
+                raise
+            reason = f"compiling failed: {type(error).__name__}: {error}"
+        self._warn_once(f"PyTorch runs a whole graph, since {reason}")
+        nodes = [node for node in self._module.graph.nodes if is_call(node)]
+        return self._run_in_pytorch, Record([in_pytorch(nodes, reason)])
+
+    def _compile(self, arguments: list[Any]) -> tuple[Callable[..., Any], Record]:
+        constants = {self._inputs[at]: arguments[at] for at in self._weights}
         while True:
             stages = Stages(self._module.graph, self._refusals)
             gaps = {node: reason.text for node, reason in stages.reasons.items() if reason.is_gap}
@@ -118,13 +137,14 @@ class Program:
             self._has_warned = True
             warn(message)
 
-    def _run_in_pytorch(self, arguments: list[Any], failure: InvalidError) -> Any:
+    def _run_in_pytorch(self, *arguments: Any) -> Any:
+        if self._purpose.kind == "backward":
+            arguments = tuple(map(as_traced, arguments, map(traced, self._inputs)))
+        return self._module.forward(*arguments)
+
+    def _run_again(self, arguments: list[Any], failure: InvalidError) -> Any:
         """For the error that a program expects of a bad index, which PyTorch knows best."""
-        everything = {node.name: str(failure) for node in self._module.graph.nodes}
-        stages = Stages(self._module.graph, everything)
-        results = Linker(self._module, stages, self._purpose, self._settings, arguments, {}).link()(
-            *arguments
-        )
+        results = self._run_in_pytorch(*arguments)
         if not self._settings.fallback:
             raise failure
         self._warn_once(f"PyTorch has run a graph in which Braze failed: {failure}")

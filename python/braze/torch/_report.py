@@ -4,8 +4,11 @@ import json
 import weakref
 from dataclasses import dataclass, field
 
+from torch import fx
+
 from braze import _native
 from braze._session import Cluster, Report
+from braze.torch._ops import source_of, tensors_of, traced
 
 
 @dataclass(eq=False)
@@ -17,6 +20,17 @@ class Record:
 
 # Only the keys count. A record lives as long as Dynamo keeps its graph.
 _records: weakref.WeakKeyDictionary[Record, None] = weakref.WeakKeyDictionary()
+
+
+def in_pytorch(nodes: list[fx.Node], reason: str) -> Cluster:
+    tensors = (each for node in nodes for each in tensors_of(traced(node)))
+    return {
+        "device": next((str(each.device) for each in tensors), "cpu"),
+        "ran": "pytorch",
+        "reason": reason,
+        "nodes": [source_of(node) for node in nodes],
+        "ops": list(dict.fromkeys(str(node.target) for node in nodes)),
+    }
 
 
 def publish(record: Record) -> None:

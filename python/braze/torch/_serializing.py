@@ -18,7 +18,7 @@ from braze.torch._ops import (
     NUMBERS,
     SYMBOLIC,
     attribute_of,
-    is_formula,
+    is_call,
     is_item,
     is_strided,
     memory_owner,
@@ -214,11 +214,7 @@ class Writer:
         }
 
     def calls(self, nodes: Iterable[fx.Node]) -> list[Json]:
-        return [
-            self.call(node)
-            for node in nodes
-            if node.op == "call_function" and not is_item(node) and not is_formula(node)
-        ]
+        return [self.call(node) for node in nodes if is_call(node)]
 
     def held_constants(self, graph: fx.Graph) -> list[Json]:
         held = {node.name: attribute_of(node) for node in graph.nodes}

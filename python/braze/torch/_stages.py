@@ -20,8 +20,8 @@ from braze.torch._ops import (
     attribute_of,
     draws,
     draws_like,
+    is_call,
     is_formula,
-    is_item,
     is_mutation,
     is_plain,
     is_strided,
@@ -30,6 +30,7 @@ from braze.torch._ops import (
     op_name,
     producer,
     rules,
+    tensors_of,
     traced,
 )
 from braze.torch._serializing import own_symbol
@@ -58,10 +59,6 @@ class Source:
     node: fx.Node
     method: str | None = None
     arguments: tuple[int, ...] = ()
-
-
-def tensors_of(value: Any) -> list[torch.Tensor]:
-    return [each for each in tree_leaves(value) if isinstance(each, torch.Tensor)]
 
 
 def operands_of(node: fx.Node) -> list[fx.Node]:
@@ -98,6 +95,12 @@ def _sources_in(node: fx.Node) -> Iterator[tuple[Any, Source]]:
             yield value.storage_offset(), Source(node, "storage_offset")
 
 
+def _inner_nodes(node: fx.Node) -> Iterator[fx.Node]:
+    for held in map(attribute_of, node.all_input_nodes):
+        if isinstance(held, fx.GraphModule):
+            yield from held.graph.nodes
+
+
 def lack_in(node: fx.Node) -> str | None:
     """What keeps Braze from taking the node, as far as that shows without an import."""
     if op_name(node.target) not in rules():
@@ -112,19 +115,14 @@ def lack_in(node: fx.Node) -> str | None:
             return f"Braze lacks tensors of {tensor.dtype} in the layout {tensor.layout}"
     if is_strided(node) and not is_dense(traced(memory_owner(node.args[0]))):
         return "its operand has gaps in memory"
-    for graph in filter(
-        lambda g: isinstance(g, fx.GraphModule), map(attribute_of, node.all_input_nodes)
-    ):
-        for inner in graph.graph.nodes:
-            is_call = inner.op == "call_function" and not is_item(inner) and not is_formula(inner)
-            if is_call and (lack := lack_in(inner)):
-                return f"it holds {op_name(inner.target)}: {lack}"
+    for inner in _inner_nodes(node):
+        if is_call(inner) and (lack := lack_in(inner)):
+            return f"it holds {op_name(inner.target)}: {lack}"
     return None
 
 
 def _holds_draws(node: fx.Node) -> bool:
-    graphs = [g for g in map(attribute_of, node.all_input_nodes) if isinstance(g, fx.GraphModule)]
-    return any(draws(n.target) or _holds_draws(n) for graph in graphs for n in graph.graph.nodes)
+    return any(draws(inner.target) or _holds_draws(inner) for inner in _inner_nodes(node))
 
 
 def _devices_of(node: fx.Node) -> set[torch.device]:
@@ -153,7 +151,7 @@ class Stages:
                         self.sources.setdefault(symbol, source)
         self._defining = {producer(source.node) for source in self.sources.values()}
         for node in graph.nodes:
-            if node.op == "call_function" and not is_item(node) and not is_formula(node):
+            if is_call(node):
                 self._place(node)
 
     def __iter__(self) -> Iterator[Stage]:
