@@ -101,14 +101,20 @@ Value sample_gradient(const Shape& shape, Value gradient, const Values& planes,
   return sums;
 }
 
-Value sample_grid(Value image, Value grid, bool aligns_corners, const Sampler& sampler) {
-  const int64_t rank = image.rank() - 2;
+Values positions_in_grid(Value grid, const Shape& space, bool aligns_corners) {
+  const int64_t rank = std::ssize(space);
   Values positions;
   for (int64_t i = 0; i < rank; ++i) {
     const Value doubled = take(grid, -1, rank - 1 - i) + 1;
-    const Value size = size_as(grid.graph(), image.dim(i + 2), grid.dtype());
+    const Value size = size_as(grid.graph(), space[i], grid.dtype());
     positions.push_back(aligns_corners ? doubled * 0.5 * (size - 1) : (doubled * size - 1) * 0.5);
   }
+  return positions;
+}
+
+Value sample_grid(Value image, Value grid, bool aligns_corners, const Sampler& sampler) {
+  const Values positions =
+      positions_in_grid(grid, sub_shape(image.shape(), 2, image.rank()), aligns_corners);
   return move_axis(
       sample(move_axis(image, 1, -1), {index_along(positions[0], 0)}, positions, sampler), -1, 1);
 }

@@ -28,8 +28,10 @@ Value sample(Value x, const Values& planes, const Values& positions, const Sampl
 Value sample_gradient(const Shape& shape, Value gradient, const Values& planes,
                       const Values& positions, const Sampler& sampler);
 
-/// Samples `image[n, c, space...]` at `grid[n, places..., axes]`, which runs from -1 to 1, and
-/// lists the innermost axis first. Those ends are the outer pixels' centers if it `aligns_corners`.
+/// Where `grid[n, places..., axes]` points on each axis of `space`. It runs from -1 to 1, and lists
+/// the innermost axis first. Those ends are the outer pixels' centers if it `aligns_corners`.
+Values positions_in_grid(Value grid, const Shape& space, bool aligns_corners);
+/// Samples `image[n, c, space...]` there.
 Value sample_grid(Value image, Value grid, bool aligns_corners, const Sampler& sampler);
 
 }  // namespace brz

@@ -14,7 +14,8 @@ Table collect_rules() {
   for (const auto family :
        {arithmetic_rules, attention_rules, control_flow_rules, convolution_rules, embedding_rules,
         generator_rules, indexing_rules, normalization_rules, pooling_rules, product_rules,
-        reduction_rules, resize_rules, transcendental_rules, view_rules, complex_rules}) {
+        reduction_rules, resize_rules, sampling_rules, transcendental_rules, view_rules,
+        complex_rules}) {
     for (const Rule& rule : family()) {
       std::istringstream ops{std::string(rule.ops)};
       for (std::string op; ops >> op;) rules.emplace(op, rule);

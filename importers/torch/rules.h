@@ -32,6 +32,7 @@ Rules pooling_rules();
 Rules product_rules();
 Rules reduction_rules();
 Rules resize_rules();
+Rules sampling_rules();
 Rules transcendental_rules();
 Rules view_rules();
 

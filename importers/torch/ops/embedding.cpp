@@ -101,6 +101,14 @@ Value bags_gradient(const AtenNode& node) {
   return table_gradient(node, bags.indices, rows);
 }
 
+Value sample_weights_gradient(const AtenNode& node) {
+  const Value gradient = node.operand(0);
+  const Bags bags(node, gradient.dim(0));
+  const Value products =
+      pick(gradient, 0, bags.bag) * pick(node.operand("weight"), 0, bags.indices);
+  return select(bags.counts, reduce(products, Op::add, {1}), 0);
+}
+
 }  // namespace
 
 Rules embedding_rules() {
@@ -109,6 +117,7 @@ Rules embedding_rules() {
       {"embedding_dense_backward", embedding_gradient},
       {"_embedding_bag _embedding_bag_forward_only", embedding_bags},
       {"_embedding_bag_backward", bags_gradient},
+      {"_embedding_bag_per_sample_weights_backward", sample_weights_gradient},
   };
 }
 

@@ -173,6 +173,17 @@ Value scatter_under_mask(const AtenNode& node) {
                 flattened(broadcast_to(node.input(0), node.shape())));
 }
 
+/// The elements under the mask move to the front. The others land behind the end.
+Value gradient_of_source(const AtenNode& node) {
+  const Value gradient = node.input(0);
+  const Value mask = flattened(broadcast_to(cast(node.input(1), DType::boolean), gradient.shape()));
+  const Size count = element_count(node.shape());
+  const Value places =
+      select(mask, scan(cast(mask, DType::i64), Op::add, 0) - 1, size_value(node.graph(), count));
+  const Value zeros = full(node.graph(), {gradient.dtype(), {count + 1}}, 0);
+  return slice_axis(scatter(zeros, flattened(gradient), {places}, 0, false), 0, 0, count);
+}
+
 Value select_under_mask(const AtenNode& node) {
   const Shape shape = broadcast_shapes(node.input(0).shape(), node.input(1).shape());
   const Value found = nonzero(flattened(broadcast_to(node.input(1), shape)));
@@ -247,6 +258,7 @@ Rules indexing_rules() {
       {"index_put _unsafe_index_put", put_by_tensors},
       {"index_select", select_indices},
       {"masked_scatter", scatter_under_mask},
+      {"masked_scatter_backward", gradient_of_source},
       {"masked_select", select_under_mask},
       {"nonzero", nonzero_positions},
       {"nonzero_static", first_nonzero_positions},

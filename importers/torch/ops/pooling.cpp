@@ -61,6 +61,18 @@ Value max_pool_gradient(const AtenNode& node) {
       Pool(node).windows.routed(widen(image_of(node, "grad_output")), image_of(node, "indices")));
 }
 
+Value adaptive_max_pool_gradient(const AtenNode& node) {
+  const Shape shape = node.shape();
+  const int64_t first = std::ssize(shape) - space_rank(node);
+  const Size planes = element_count(sub_shape(shape, 0, first));
+  const auto by_plane = [&](Value x) {
+    return reshape(x, {planes, element_count(sub_shape(x.shape(), first, x.rank()))});
+  };
+  const Value gradient = by_plane(node.operand(0));
+  return scatter(by_plane(full(node.graph(), {gradient.dtype(), shape}, 0)), gradient,
+                 {index_along(gradient, 0), by_plane(node.input("indices"))}, 0, false, Op::add);
+}
+
 Value average_pool(const AtenNode& node) {
   const Pool pool(node);
   return channels_first(pool.windows.pooled(widen(image_of(node, "self")), Op::add) /
@@ -78,6 +90,7 @@ Value average_pool_gradient(const AtenNode& node) {
 
 Rules pooling_rules() {
   return {
+      {"adaptive_max_pool2d_backward adaptive_max_pool3d_backward", adaptive_max_pool_gradient},
       {"avg_pool1d avg_pool2d avg_pool3d", average_pool},
       {"avg_pool2d_backward avg_pool3d_backward", average_pool_gradient},
       {"max_pool2d_with_indices max_pool3d_with_indices", max_pool},

@@ -31,24 +31,65 @@ Value cross_distances(const AtenNode& node) {
                    node.real("p"));
 }
 
-/// The pairs are those above the diagonal, row by row. Counted from the last, row r has r + 1.
+/// The gradient of the differences whose norms are `distances`.
+Value differences_gradient(const AtenNode& node, Value differences, Value distances) {
+  const double p = node.real("p");
+  const Value length = unsqueeze(distances, {-1});
+  Value slope = apply(Op::sign, differences);
+  if (p == kInfinity) {
+    slope = select(equal(abs(differences), length), slope, 0);
+  } else if (p == 2) {
+    slope = differences / length;
+  } else if (p != 1) {
+    slope = slope * pow(abs(differences) / length, p - 1);
+  }
+  return select(equal(differences, 0), 0, p == 0 ? slope * 0 : slope) *
+         unsqueeze(node.operand(0), {-1});
+}
+
+Value cross_distances_gradient(const AtenNode& node) {
+  const Value differences =
+      unsqueeze(node.operand("x1"), {-2}) - unsqueeze(node.operand("x2"), {-3});
+  return reduce(differences_gradient(node, differences, node.operand("cdist")), Op::add, {-2});
+}
+
+/// The pairs of rows above the diagonal, row by row. Counted from the last, row r has r + 1.
+struct Pairs {
+  Value first;
+  Value second;
+
+  Pairs(Value x, const Size& count) {
+    const Value from_end = reverse(count_to(x.graph(), count), 0);
+    const Value row = cast((sqrt(cast(from_end, DType::f64) * 8 + 1) - 1) / 2, DType::i64);
+    const Value last = size_value(x.graph(), x.dim(0) - 1);
+    first = last - 1 - row;
+    second = last - (from_end - row * (row + 1) / 2);
+  }
+
+  Value differences(Value x) const { return pick(x, 0, first) - pick(x, 0, second); }
+};
+
 Value pair_distances(const AtenNode& node) {
   const Value x = node.operand(0);
-  const Value from_end = reverse(count_to(node.graph(), node.shape().front()), 0);
-  const Value row = cast((sqrt(cast(from_end, DType::f64) * 8 + 1) - 1) / 2, DType::i64);
-  const Value last = size_value(node.graph(), x.dim(0) - 1);
-  return row_norms(pick(x, 0, last - 1 - row) - pick(x, 0, last - (from_end - row * (row + 1) / 2)),
-                   node.real("p"));
+  return row_norms(Pairs(x, node.shape().front()).differences(x), node.real("p"));
+}
+
+Value pair_distances_gradient(const AtenNode& node) {
+  const Value x = node.operand("self");
+  const Pairs pairs(x, node.input(0).dim(0));
+  const Value each = differences_gradient(node, pairs.differences(x), node.operand("pdist"));
+  const Value sums =
+      scatter(full(node.graph(), x.type(), 0), each, {pairs.first}, 0, false, Op::add);
+  return scatter(sums, -each, {pairs.second}, 0, false, Op::add);
 }
 
 }  // namespace
 
 Rules product_rules() {
   return {
-      {"addbmm addmm addmv baddbmm", added_product},
-      {"bmm dot mm mv", product},
-      {"_cdist_forward", cross_distances},
-      {"_pdist_forward", pair_distances},
+      {"addbmm addmm addmv baddbmm", added_product}, {"bmm dot mm mv", product},
+      {"_cdist_backward", cross_distances_gradient}, {"_cdist_forward", cross_distances},
+      {"_pdist_backward", pair_distances_gradient},  {"_pdist_forward", pair_distances},
   };
 }
 

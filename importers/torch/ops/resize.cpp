@@ -1,7 +1,6 @@
 // Ops that make each output from a few inputs on each axis: interpolation, adaptive average pools
-// and their gradients. And the sampling of a grid.
+// and their gradients.
 #include "formulas/images/interpolation.h"
-#include "formulas/images/sampling.h"
 #include "importers/torch/rules.h"
 
 namespace brz::aten {
@@ -145,16 +144,6 @@ Value resize_gradient(const AtenNode& node) {
   return gradient;
 }
 
-Value sampled_grid(const AtenNode& node) {
-  using Border = Sampler::Border;
-  const bool aligns = node.flag("align_corners");
-  const std::array borders = {Border::zeros, Border::nearest,
-                              aligns ? Border::mirror_at_centers : Border::mirror_at_edges};
-  return sample_grid(node.operand(0), node.operand(1), aligns,
-                     {static_cast<Sampler::Filter>(node.integer("interpolation_mode")),
-                      borders.at(node.integer("padding_mode"))});
-}
-
 }  // namespace
 
 Rules resize_rules() {
@@ -172,7 +161,6 @@ Rules resize_rules() {
        "upsample_bicubic2d_backward _upsample_bilinear2d_aa_backward "
        "_upsample_bicubic2d_aa_backward",
        resize_gradient},
-      {"grid_sampler_2d grid_sampler_3d", sampled_grid},
   };
 }
 
