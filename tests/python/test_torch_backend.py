@@ -13,6 +13,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 import braze
 import braze.torch
@@ -87,7 +88,8 @@ def test_attention_stays_whole_and_has_its_gradients(how):
     assert not ops_that_ran("pytorch")
 
 
-def test_a_compiled_optimizer_follows_eager():
+@pytest.mark.parametrize("foreach", [False, True])
+def test_a_compiled_optimizer_follows_eager(foreach):
     models = [nn.Sequential(nn.Linear(6, 9), nn.BatchNorm1d(9), nn.GELU(), nn.Linear(9, 1))]
     models.append(copy.deepcopy(models[0]))
     models[0][0].bias = models[1][0].bias = None
@@ -95,7 +97,7 @@ def test_a_compiled_optimizer_follows_eager():
     for model, wrap in zip(
         models, [lambda f: f, lambda f: compiled(f, fullgraph=False)], strict=True
     ):
-        optimizer = torch.optim.AdamW(model.parameters(), 0.01)
+        optimizer = torch.optim.AdamW(model.parameters(), 0.01, foreach=foreach)
         forward, step = wrap(model), wrap(optimizer.step)
         for _ in range(6):
             optimizer.zero_grad()
@@ -103,6 +105,56 @@ def test_a_compiled_optimizer_follows_eager():
             step()
     assert_close(models[1].state_dict(), models[0].state_dict(), rtol=1e-4, atol=1e-5)
     assert braze.torch.report()["compilations"] == 3
+
+
+def test_gradients_are_clipped_as_in_eager():
+    def clipped(gradients):
+        norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
+        torch._foreach_mul_(gradients, 1 / norm)
+        return norm
+
+    gradients = [torch.randn(3, 4), torch.randn(5)]
+    own = copy.deepcopy(gradients)
+    assert_close((compiled(clipped)(own), own), (clipped(gradients), gradients))
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("norm_first", [False, True])
+@pytest.mark.parametrize("mask", ["none", "src_mask", "src_key_padding_mask"])
+def test_the_fast_path_of_an_encoder_layer_is_compiled(norm_first, mask):
+    activation = "gelu" if norm_first else "relu"
+    layer = nn.TransformerEncoderLayer(
+        16, 2, 24, 0, activation, batch_first=True, norm_first=norm_first
+    )
+    for weight in layer.eval().parameters():
+        weight += 0.2 * torch.randn_like(weight)
+    hidden = torch.ones(5, 5).triu(1).bool()
+    masks = {"src_mask": {mask: hidden}, "src_key_padding_mask": {mask: hidden[2:]}}.get(mask, {})
+    x = torch.randn(3, 5, 16)
+    assert_near(compiled(lambda x: layer(x, **masks))(x), layer(x, **masks))
+
+
+def test_a_checkpoint_draws_the_same_dropout_twice():
+    layer = nn.utils.parametrizations.weight_norm(nn.Linear(8, 8))
+
+    def function(x):
+        return checkpoint(
+            lambda x: functional.dropout(layer(x).tanh(), 0.3), x, use_reentrant=False
+        )
+
+    x = torch.randn(5, 8, requires_grad=True)
+    assert_same_gradients(function, compiled(function), [x], [x, *layer.parameters()])
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bicubic"])
+def test_an_image_of_any_size_is_interpolated(mode):
+    def function(x):
+        return functional.interpolate(functional.max_pool2d(x, 2), x.shape[2:], mode=mode) + x
+
+    ours = compiled(function, dynamic=True)
+    for shape in [(2, 3, 9, 12), (2, 3, 14, 7)]:
+        x = torch.randn(shape, requires_grad=True)
+        assert_same_gradients(function, ours, [x], [x])
 
 
 def test_inputs_are_mutated_and_outputs_share_memory_as_in_eager():
@@ -201,7 +253,7 @@ def with_missing_ops(x):
 
 def test_an_op_that_braze_lacks_runs_in_pytorch_with_one_warning():
     ours = compiled(with_missing_ops, dynamic=True, fallback=True)
-    with pytest.warns(braze.BrazeWarning, match="doubled.*test_torch_backend.py:") as warned:
+    with pytest.warns(braze.BrazeWarning, match=r"doubled.*test_torch_backend.py:") as warned:
         for size in (3, 4):
             x = torch.rand(size, size)
             assert_close(ours(x), with_missing_ops(x))
@@ -211,7 +263,7 @@ def test_an_op_that_braze_lacks_runs_in_pytorch_with_one_warning():
 
 
 def test_without_fallback_that_is_an_error():
-    with pytest.raises(braze.UnsupportedError, match="fallback is off.*doubled"):
+    with pytest.raises(braze.UnsupportedError, match=r"fallback is off.*doubled"):
         compiled(with_missing_ops)(torch.rand(3, 3))
 
 

@@ -122,7 +122,7 @@ def test_random_numbers_come_from_braze():
 
 def test_all_ops_that_braze_lacks_are_named():
     model = module_of(lambda x: torch.linalg.eigvalsh(x) + torch.special.bessel_j0(x))
-    with pytest.raises(braze.UnsupportedError, match="(?s)eigh.*bessel_j0"):
+    with pytest.raises(braze.UnsupportedError, match=r"(?s)eigh.*bessel_j0"):
         braze.Session(export(model, (torch.eye(3),)))
 
 

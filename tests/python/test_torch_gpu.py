@@ -28,7 +28,8 @@ for node in graph.graph.nodes:
 torch.from_dlpack = lambda array: torch.from_numpy(array.numpy())
 program = Program(graph, Purpose("inference"), Settings(fallback=False, cache=False))
 torch.testing.assert_close(program(inputs), function(*inputs), check_stride=True)
-print({(each["device"], each["ran"]) for each in braze.torch.report()["clusters"] if "conv" in each["ops"]})
+clusters = braze.torch.report()["clusters"]
+print({(each["device"], each["ran"]) for each in clusters if "conv" in each["ops"]})
 """
 
 

@@ -10,8 +10,18 @@ from torch._functorch import config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from braze.torch._decompositions import decompositions
+from braze.torch._ops import op_name, traced
 from braze.torch._program import Program
 from braze.torch._settings import Purpose, Settings
+
+
+def _trace_repeated_draws(graph: fx.Graph) -> None:
+    """The partitioner adds them for checkpoints, and does not say what they give."""
+    for node in graph.nodes:
+        if op_name(node.target) == "run_with_rng_state" and traced(node) is None:
+            (_, draw, *arguments), keywords = fx.node.map_arg((node.args, node.kwargs), traced)
+            with torch._guards.TracingContext.get().fake_mode:
+                node.meta["val"] = draw(*arguments, **keywords)
 
 
 def backend(
@@ -28,12 +38,13 @@ def backend(
         forward, backward = min_cut_rematerialization_partition(
             *arguments, num_fwd_outputs=num_fwd_outputs, **keywords
         )
+        _trace_repeated_draws(backward.graph)
         forward.meta["visible_outputs"] = num_fwd_outputs
         return forward, backward
 
     def inference(module: fx.GraphModule, _: Any) -> Program:
-        traced = torch._guards.TracingContext.try_get()
-        weights = traced.fw_metadata.static_input_indices if settings.freeze and traced else ()
+        context = torch._guards.TracingContext.try_get()
+        weights = context.fw_metadata.static_input_indices if settings.freeze and context else ()
         return Program(module, Purpose("inference"), settings, weights)
 
     def forward(module: fx.GraphModule, _: Any) -> Program:

@@ -9,6 +9,7 @@ from torch._decomp import core_aten_decompositions, decomposition_table
 from torch._ops import OpOverload
 from torch.utils._pytree import tree_leaves
 
+from braze.torch._fused_ops import fused_ops
 from braze.torch._layouts import inverse, order_of
 from braze.torch._ops import draws, is_plain, op_name, rules
 
@@ -88,7 +89,7 @@ def _is_wanted(op: Any) -> bool:
 
 @functools.cache
 def decompositions() -> Table:
-    known = {**decomposition_table, **core_aten_decompositions()}
+    known = {**decomposition_table, **core_aten_decompositions(), **fused_ops()}
     return {op: _for_real_tensors(known[op]) for op in known if _is_wanted(op)} | {
         aten.native_dropout.default: _dropout,
         aten._scaled_dot_product_flash_attention_for_cpu_backward.default: _attention_backward,

@@ -74,7 +74,7 @@ def restrided(tensor: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
 
 
 def images_in(graph: fx.Graph) -> set[fx.Node]:
-    """The tensors that come from a convolution, and that Braze thus holds with the channels last."""
+    """The tensors that come from a convolution, which Braze holds with the channels last."""
     images: set[fx.Node] = set()
     for node in graph.nodes:
         if node.op != "call_function":

@@ -48,6 +48,22 @@ class RefusedError(Exception):
         self.refusals = refusals
 
 
+def _compute(function: str, *operands: Any) -> Any:
+    return getattr(PythonReferenceAnalysis, function)(*operands)
+
+
+class _Arithmetic:
+    """The functions that `sympy_interp` calls, which add their calls to a graph."""
+
+    constant = staticmethod(PythonReferenceAnalysis.constant)
+
+    def __init__(self, graph: fx.Graph) -> None:
+        self._graph = graph
+
+    def __getattr__(self, function: str) -> Callable[..., fx.Node]:
+        return lambda *operands: self._graph.call_function(_compute, (function, *operands))
+
+
 class _Crossings:
     """The values that leave the stage which makes them."""
 
@@ -109,7 +125,6 @@ class Linker:
         self._constants = constants
         self._crossings = _Crossings(module.graph, stages, purpose)
         self._graph = fx.Graph()
-        self._tracer = fx.proxy.GraphAppendingTracer(self._graph)
         self._values: dict[str, Any] = {}
         self._numbers: dict[sympy.Expr, Any] = {}
         # Between Braze's own stages, and from forward to backward, images keep their channels last.
@@ -148,23 +163,21 @@ class Linker:
     def _call(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> fx.Node:
         return self._graph.call_function(function, arguments, keywords)
 
-    def _symbol(self, symbol: sympy.Symbol) -> fx.Proxy:
+    def _symbol(self, symbol: sympy.Symbol) -> Any:
         source = self._stages.sources[symbol]
         if source.method is None:
-            return fx.Proxy(self._result_of(source.node), self._tracer)
+            return self._result_of(source.node)
         tensor = (self._as_it_lies if source.method == "size" else self._as_traced)(source.node)
-        call = self._graph.call_method(source.method, (tensor, *source.arguments))
-        return fx.Proxy(call, self._tracer)
+        return self._graph.call_method(source.method, (tensor, *source.arguments))
 
     def _number(self, number: Any) -> Any:
         return self._formula(number.node.expr) if isinstance(number, SYMBOLIC) else number
 
     def _formula(self, formula: sympy.Expr) -> Any:
         if formula not in self._numbers:
-            result = sympy_interp(
-                PythonReferenceAnalysis, {}, formula, missing_handler=self._symbol
+            self._numbers[formula] = sympy_interp(
+                _Arithmetic(self._graph), {}, formula, missing_handler=self._symbol
             )
-            self._numbers[formula] = result.node if isinstance(result, fx.Proxy) else result
         return self._numbers[formula]
 
     def _result_of(self, node: fx.Node) -> Any:
@@ -232,7 +245,7 @@ class Linker:
             else place
             for port, place in zip(part.outputs, places, strict=True)
         ]
-        run.__name__ = run.__qualname__ = "run_in_braze"  # type: ignore[attr-defined]
+        run.__name__ = run.__qualname__ = "run_in_braze"
         results = self._call(run, tuple(inputs), self._call(list, tuple(lent)))
         for position, (port, place) in enumerate(zip(part.outputs, places, strict=True)):
             self._values[value_name(port.node)] = place or self._adopted(

@@ -133,7 +133,8 @@ def is_mutation(node: fx.Node) -> bool:
 
 def draws(op: Any) -> bool:
     """Attention and recurrences count as random too, but are so only with dropout."""
-    return (
+    # Checkpointing wraps a draw in these two, so as to repeat it.
+    return op_name(op) in ("run_and_save_rng_state", "run_with_rng_state") or (
         isinstance(op, OpOverload)
         and torch.Tag.nondeterministic_seeded in op.tags
         and not any(kind in op_name(op) for kind in ("attention", "rnn", "lstm", "gru"))
