@@ -63,6 +63,11 @@ def op_name(op: Any) -> str:
     return f"{getattr(op, '__module__', '')}.{getattr(op, '__name__', op)}"
 
 
+def shown_op(node: fx.Node) -> str:
+    """For messages. An op with effects is wrapped in one that orders them."""
+    return str(node.args[1] if op_name(node.target) == "with_effects" else node.target)
+
+
 def is_plain(tensor: torch.Tensor) -> bool:
     """Whether Braze has such tensors."""
     return tensor.layout == torch.strided and tensor.dtype in DTYPES and not tensor.is_nested

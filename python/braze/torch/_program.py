@@ -11,7 +11,15 @@ from torch import fx
 from braze._errors import InvalidError, UnsupportedError, warn
 from braze.torch._layouts import as_traced
 from braze.torch._linking import Linker, RefusedError
-from braze.torch._ops import is_call, is_mutation, is_plain, memory_owner, source_of, traced
+from braze.torch._ops import (
+    is_call,
+    is_mutation,
+    is_plain,
+    memory_owner,
+    shown_op,
+    source_of,
+    traced,
+)
 from braze.torch._report import Record, in_pytorch, publish
 from braze.torch._settings import Purpose, Settings
 from braze.torch._stages import Stages
@@ -157,7 +165,7 @@ def _forget(program: "weakref.ref[Program]", key: tuple[int, ...]) -> None:
 
 
 def _describe(gaps: dict[fx.Node, str]) -> str:
-    first_of_each = {str(node.target): node for node in reversed(gaps)}
+    first_of_each = {shown_op(node): node for node in reversed(gaps)}
     lines = [
         f"\n  {op}, as in {source_of(node)}: {gaps[node]}"
         for op, node in sorted(first_of_each.items())

@@ -8,7 +8,7 @@ from torch import fx
 
 from braze import _native
 from braze._session import Cluster, Report
-from braze.torch._ops import source_of, tensors_of, traced
+from braze.torch._ops import shown_op, source_of, tensors_of, traced
 
 
 @dataclass(eq=False)
@@ -29,7 +29,7 @@ def in_pytorch(nodes: list[fx.Node], reason: str) -> Cluster:
         "ran": "pytorch",
         "reason": reason,
         "nodes": [source_of(node) for node in nodes],
-        "ops": list(dict.fromkeys(str(node.target) for node in nodes)),
+        "ops": list(dict.fromkeys(map(shown_op, nodes))),
     }
 
 

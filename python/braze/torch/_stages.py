@@ -107,7 +107,7 @@ def lack_in(node: fx.Node) -> str | None:
         return "Braze lacks this op"
     arguments = tree_leaves((node.args, node.kwargs))
     if any(isinstance(each, complex | torch.Tensor) for each in arguments):
-        return "Braze lacks this op for such an argument"
+        return "Braze takes no complex number or traced tensor as a literal argument"
     if any(isinstance(each, int) and each >= 2**63 for each in arguments):
         return "an argument does not fit 64 bits"
     for tensor in tensors_of([traced(each) for each in (node, *node.all_input_nodes)]):
