@@ -61,7 +61,8 @@ TEST_CASE("a wide dilation is direct on a small image, and Winograd's on a large
   const Size w = ceil_div(Size::symbol("w"), 4);
   Graph graph;
   Random random(3);
-  const Value x = graph.add_input("x", {DType::f32, {1, Size::symbol("h"), Size::symbol("w"), 192}});
+  const Value x =
+      graph.add_input("x", {DType::f32, {1, Size::symbol("h"), Size::symbol("w"), 192}});
   graph.add_output("y",
                    conv(stored(slice(x, {0, 0, 0, 0}, {1, h, w, 192}, {1, 4, 4, 1})),
                         constant(graph, random_tensor(random, DType::f32, {3, 3, 192, 128}, -2, 2)),
