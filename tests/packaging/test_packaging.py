@@ -142,6 +142,9 @@ def test_the_wheel_works_in_a_new_environment_with_only_the_basic_libraries(whee
     system = {name for name, path in found if not path.startswith(str(tmp_path))}
     assert system <= {"libc", "libm", "libgcc_s", "libstdc++", "libz"}
     assert any(name.endswith("notices/llvm-22-dev") for name in zipfile.ZipFile(wheel).namelist())
+    (entry_points,) = tmp_path.rglob("braze-*.dist-info/entry_points.txt")
+    assert "braze = braze.torch:backend" in entry_points.read_text()
+    assert any(tmp_path.rglob("braze/torch/_backend.py"))
 
 
 NEIGHBOURS = f"""

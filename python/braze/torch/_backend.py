@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.eval_frame import innermost_fn
 from torch._functorch import config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
@@ -53,14 +54,15 @@ def backend(
     def backward(module: fx.GraphModule, _: Any) -> Program:
         return Program(module, Purpose("backward"), settings)
 
-    compile_all = aot_autograd(
-        inference_compiler=inference,
-        fw_compiler=forward,
-        bw_compiler=backward,
-        partition_fn=partition,
-        decompositions=decompositions(),
-        keep_inference_input_mutations=True,
-    )
     # Braze overwrites no saved tensor, and giving them away would rule out `retain_graph`.
     with config.patch(donated_buffer=False):
-        return compile_all(graph, example_inputs)
+        compiled = aot_autograd(
+            inference_compiler=inference,
+            fw_compiler=forward,
+            bw_compiler=backward,
+            partition_fn=partition,
+            decompositions=decompositions(),
+            keep_inference_input_mutations=True,
+        )(graph, example_inputs)
+    # Dynamo keeps itself out of what a back end returns, and a second such wrapper costs each call.
+    return innermost_fn(compiled)
