@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
-from torch._dynamo.eval_frame import innermost_fn
 from torch._functorch import config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
@@ -56,7 +55,7 @@ def backend(
 
     # Braze overwrites no saved tensor, and giving them away would rule out `retain_graph`.
     with config.patch(donated_buffer=False):
-        compiled = aot_autograd(
+        return aot_autograd(
             inference_compiler=inference,
             fw_compiler=forward,
             bw_compiler=backward,
@@ -64,5 +63,3 @@ def backend(
             decompositions=decompositions(),
             keep_inference_input_mutations=True,
         )(graph, example_inputs)
-    # Dynamo keeps itself out of what a back end returns, and a second such wrapper costs each call.
-    return innermost_fn(compiled)
