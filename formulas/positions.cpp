@@ -150,14 +150,14 @@ Value gather_tuples(Value data, Value tuples, int64_t batch_axes, bool wrap) {
 }
 
 Value scatter_combining(Value data, Value updates, const Values& positions, bool wrap,
-                        std::optional<Op> combine) {
+                        std::optional<Op> combine, int64_t axis) {
   if (combine && data.dtype() == DType::boolean) {
     combine = combine == Op::add || combine == Op::max ? Op::bit_or : Op::bit_and;
   }
   if (combine != Op::add && combine != Op::mul) {
-    return scatter(data, updates, positions, 0, wrap, combine);
+    return scatter(data, updates, positions, axis, wrap, combine);
   }
-  return cast(scatter(widen(data), widen(updates), positions, 0, wrap, combine), data.dtype());
+  return cast(scatter(widen(data), widen(updates), positions, axis, wrap, combine), data.dtype());
 }
 
 Value with_tuple_length(Value tuples, int64_t length) {

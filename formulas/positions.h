@@ -41,9 +41,9 @@ Value pick_or_take(Value x, int64_t axis, Value indices, bool wrap);
 
 /// The last axis of `tuples` holds positions on the axes of `data` that follow the batch axes.
 Value gather_tuples(Value data, Value tuples, int64_t batch_axes, bool wrap);
-/// Like `scatter` from axis 0 on. It also combines bools, and rounds 16-bit floats once.
+/// Like `scatter`, but it also combines bools, and rounds 16-bit floats once.
 Value scatter_combining(Value data, Value updates, const Values& positions, bool wrap,
-                        std::optional<Op> combine);
+                        std::optional<Op> combine, int64_t axis = 0);
 /// Calls `write` with `data` and one index tensor for each axis that the tuples address.
 Value scatter_tuples(Value data, Value tuples, int64_t rank_of_updates,
                      const std::function<Value(Value data, const Values& positions)>& write);

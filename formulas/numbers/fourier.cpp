@@ -4,6 +4,12 @@
 
 namespace brz {
 
+Value dft_along(Value pairs, const Ints& axes, bool inverse) {
+  for (const int64_t axis : axes)
+    pairs = move_axis(dft(move_axis(pairs, axis, -2), inverse), -2, axis);
+  return pairs;
+}
+
 Value with_length(Value x, const Size& length) { return pad_axis(x, 0, -2, 0, length - x.dim(-2)); }
 
 // Each bin that has a mirror image counts twice. The real part is then that of the whole spectrum.

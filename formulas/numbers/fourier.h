@@ -5,6 +5,9 @@
 
 namespace brz {
 
+/// The transform over each of these axes in turn.
+Value dft_along(Value pairs, const Ints& axes, bool inverse);
+
 /// How many bins of a real signal's spectrum are not the mirror images of others.
 inline Size one_sided_length(const Size& length) { return floor_div(length, 2) + 1; }
 

@@ -23,12 +23,6 @@ Value pairs_of(const AtenNode& node, int index) {
   return node.is_complex(index) ? x : paired(x, scalar(node.graph(), x.dtype(), 0));
 }
 
-Value transformed(Value pairs, const Ints& axes, bool inverse) {
-  for (const int64_t axis : axes)
-    pairs = move_axis(dft(move_axis(pairs, axis, -2), inverse), -2, axis);
-  return pairs;
-}
-
 /// The IR's inverse has divided by the length already.
 Value normalized(const AtenNode& node, Value x, bool inverse) {
   const Value length = size_as(node.graph(), count_along(x, node.integers("dim")), x.dtype());
@@ -41,7 +35,7 @@ Value normalized(const AtenNode& node, Value x, bool inverse) {
 Value transform(const AtenNode& node) {
   const bool inverse = node.has("forward") && !node.flag("forward");
   const Value spectrum =
-      normalized(node, transformed(pairs_of(node, 0), node.integers("dim"), inverse), inverse);
+      normalized(node, dft_along(pairs_of(node, 0), node.integers("dim"), inverse), inverse);
   return slice(spectrum, Shape(spectrum.rank(), 0), node.shape(), Ints(spectrum.rank(), 1));
 }
 
@@ -49,7 +43,7 @@ Value inverse_real_transform(const AtenNode& node) {
   Ints axes = node.integers("dim");
   const int64_t last = axes.back();
   axes.pop_back();
-  const Value half = move_axis(transformed(pairs_of(node, 0), axes, true), last, -2);
+  const Value half = move_axis(dft_along(pairs_of(node, 0), axes, true), last, -2);
   const Value signal = real_part(real_signal_of(half, node.shape()[last]));
   return normalized(node, move_axis(signal, -1, last), true);
 }

@@ -73,16 +73,6 @@ Value put_under_mask(const AtenNode& node) {
   return select(reshape(mask, joined(mask.shape(), after)), reshape(number, {}), x);
 }
 
-/// `scatter` from any axis, which adds bools and 16-bit floats as PyTorch does.
-Value scattered(Value x, Value updates, const Values& indices, int64_t axis, bool wrap,
-                std::optional<Op> combine) {
-  if (axis == 0) return scatter_combining(x, updates, indices, wrap, combine);
-  const DType dtype = x.dtype() == DType::boolean ? DType::i32 : accumulator_dtype(x.dtype());
-  const DType working = combine ? dtype : x.dtype();
-  return cast(scatter(cast(x, working), cast(updates, working), indices, axis, wrap, combine),
-              x.dtype());
-}
-
 Value put_by_tensors(const AtenNode& node) {
   if (const Value result = put_under_mask(node)) return result;
   const Indexing how(node.inputs(1), node.input(0).rank());
@@ -96,7 +86,7 @@ Value put_by_tensors(const AtenNode& node) {
     updates = squeeze(updates, all_axes(updates.rank() - std::ssize(shape)));
   const auto combine = node.flag("accumulate") ? std::optional(Op::add) : std::nullopt;
   return transpose(
-      scattered(x, broadcast_to(updates, shape), how.indices, how.first, true, combine),
+      scatter_combining(x, broadcast_to(updates, shape), how.indices, true, combine, how.first),
       inverse_permutation(how.order));
 }
 

@@ -1,6 +1,7 @@
 // The sampling of an image at a grid's positions, and its gradients.
 #include "formulas/images/sampling.h"
 
+#include "formulas/images/windows.h"
 #include "importers/torch/rules.h"
 
 namespace brz::aten {
@@ -50,7 +51,7 @@ Values grid_gradients(const AtenNode& node) {
   const Value image = channels_last(1);
   const Sampler sampler = sampler_of(node);
   const bool aligns = node.flag("align_corners");
-  const Shape space = sub_shape(image.shape(), 1, image.rank() - 1);
+  const Shape space = space_of(image);
   const Values positions = positions_in_grid(widen(node.input("grid")), space, aligns);
   Values by_axis;
   for (size_t axis = space.size(); axis-- > 0;) {

@@ -1,4 +1,6 @@
 // Fourier transforms over the last axes. Here a complex tensor has its parts on one more axis.
+#include "formulas/numbers/fourier.h"
+
 #include "formulas/formulas.h"
 #include "importers/tensorflow/ops/math/complex.h"
 #include "importers/tensorflow/rules.h"
@@ -14,9 +16,7 @@ Value pairs_input(const TfNode& node, int64_t axes) {
 
 /// Over the axes before the last of `axes`.
 Value transform_outer(Value pairs, int64_t axes, bool inverse) {
-  for (int64_t axis = -axes - 1; axis < -2; ++axis)
-    pairs = move_axis(dft(move_axis(pairs, axis, -2), inverse), -2, axis);
-  return pairs;
+  return dft_along(pairs, axes_between(-axes - 1, -2), inverse);
 }
 
 template <int axes, bool inverse>
