@@ -15,6 +15,9 @@ from bench.models import training
 from bench.models.files import Inputs
 from bench.workloads import TRAINING
 
+# Whether a batch has an activation within rounding of a kink is chance.
+_BATCHES = 9
+
 
 def _gradients(model: Any) -> Any:
     import tensorflow as tf
@@ -77,8 +80,16 @@ def smoothed() -> Iterator[None]:
         yield
 
 
-def errors(program: str, inputs: Inputs, **sizes: int) -> tuple[float, float]:
-    """The relative L2 errors, over all gradients, of TensorFlow and of Braze."""
+def _batches(inputs: Inputs, count: int) -> Iterator[Inputs]:
+    """The first, and others with a little noise, whose roundings fall otherwise."""
+    yield inputs
+    x, random = inputs["x"], np.random.default_rng(0)
+    for _ in range(count - 1 if x.dtype == np.float32 else 0):
+        yield inputs | {"x": x + 0.01 * random.standard_normal(x.shape, np.float32)}
+
+
+def errors(program: str, inputs: Inputs, batches: int = 1, **sizes: int) -> tuple[float, float]:
+    """The relative L2 errors over all gradients of TensorFlow and of Braze, as medians."""
     import braze
 
     def joined(gradients: Sequence[Any]) -> Any:
@@ -86,15 +97,24 @@ def errors(program: str, inputs: Inputs, **sizes: int) -> tuple[float, float]:
 
     model = training.model(program, **sizes)
     function = _gradients(model)
-    theirs = joined(function(*inputs.values()))
     session = braze.from_tensorflow(function, list(inputs.values()), freeze=False, fallback=False)
-    ours = joined(session.run(None, inputs))
+    found = [
+        (batch, joined(function(*batch.values())), joined(session.run(None, batch)))
+        for batch in _batches(inputs, batches)
+    ]
+    pairs = []
     with _in_float64():
         precise = training.model(program, **sizes)
         precise.set_weights(model.get_weights())
-        wide = [x.astype(np.float64) if x.dtype == np.float32 else x for x in inputs.values()]
-        wanted = joined(_gradients(precise)(*wide))
-    return relative_error(theirs, wanted), relative_error(ours, wanted)
+        reference = _gradients(precise)
+        for batch, *results in found:
+            wide = [x.astype(np.float64) if x.dtype == np.float32 else x for x in batch.values()]
+            wanted = joined(reference(*wide))
+            pairs.append([relative_error(each, wanted) for each in results])
+    if os.environ.get("SHOW"):
+        print(np.array(pairs).T)
+    theirs, ours = np.median(pairs, axis=0)
+    return theirs, ours
 
 
 def main() -> None:
@@ -107,7 +127,7 @@ def main() -> None:
     for workload in TRAINING:
         if workload.name in (chosen or [workload.name]):
             case = workload.model().read_text(), workload.inputs()
-            found = errors(*case)
+            found = errors(*case, batches=_BATCHES)
             with smoothed():
                 rows.append([workload.title, *(f"{x:.1e}" for x in (*found, *errors(*case)))])
     heading = ["Workload", "TensorFlow", "Braze", "Smoothed: TensorFlow", "Braze"]

@@ -15,6 +15,7 @@
 #include "compiler/kernel/panels.h"
 #include "compiler/kernel/product.h"
 #include "formulas/formulas.h"
+#include "formulas/images/windows.h"
 #include "ir/analysis/contents.h"
 #include "ir/analysis/queries.h"
 #include "ir/analysis/views.h"
@@ -30,6 +31,8 @@ namespace {
 /// With fewer channels than this, testing each tap for padding costs more than padding the input.
 constexpr int64_t kFewChannels = 16;
 constexpr int64_t kPageBytes = 4096;
+/// With more rows, packing the weights first takes a negligible share of a product's time.
+constexpr int64_t kMostRowsForCopies = 512;
 
 /// With large strides or dilations, most of a padded input may never be read.
 bool has_modest_padding(const Node& conv) {
@@ -143,10 +146,11 @@ class Packer {
       if (node.op == Op::dot && !device_of(node).is_gpu() &&
           transposes_matrix(*node.operands[1].node))
         tied_.emplace(node.operands[1].node->operands[0], &node);
-      if (node.op == Op::dot) ++readers[node.operands[1]];
+      if (has_trait(node.op, Trait::product)) ++readers[node.operands[1]];
     });
     for (const auto& node : graph.body.nodes) {
-      if (node->op == Op::dot && readers[node->operands[1]] == 1) sole_readers_.insert(node.get());
+      if (has_trait(node->op, Trait::product) && readers[node->operands[1]] == 1)
+        sole_readers_.insert(node.get());
     }
   }
 
@@ -266,11 +270,25 @@ class Packer {
     return gpu::with_operands(node, left, right);
   }
 
-  /// See PanelCopy. Weights that serve many products are better packed once for all.
-  bool is_copied_by_kernel(const Node& dot, Value right) const {
-    return right.rank() == 2 && is_float(right.dtype()) && !has_plain_rows(right) &&
-           has_plain_rows(right, -2) && estimate(right.type().bytes()) > target_.l2_bytes / 4 &&
-           sole_readers_.contains(&dot);
+  /// See PanelCopy. Weights that serve many products are better packed once for all, and so are
+  /// those that a kernel has to make anyway.
+  bool is_copied_by_kernel(const Node& product, Value right) const {
+    const ProductShape shape(product);
+    if (!is_float(right.dtype()) || constants_.contains(product.operands[1]) ||
+        !sole_readers_.contains(&product) || shape.channels == 1 ||
+        element_count(right.shape()) != shape.channels * shape.columns ||
+        estimate(right.type().bytes()) <= target_.l2_bytes / 4) {
+      return false;
+    }
+    if (!has_plain_rows(right)) return has_plain_rows(right, -2);
+    return under_views(right).op() == Op::parameter &&
+           estimate(shape.row_count()) <= kMostRowsForCopies;
+  }
+
+  static Value with_copied_panels(const Node& product, Value left, Value right) {
+    const Value sums = rebuilt(product, left, right);
+    sums.node->attributes.push_back({"copies_panels", int64_t{1}});
+    return sums;
   }
 
   Value pack_dot(const Node& node, Value left, Value right, bool is_weight) const {
@@ -289,7 +307,6 @@ class Packer {
       if (const Value sums = dot_as_gradient(left, right, target_)) return sums;
     }
     left = with_plain_rows(left);
-    if (!is_weight && is_copied_by_kernel(node, right)) return rebuilt(node, left, right);
     // Packing an activation pays only if it is read many times, from more than the first cache.
     const Tile tile = choose_tile(node, target_);
     // Rows that lie far apart may all fall into the same few sets of that cache.
@@ -298,9 +315,10 @@ class Packer {
         byte_width(right.dtype());
     const bool stays_cached = estimate(shape.channels) <= target_.l1_bytes / row_bytes;
     const bool read_rarely = estimate(shape.row_count()) <= int64_t{2} * tile.rows;
-    if (is_weight || !rows_are_plain || !(stays_cached || read_rarely))
-      right = in_panels(right, tile.columns());
-    return rebuilt(node, left, right);
+    if (!is_weight && rows_are_plain && (stays_cached || read_rarely))
+      return rebuilt(node, left, right);
+    return is_copied_by_kernel(node, right) ? with_copied_panels(node, left, right)
+                                            : rebuilt(node, left, in_panels(right, tile.columns()));
   }
 
   Value pack_conv(const Node& node, Value input, Value weights) const {
@@ -321,6 +339,10 @@ class Packer {
                                  tile->lanes);
     }
     Sliding sliding = sliding_of(node);
+    const bool is_pointwise =
+        Windows{shape.taps, sliding, space_of(input), space_of(node.result())}.is_pointwise();
+    if (is_pointwise && node.integer("groups") == 1 && is_copied_by_kernel(node, weights))
+      return with_copied_panels(node, with_plain_rows(input), weights);
     const bool is_shallow = estimate(input.dim(-1)) < kFewChannels && has_modest_padding(node);
     if (is_shallow) input = padded_input(input, 0, sliding);
     // An image's few channels are read from their planes, which spares interleaving them.
@@ -378,7 +400,7 @@ class Packer {
 
   const HostTarget& target_;
   ConstantValues constants_;
-  /// The dots outside loops that no other dot shares a right operand with.
+  /// The products outside loops that no other one shares a right operand with.
   std::unordered_set<const Node*> sole_readers_;
   std::unordered_map<Value, const Node*> tied_;  // the dots by what they take transposed
 };

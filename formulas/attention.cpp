@@ -1,5 +1,7 @@
 #include "formulas/attention.h"
 
+#include <cmath>
+
 #include "formulas/formulas.h"
 
 namespace brz {
@@ -15,6 +17,39 @@ Attributes attributes_of(const Attending& how) {
   if (after >= 0) attributes.push_back({"keys_after", after});
   if (before >= 0 || after >= 0) attributes.push_back({"past", Shape{how.past}});
   return attributes;
+}
+
+/// Each of the queries' heads has its own gradients for the keys and values that it shares.
+Values gradients_by_head(const Values& in, Value scale, bool is_causal) {
+  const auto& [queries, keys, values, gradient] = std::tie(in[0], in[1], in[2], in[3]);
+  Value scores = grouped_product(queries, move_axis(keys, 3, 2)) * scale;
+  if (in.size() > 4) scores = scores + in[4];
+  if (is_causal) {
+    const Value first = size_value(queries.graph(), 0);
+    scores = select(KeyWindow{.keys_after = 0}.holds(first, queries.dim(2), keys.dim(2)), scores,
+                    -kInfinity);
+  }
+  const Value weights = masked_softmax(scores);
+  const Value of_weights = grouped_product(gradient, move_axis(values, 3, 2));
+  const Value of_scores =
+      weights * (of_weights - reduce(weights * of_weights, Op::add, {3}, true)) * scale;
+  return {grouped_product(of_scores, keys), matmul(move_axis(of_scores, 3, 2), queries),
+          matmul(move_axis(weights, 3, 2), gradient)};
+}
+
+/// The node's one result is `[batch, queries + 2 * keys, heads, size]`.
+Values joined_gradients(const Values& operands, float scale, bool is_causal) {
+  const Attributes attributes = {{"scale", scale}, {"is_causal", int64_t{is_causal}}};
+  const Value all = composite(Op::attention_gradient, attributes, operands, [&](const Values& in) {
+                      Values parts = gradients_by_head(
+                          in, scalar(in[0].graph(), in[0].dtype(), scale), is_causal);
+                      for (Value& part : parts) part = move_axis(part, 1, 2);
+                      return Values{concat(parts, 1)};
+                    }).front();
+  const Size& keys = operands[1].dim(2);
+  Values parts = cut_into(all, 1, {operands[0].dim(2), keys, keys});
+  for (Value& part : parts) part = move_axis(part, 1, 2);
+  return parts;
 }
 
 }  // namespace
@@ -96,6 +131,30 @@ Values attend(Value queries, Value keys, Value values, Value bias, const Attendi
           cast(Values{scaled, capped, biased, weights}[*how.scores], queries.dtype()));
     return results;
   });
+}
+
+Values attention_gradients(Value queries, Value keys, Value values, Value gradient, Value bias,
+                           std::optional<float> scale, bool is_causal) {
+  const Size& size = queries.dim(3);
+  Values operands = {queries, keys, values, gradient};
+  if (bias) operands.push_back(broadcast_to(bias, joined(outer_shape(queries), {keys.dim(2)})));
+  const bool has_one_shape = size.is_constant() && values.type() == keys.type() &&
+                             gradient.type() == queries.type() && keys.dim(0) == queries.dim(0) &&
+                             keys.dim(3) == size && queries.dtype() == DType::f32;
+  Values results =
+      has_one_shape
+          ? joined_gradients(operands,
+                             scale.value_or(1 / std::sqrt(static_cast<float>(size.constant()))),
+                             is_causal)
+          : gradients_by_head(operands, score_scale(queries.graph(), scale, queries.dtype(), size),
+                              is_causal);
+  if (keys.dim(1) == queries.dim(1)) return results;
+  for (Value& shared : std::span(results).subspan(1)) {
+    const Shape split = {shared.dim(0), keys.dim(1), floor_div(shared.dim(1), keys.dim(1)),
+                         shared.dim(2), shared.dim(3)};
+    shared = reduce(reshape(shared, split), Op::add, {2});
+  }
+  return results;
 }
 
 }  // namespace brz

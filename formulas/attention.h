@@ -30,6 +30,12 @@ struct Attending {
 /// `bias` is added to the scores, and may be null. A query that sees no key gives zeros.
 Values attend(Value queries, Value keys, Value values, Value bias, const Attending& how);
 
+/// The gradients of the queries, keys and values, from that of the result. The weights are made
+/// again, so the forward pass need keep nothing of the length squared. Under `is_causal`, a query
+/// sees the keys up to its own position.
+Values attention_gradients(Value queries, Value keys, Value values, Value gradient, Value bias,
+                           std::optional<float> scale, bool is_causal);
+
 /// From `[batch, length, heads * size]` to `[batch, heads, length, size]`, and back.
 Value split_heads(Value x, int64_t heads);
 Value join_heads(Value x);

@@ -95,7 +95,11 @@ Value with_shape(Value x, const Shape& shape) {
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     require_equal(x.graph(), x.dim(axis), shape[axis], message);
   }
-  // One size at a time, so that passes can see that no element moves to another axis.
+  return reshape_by_axes(x, shape);
+}
+
+Value reshape_by_axes(Value x, const Shape& shape) {
+  if (x.rank() != std::ssize(shape)) return reshape(x, shape);
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     Shape next = x.shape();
     next[axis] = shape[axis];

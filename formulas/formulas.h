@@ -45,6 +45,9 @@ inline Value flattened(Value x) { return reshape(x, {element_count(x.shape())});
 void require_equal(Graph& graph, const Size& a, const Size& b, const std::string& message);
 /// `x`, which is likewise required to have this shape.
 Value with_shape(Value x, const Shape& shape);
+/// A reshape that changes one size at a time, so that passes can see that no element moves to
+/// another axis. To another rank it is a plain one.
+Value reshape_by_axes(Value x, const Shape& shape);
 /// `x` at one position of an axis, without that axis.
 Value take(Value x, int64_t axis, const Size& position);
 /// `gather` on one axis. Indexing an axis that is known to be empty fails only if it is reached,

@@ -91,6 +91,27 @@ std::vector<Type> fits_weight_gradient(const Node& node, rules::Requirements& ne
   return types;
 }
 
+std::vector<Type> fits_attention_gradient(const Node& node, rules::Requirements& needs) {
+  std::vector<Type> types = rules::closed_region(node, needs);
+  const Type& queries = node.operands[0].type();
+  const Type& keys = node.operands[1].type();
+  const auto shaped = [&](const Size& a, const Size& b, const Size& c) {
+    return Type{queries.dtype, {queries.shape[0], a, b, c}};
+  };
+  const Shape& sizes = queries.shape;
+  const bool fits =
+      queries.rank() == 4 && keys.rank() == 4 &&
+      keys == shaped(keys.shape[1], keys.shape[2], sizes[3]) && node.operands[2].type() == keys &&
+      node.operands[3].type() == queries &&
+      (node.operands.size() == 4 ||
+       node.operands[4].type() == shaped(sizes[1], sizes[2], keys.shape[2])) &&
+      types == std::vector{shaped(sizes[2] + (2 * keys.shape[2]), sizes[1], sizes[3])};
+  if (!fits) fail_invalid("{} and {} do not fit its other operands and its result", queries, keys);
+  needs.push_back({sizes[1] - (floor_div(sizes[1], max(keys.shape[1], 1)) * keys.shape[1]), true,
+                   "its queries' heads are no multiple of its keys'"});
+  return types;
+}
+
 }  // namespace
 
 std::vector<std::pair<Op, OpInfo>> composite_kinds() {
@@ -158,6 +179,9 @@ std::vector<std::pair<Op, OpInfo>> composite_kinds() {
         {"groups", integer},
         {"part", sizes, kOptional}},
        fits_weight_gradient, traits(Trait::epilogue));
+  // (queries, keys, values, the gradient of the result, bias?): see attention_gradients.
+  kind(Op::attention_gradient, "attention_gradient", {4, 5},
+       {{"scale", real}, {"is_causal", integer}}, fits_attention_gradient);
 
   // A back end makes these for itself. winograd.h, panels.h, packed_weights.h, widened_products.h
   // and fuse_attention.h in compiler/ explain them.

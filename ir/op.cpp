@@ -148,14 +148,16 @@ class Table {
             {{"window", Kind::integers}, strides, dilations, low, high, combine});
     declare(Op::scan, "scan", {1, 1}, rules::scan, traits(ordered),
             {axis, combine, optional_integer("reverse")});
-    declare(Op::dot, "dot", {2, 2}, rules::dot, traits(product, epilogue), {}, Domain::numbers);
+    declare(Op::dot, "dot", {2, 2}, rules::dot, traits(product, epilogue),
+            {optional_integer("copies_panels")}, Domain::numbers);
     declare(Op::conv, "conv", {2, 2}, rules::conv, traits(product, epilogue),
             {strides,
              dilations,
              low,
              high,
              {"groups", Kind::integer},
-             optional_integer("skips_padding")},
+             optional_integer("skips_padding"),
+             optional_integer("copies_panels")},
             Domain::numbers);
 
     declare(Op::check, "check", {1, kAnyCount}, rules::check, traits(host, effect),

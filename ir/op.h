@@ -163,6 +163,7 @@ enum class Op : uint8_t {
   tree_ensemble,
   append,
   weight_gradient,
+  attention_gradient,
   winograd,
   interleaved_product,
   packed_product,

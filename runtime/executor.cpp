@@ -186,7 +186,7 @@ std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, const std::fun
     if (cuda::callers_gpu(results[i]) >= 0 || (growth != nullptr && growth->is_lent(i))) continue;
     if (results[i].owner().use_count() != 1) results[i] = deep_copy(results[i]);
   }
-  if (carried.updates != nullptr) {
+  if (carried.updates != nullptr && !state_->loaded.updates().is_empty()) {
     carried.updates->updates = state_->loaded.updates().take(inputs, results);
     carried.updates->apply = std::bind_front(&State::apply, state_.get());
   }

@@ -2,6 +2,7 @@
 
 #include "runtime/cuda/caller_memory.h"
 #include "runtime/cuda/replay/section_runner.h"
+#include "runtime/gpu_updates.h"
 #include "runtime/growth.h"
 
 namespace brz {
@@ -39,27 +40,6 @@ void keep_results(const Graph& graph, std::vector<Tensor>& results) {
   }
 }
 
-/// Adds the update to `overwriting` before it does so.
-void launch_update(Update& update, cuda::DeviceRun& run, std::vector<Update*>& overwriting) {
-  const Node& fusion = update.fusion();
-  std::vector<Tensor> operands;
-  std::vector<const Tensor*> pointers;
-  operands.reserve(fusion.operands.size());
-  for (const Tensor* operand : update.fusion_operands())
-    pointers.push_back(&operands.emplace_back(run.transfer(*operand, fusion.origin.device.index)));
-  const Tensor& old = update.old_value(0);
-  if (update.may_overwrite && cuda::is_variable(old) &&
-      run.kernels().fusion(fusion).kernel->failure.empty()) {
-    overwriting.push_back(&update);
-    run.overwrite(fusion, pointers, update.sizes);
-    update.new_values = {old};
-  } else {
-    run.expiring.clear();
-    const Tensor result = run.run_compiled(fusion, pointers, update.sizes).value().front();
-    update.new_values = {cuda::keep_on_gpu(result, /*as_variable=*/true)};
-  }
-}
-
 }  // namespace
 
 std::vector<Tensor> inputs_for_host(std::span<const Tensor> inputs, Growth* growth) {
@@ -94,6 +74,7 @@ struct GpuExecution::Loaded {
   /// It keeps the weights in the GPUs' memory, so it must be destroyed before `kernels`.
   Interpreter interpreter;
   std::deque<cuda::SectionRunner> runners;
+  GpuUpdates updates;
 };
 
 GpuExecution::GpuExecution(const Executable& executable, const Interpreter& host_interpreter,
@@ -163,23 +144,24 @@ std::optional<std::vector<Tensor>> GpuExecution::run(std::span<const Tensor> inp
 
 void GpuExecution::apply(std::span<Update* const> updates, RunContext& host,
                          const PendingUpdates::OnDamage& on_damage) {
-  std::vector<Update*> overwriting;
+  UpdateProgress progress;
   const auto report_damage = [&] {
     for (Update* update : updates) update->new_values.clear();
-    for (const Update* update : overwriting) {
+    for (const Update* update : progress.scattered) {
       on_damage(update->old_value(0),
                 [kept = *update] { return kept.undone(cuda::on_host(kept.operands)); });
     }
   };
   if (const std::shared_ptr<Loaded> gpus = loaded()) {
     try {
-      run_on_gpus({gpus->kernels, host, host_memory_}, [&](cuda::DeviceRun& run) {
-        for (Update* update : updates) launch_update(*update, run, overwriting);
-      });
+      run_on_gpus({gpus->kernels, host, host_memory_},
+                  [&](cuda::DeviceRun& run) { gpus->updates.launch(updates, run, progress); });
       return;
     } catch (const cuda::Failure& failure) {
-      report_damage();
       const bool is_lost = !gpus->kernels.is_usable();
+      // Only the wait has failed then, and the run has waited again as it ended.
+      if (progress.is_final && !is_lost) return;
+      report_damage();
       fall_back(failure.what(), is_lost);
       if (is_lost) fail_internal("{}, while it updated variables", failure.what());
     } catch (...) {
@@ -189,7 +171,7 @@ void GpuExecution::apply(std::span<Update* const> updates, RunContext& host,
   }
   for (Update* update : updates) {
     update->operands = cuda::on_host(update->operands);
-    if (std::ranges::count(overwriting, update) > 0)
+    if (std::ranges::count(progress.scattered, update) > 0)
       update->operands[update->fusion().integers("overwrites")[0]] =
           update->undone(update->operands);
   }

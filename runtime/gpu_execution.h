@@ -38,7 +38,7 @@ class GpuExecution {
   std::optional<std::vector<Tensor>> run(std::span<const Tensor> inputs, RunContext& host,
                                          Destinations destinations);
 
-  /// Gives the updates, which are scatters, their new values. If that fails, it gives them host
+  /// Gives the updates their new values. If that fails, it gives them host
   /// copies of their operands as they were instead.
   void apply(std::span<Update* const> updates, RunContext& host,
              const PendingUpdates::OnDamage& on_damage);

@@ -75,7 +75,7 @@ std::vector<Update> UpdatePlan::take(std::span<const Tensor> inputs,
   std::vector<Update> updates;
   updates.reserve(steps_.size());
   for (const Step& step : steps_) {
-    Update& update = updates.emplace_back(step.cluster, step.results);
+    Update& update = updates.emplace_back(step.cluster, step.results, step.symbols);
     std::ranges::transform(step.operands, std::back_inserter(update.operands), at);
     for (int64_t i = 0; i < std::ssize(step.symbols); ++i)
       update.sizes.set(step.symbols[i], at(step.symbol_values).int_at(i));

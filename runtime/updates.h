@@ -1,5 +1,5 @@
 // Takes the last step of a call's updates to large variables, in their own memory.
-// passes/partition/ update_in_place.h has set that step apart. The run skips it, and gives its
+// passes/partition/update_in_place.h has set that step apart. The run skips it, and gives its
 // operands instead.
 #pragma once
 
@@ -16,6 +16,7 @@ struct Update {
   const Node& fusion() const { return *cluster->regions.front().nodes.front(); }
   /// The old value of the variable that the fusion's result replaces.
   const Tensor& old_value(size_t result) const;
+  bool is_scatter() const { return fusion().regions.front().results.front().op() == Op::scatter; }
   std::vector<const Tensor*> fusion_operands() const;
   /// For a scatter: the variable as it was before, from host copies of the operands as they are
   /// after all, some or none of it.
@@ -23,8 +24,9 @@ struct Update {
 
   const Node* cluster;
   std::span<const size_t> results;  // the positions of the fusion's among the graph's
-  std::vector<Tensor> operands;     // of the cluster, which start with the fusion's
-  Bindings sizes;
+  std::span<const std::string> symbols;
+  std::vector<Tensor> operands;  // of the cluster, which start with the fusion's
+  Bindings sizes;                // of those symbols
   bool may_overwrite = false;
   std::vector<Tensor> new_values;
 };

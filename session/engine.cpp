@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ir/model/graph_ports.h"
+#include "session/calls/lent_variables.h"
 #include "session/calls/output_buffers.h"
 
 namespace braze {
@@ -195,9 +196,10 @@ Session::Impl::Call Session::Impl::prepare(brz::FedModel& fed,
   return call;
 }
 
-std::vector<brz::Tensor> Session::Impl::execute(const Call& call, brz::Variables::Use& use,
-                                                const brz::Feed* feed, const Poll& poll,
-                                                brz::Arguments destinations, int gpu) {
+template <class Use>
+std::vector<brz::Tensor> Session::Impl::execute(const Call& call, Use& use, const brz::Feed* feed,
+                                                const Poll& poll, brz::Arguments destinations,
+                                                int gpu) {
   const brz::Program& program = *call.program;
   call.fed.signature.require(call.arguments, program.input_positions);
   std::vector<brz::Tensor> operands;
@@ -211,13 +213,17 @@ std::vector<brz::Tensor> Session::Impl::execute(const Call& call, brz::Variables
       operands.push_back(role == brz::Role::entropy ? entropy.next() : feed->part(at, role));
     }
   }
-  std::vector<const brz::Tensor*> places(destinations.begin(), destinations.end());
-  if (call.state) call.state->add_destinations(places);
+  std::vector<const brz::Tensor*> with_state;
+  if (call.state) {
+    with_state.assign(destinations.begin(), destinations.end());
+    call.state->add_destinations(with_state);
+    destinations = with_state;
+  }
   while (true) {
     use.fill(operands);
     try {
       std::vector<brz::Tensor> results = program.executor->run(
-          operands, poll, places, gpu,
+          operands, poll, destinations, gpu,
           {call.state ? call.state->growth() : nullptr, &use.pending_updates()});
       if (call.state) call.state->take(results, *call.picked);
       use.take(results);
@@ -234,9 +240,9 @@ std::vector<brz::Tensor> Session::Impl::execute(const Call& call, brz::Variables
   }
 }
 
-std::vector<brz::Tensor> Session::Impl::execute_plain(const Call& call, brz::Variables::Use& use,
-                                                      const Poll& poll, brz::Arguments destinations,
-                                                      int gpu) {
+template <class Use>
+std::vector<brz::Tensor> Session::Impl::execute_plain(const Call& call, Use& use, const Poll& poll,
+                                                      brz::Arguments destinations, int gpu) {
   std::vector<brz::Tensor> values = execute(call, use, nullptr, poll, destinations, gpu);
   if (call.program->has_plain_results) return values;
   return brz::apply_layouts(call.program->outputs, values);
@@ -256,15 +262,15 @@ void Session::Impl::run_into(std::span<const Input> given, std::span<const Tenso
   call.commit(use);
 }
 
-void Session::Impl::run_partly_into(std::span<const Input> given,
+void Session::Impl::run_partly_into(std::span<const Input> given, std::span<const Tensor> lent,
                                     std::span<std::optional<Tensor>> tensors, const RunOptions& run,
                                     const Poll& poll) {
   const std::vector<const brz::Tensor*> arguments = fed_models.main().signature.arrange(given);
   const Call call = prepare(fed_models.main(), run, arguments);
-  std::vector<const brz::Tensor*> destinations(call.program->outputs.size());
+  std::vector<const brz::Tensor*> destinations(call.program->executor->graph().output_names.size());
   for (size_t i = 0; i < tensors.size(); ++i)
     destinations.at(i) = tensors[i] ? &TensorAccess::unwrap(*tensors[i]) : nullptr;
-  brz::Variables::Use use(variables, *call.program);
+  brz::LentVariables use(*call.program, lent);
   std::vector<brz::Tensor> results = execute_plain(call, use, poll, destinations, -1);
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (!tensors[i]) {
@@ -274,7 +280,7 @@ void Session::Impl::run_partly_into(std::span<const Input> given,
     brz::require_fit(call.program->outputs[i].name, results[i], *destinations[i]);
     brz::copy_unless_there(results[i], *destinations[i]);
   }
-  call.commit(use);
+  use.commit();
 }
 
 std::vector<Tensor> Session::Impl::run(std::span<const Input> given, const RunOptions& run,
@@ -330,11 +336,12 @@ SessionAccess::Source SessionAccess::source_of(const Session& session) {
 }
 
 void SessionAccess::run_partly_into(const Session& session, std::span<const Input> inputs,
+                                    std::span<const Tensor> variables,
                                     std::span<std::optional<Tensor>> outputs,
                                     const RunOptions& options) {
   Session::Impl& impl = *session.impl_;
   impl.serve(options, [&](const Session::Impl::Poll& poll) {
-    impl.run_partly_into(inputs, outputs, options, poll);
+    impl.run_partly_into(inputs, variables, outputs, options, poll);
   });
 }
 

@@ -41,8 +41,9 @@ struct Session::Impl {
   std::vector<Tensor> run(std::span<const Input> given, const RunOptions& run, const Poll& poll);
   void run_into(std::span<const Input> given, std::span<const Tensor> tensors,
                 const RunOptions& run, const Poll& poll);
-  void run_partly_into(std::span<const Input> given, std::span<std::optional<Tensor>> tensors,
-                       const RunOptions& run, const Poll& poll);
+  void run_partly_into(std::span<const Input> given, std::span<const Tensor> lent,
+                       std::span<std::optional<Tensor>> tensors, const RunOptions& run,
+                       const Poll& poll);
   std::vector<Value> run_values(std::span<const NamedValue> given, const RunOptions& run,
                                 const Poll& poll);
 
@@ -87,13 +88,15 @@ struct Session::Impl {
                brz::Arguments arguments);
   Call prepare(brz::FedModel& fed, std::vector<std::string> fetches, brz::Arguments arguments,
                brz::CarriedState& state);
-  /// `feed` may be null if the program takes only tensors.
-  std::vector<brz::Tensor> execute(const Call& call, brz::Variables::Use& use,
-                                   const brz::Feed* feed, const Poll& poll,
-                                   brz::Arguments destinations, int gpu);
+  /// `Use` is Variables::Use or LentVariables. `feed` may be null if the program takes only
+  /// tensors.
+  template <class Use>
+  std::vector<brz::Tensor> execute(const Call& call, Use& use, const brz::Feed* feed,
+                                   const Poll& poll, brz::Arguments destinations, int gpu);
   /// One tensor for each of the program's outputs.
-  std::vector<brz::Tensor> execute_plain(const Call& call, brz::Variables::Use& use,
-                                         const Poll& poll, brz::Arguments destinations, int gpu);
+  template <class Use>
+  std::vector<brz::Tensor> execute_plain(const Call& call, Use& use, const Poll& poll,
+                                         brz::Arguments destinations, int gpu);
 };
 
 }  // namespace braze

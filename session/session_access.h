@@ -26,6 +26,7 @@ struct SessionAccess {
   static Source source_of(const Session& session);
   /// See tools::run_partly_into.
   static void run_partly_into(const Session& session, std::span<const Input> inputs,
+                              std::span<const Tensor> variables,
                               std::span<std::optional<Tensor>> outputs, const RunOptions& options);
   static Tensor view_variable(const Session& session, std::string_view name);
   static std::vector<std::string> written_variables(const Session& session);

@@ -1,9 +1,11 @@
 #include "session/variables.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "ir/strings.h"
 #include "runtime/cuda/caller_memory.h"
+#include "runtime/fusions.h"
 #include "session/boundary.h"
 #include "session/calls/values.h"
 #include "support/spelling.h"
@@ -174,29 +176,60 @@ void Variables::Use::take(std::vector<Tensor>& results) {
   }
 }
 
-void Variables::Use::apply_updates() {
-  // On a GPU, variables that were assigned one value share its memory.
-  const auto holders = [&](const Tensor& value) {
-    const auto is_same = [&](const std::optional<Tensor>& other) {
-      return other && other->data() == value.data();
-    };
-    return std::ranges::count_if(variables_.slots_,
-                                 [&](const auto& entry) { return is_same(entry.second.on_gpu); }) +
-           std::ranges::count_if(written_,
-                                 [&](const auto& entry) { return is_same(entry.second); });
+std::string_view Variables::Use::name_of(size_t result) const {
+  return std::ranges::find(program_.written_variables, result, &VariablePart::place)->name;
+}
+
+void Variables::Use::choose_memory() {
+  // On a GPU, variables that were assigned one value share its memory, as a reshape of one does.
+  std::unordered_map<const std::byte*, int> holders;
+  const auto note = [&](const std::optional<Tensor>& value) {
+    if (value && cuda::callers_gpu(*value) >= 0) ++holders[value->data()];
   };
-  const auto name_of = [&](size_t result) -> std::string_view {
-    return std::ranges::find(program_.written_variables, result, &VariablePart::place)->name;
-  };
-  const auto is_viewed = [&](size_t result) {
-    return !variables_.slot(name_of(result)).view.expired();
-  };
+  for (const auto& [name, slot] : variables_.slots_) note(slot.on_gpu);
+  for (const auto& [name, value] : written_) note(value);
+  for (const Update& update : pending_.updates) std::ranges::for_each(update.operands, note);
   for (Update& update : pending_.updates) {
-    const Tensor& old = update.old_value(0);
-    update.may_overwrite =
-        variables_.readers_ == 1 &&
-        (cuda::callers_gpu(old) < 0 ? std::ranges::none_of(update.results, is_viewed)
-                                    : holders(old) <= 1);
+    update.may_overwrite = variables_.readers_ == 1;
+    for (size_t i = 0; i < update.results.size(); ++i) {
+      const Tensor& old = update.old_value(i);
+      constexpr int kItsSlotAndItsUpdate = 2;
+      const bool is_shared = cuda::callers_gpu(old) < 0
+                                 ? !variables_.slot(name_of(update.results[i])).view.expired()
+                                 : holders[old.data()] > kItsSlotAndItsUpdate;
+      if (is_shared) update.may_overwrite = false;
+    }
+  }
+}
+
+/// Moves a scatter into the slot's spare block, if that is free. Gives the next spare.
+Variables::Spare Variables::Use::switch_blocks(Update& update, Slot& slot) {
+  const int64_t position = update.fusion().integers("overwrites").front();
+  Update repeated = update;
+  repeated.may_overwrite = true;
+  // The others may lie in the caller's memory.
+  for (int64_t i = 0; i < std::ssize(repeated.operands); ++i) {
+    if (i != position) repeated.operands[i] = deep_copy(cuda::on_host(repeated.operands[i]));
+  }
+  if (slot.spare.catch_up && slot.spare.view.expired()) {
+    update.operands[position] = std::exchange(slot.spare, {}).catch_up();
+    update.may_overwrite = true;
+  }
+  return {slot.view, [program = program_.executor, apply = pending_.apply, repeated]() mutable {
+            apply({&repeated, 1}, {});
+            return repeated.new_values.front();
+          }};
+}
+
+void Variables::Use::apply_updates() {
+  choose_memory();
+  for (Update& update : pending_.updates) {
+    const std::string_view name = name_of(update.results.front());
+    Slot& slot = variables_.slot(name);
+    if (update.is_scatter() && !is_gpu_fusion(update.fusion()) && variables_.readers_ == 1 &&
+        !slot.view.expired() && slot.on_host->data() == update.old_value(0).data()) {
+      spares_[name] = switch_blocks(update, slot);
+    }
   }
   pending_.apply(pending_.updates, [&](const Tensor& damaged, std::function<Tensor()> restore) {
     for (auto& [name, slot] : variables_.slots_) {
@@ -218,6 +251,7 @@ void Variables::Use::commit() {
   const std::scoped_lock lock(variables_.mutex_);
   if (!pending_.updates.empty()) apply_updates();
   for (auto& [name, value] : written_) store(variables_.slot(name), std::move(value));
+  for (auto& [name, spare] : spares_) variables_.slot(name).spare = std::move(spare);
 }
 
 }  // namespace brz

@@ -15,6 +15,24 @@ namespace brz {
 /// For any number of threads. A call reads one consistent state, and changes it only once it has
 /// succeeded. It does so in place only if no other call is reading.
 class Variables {
+  /// A variable that is viewed after each sparse update takes turns between two blocks. This is the
+  /// one that is an update behind.
+  struct Spare {
+    std::weak_ptr<const Tensor> view;
+    std::function<Tensor()> catch_up;  // repeats that update in the block, and gives the block
+  };
+
+  struct Slot {
+    const Port* port;
+    std::optional<Tensor> on_host;
+    std::optional<Tensor> on_gpu;
+    int lost_with = -1;  // the GPU that held the only copy
+    /// If given, a failed call may have written to `on_gpu`, and this gives the value.
+    std::function<Tensor()> restore;
+    std::weak_ptr<const Tensor> view;  // of `on_host`
+    Spare spare;
+  };
+
  public:
   explicit Variables(const std::vector<Port>& ports);
 
@@ -43,6 +61,9 @@ class Variables {
     void commit();
 
    private:
+    std::string_view name_of(size_t result) const;
+    void choose_memory();
+    Spare switch_blocks(Update& update, Slot& slot);
     void apply_updates();
 
     Variables& variables_;
@@ -50,6 +71,7 @@ class Variables {
     std::unique_lock<std::mutex> turn_;
     std::map<std::string_view, std::optional<Tensor>> written_;
     PendingUpdates pending_;
+    std::map<std::string_view, Spare> spares_;
     bool is_reader_ = false;
   };
 
@@ -57,16 +79,6 @@ class Variables {
   bool forget_lost_copies();
 
  private:
-  struct Slot {
-    const Port* port;
-    std::optional<Tensor> on_host;
-    std::optional<Tensor> on_gpu;
-    int lost_with = -1;  // the GPU that held the only copy
-    /// If given, a failed call may have written to `on_gpu`, and this gives the value.
-    std::function<Tensor()> restore;
-    std::weak_ptr<const Tensor> view;  // of `on_host`
-  };
-
   Slot& slot(std::string_view name);
   static void require_value(const Slot& slot);
   static void repair(Slot& slot);

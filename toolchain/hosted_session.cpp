@@ -71,8 +71,9 @@ Session open_aten(std::string program, SessionOptions options, OpenMpFunctions o
 }
 
 void run_partly_into(const Session& session, std::span<const Input> inputs,
-                     std::span<std::optional<Tensor>> outputs, const RunOptions& options) {
-  SessionAccess::run_partly_into(session, inputs, outputs, options);
+                     std::span<const Tensor> variables, std::span<std::optional<Tensor>> outputs,
+                     const RunOptions& options) {
+  SessionAccess::run_partly_into(session, inputs, variables, outputs, options);
 }
 
 }  // namespace braze::tools

@@ -40,8 +40,10 @@ using OpenMpFunctions = std::pair<uintptr_t, uintptr_t>;
 BRAZE_API Session open_aten(std::string program, SessionOptions options, OpenMpFunctions open_mp);
 
 /// Makes each output that has a tensor in that memory, and gives the others new tensors. The caller
-/// vouches that they overlap nothing, since checking is quadratic in their number.
+/// vouches that they overlap nothing, since checking is quadratic in their number. The model's
+/// `variables` are the caller's too, and get their new values if the call succeeds.
 BRAZE_API void run_partly_into(const Session& session, std::span<const Input> inputs,
+                               std::span<const Tensor> variables,
                                std::span<std::optional<Tensor>> outputs, const RunOptions& options);
 
 }  // namespace braze::tools

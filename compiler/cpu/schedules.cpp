@@ -27,6 +27,8 @@ Kernel schedule_whole_product(const Node& fusion, const Node& product, const Hos
 constexpr std::array kCompositeKernels = {
     CompositeKernel{Op::tree_ensemble, suits_tree_schedule, schedule_trees},
     CompositeKernel{Op::weight_gradient, suits_gradient_schedule, schedule_weight_gradient},
+    CompositeKernel{Op::attention_gradient, suits_attention_gradient_schedule,
+                    schedule_attention_gradient},
     CompositeKernel{Op::winograd, nullptr, schedule_winograd},
     CompositeKernel{Op::interleaved_product, nullptr, schedule_whole_product},
 };

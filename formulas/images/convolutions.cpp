@@ -38,9 +38,12 @@ class Phases {
     // With the channels last, whatever is stored on the way has long rows.
     const Value by_window = move_axis(move_axis(weights_, 1, -1), 0, -1);
     Value phases = from_axis(0, pad(by_window, 0, Shape(weights_.rank(), 0), missing));
-    // Picking among the parts for each element of a transpose costs more than a copy.
+    // Picking among the parts for each element costs more than a copy.
     if (phases.op() == Op::concat) phases = stored(phases);
-    const Value y = interleaved(phases);
+    Shape merged;
+    for (int64_t i = 0; i < rank(); ++i)
+      merged.push_back(phases.dim((2 * i) + 1) * sliding_.strides[i]);
+    const Value y = reshape(phases, image_shape(x_.dim(0), merged, phases.dim(-1) * groups_));
     Shape starts(y.rank(), 0);
     for (int64_t i = 0; i < rank(); ++i) {
       starts[i + 1] = sliding_.low[i] - first_place_[i] * sliding_.strides[i];
@@ -53,7 +56,7 @@ class Phases {
   const Size& window(int64_t i) const { return weights_.dim(i + 2); }
   Size reach(const Size& taps, int64_t i) const { return (taps - 1) * sliding_.dilations[i]; }
 
-  /// `[n, places..., groups, phases..., o / groups]`. The window's axes before `i` have been split:
+  /// `[n, (places, phases)..., groups, o / groups]`. The window's axes before `i` have been split:
   /// `weights` is `[(taps, phases)..., window..., o / groups, c]`, padded to whole taps.
   Value from_axis(int64_t i, Value weights) const {
     if (i == rank()) return convolved(weights);
@@ -71,7 +74,7 @@ class Phases {
     const Size longer = mod(window(i), stride);
     if (longer == 0) return part(taps, 0, stride);
     const Value front = part(taps, 0, longer);
-    const int64_t phase_axis = rank() + 2 + i;
+    const int64_t phase_axis = 2 + (2 * i);
     if (taps == 1) return pad_axis(front, 0, phase_axis, 0, stride - longer);
     return concat({front, part(taps - 1, longer, stride - longer)}, phase_axis);
   }
@@ -98,19 +101,15 @@ class Phases {
     const Value filter =
         reshape(transpose(grouped, order), joined(taps, {members, element_count(channels)}));
     const Value y = conv(x_, cast(filter, x_.dtype()), overlap, groups_);
-    return reshape(y, joined(sub_shape(y.shape(), 0, rank() + 1), channels));
+    return interleaved(reshape(y, joined(outer_shape(y), channels)));
   }
 
-  /// Gives `[n, (places * phases)..., o]`.
+  /// From `[n, places..., groups, phases..., o / groups]`.
   Value interleaved(Value y) const {
     Ints order = {0};
-    Shape merged = {y.dim(0)};
-    for (int64_t i = 0; i < rank(); ++i) {
-      order.insert(order.end(), {1 + i, rank() + 2 + i});
-      merged.push_back(y.dim(1 + i) * sliding_.strides[i]);
-    }
+    for (int64_t i = 0; i < rank(); ++i) order.insert(order.end(), {1 + i, rank() + 2 + i});
     order.insert(order.end(), {rank() + 1, (2 * rank()) + 2});
-    return reshape(transpose(y, order), joined(merged, {y.dim(-1) * groups_}));
+    return transpose(y, order);
   }
 
   Value x_;
@@ -174,14 +173,18 @@ Value swapped_conv(Value x, Value gradient, const Windows& windows, int64_t grou
   for (int64_t i = 0; i < rank; ++i) {
     const Size last_start = (windows.window[i] - 1) * swapped.strides[i];
     const Size end = last_start + window_span(taps.dim(i), swapped.dilations[i]);
-    swapped.high.push_back(max(end - swapped.low[i] - windows.space[i], 0));
+    const Size beyond = end - swapped.low[i] - windows.space[i];
+    swapped.high.push_back(max(beyond, 0));
+    // What a stride leaves unread at the end would give more taps than the window has.
+    if (beyond.is_constant() && beyond.constant() < 0 && provably_lt(swapped.low[i], end))
+      x = slice_axis(x, i + 1, 0, end - swapped.low[i]);
   }
   Ints order = axes_between(1, rank + 2);
   order.insert(order.begin(), rank + 2);
   order.push_back(0);
   const Value grouped = reshape(x, joined(sub_shape(x.shape(), 0, rank + 1), {groups, members}));
   const Value images =
-      reshape(transpose(grouped, order), image_shape(members, windows.space, x.dim(0) * groups));
+      reshape(transpose(grouped, order), image_shape(members, space_of(x), x.dim(0) * groups));
   const Value sums = move_axis(conv(images, taps, swapped, groups), 0, -2);
   return slice(sums, Shape(x.rank(), 0), joined(windows.window, {members, gradient.dim(-1)}),
                Ints(x.rank(), 1));
@@ -211,34 +214,34 @@ Value transposed_conv(Value x, Value weights, const Sliding& sliding, int64_t gr
 }
 
 Value conv_weights_gradient(Value x, Value gradient, const Windows& windows, int64_t groups) {
-  if (groups > 1 && x.dim(-1) == groups) {
-    return depthwise_weights_gradient(x, gradient, windows, groups);
-  }
-  return composite(
-             Op::weight_gradient, attributes_of(windows, groups), {x, gradient},
-             [&](const Values& in) { return Values{swapped_conv(in[0], in[1], windows, groups)}; })
+  const auto formula =
+      groups > 1 && x.dim(-1) == groups ? depthwise_weights_gradient : swapped_conv;
+  return composite(Op::weight_gradient, attributes_of(windows, groups), {x, gradient},
+                   [&](const Values& in) { return Values{formula(in[0], in[1], windows, groups)}; })
       .front();
 }
 
-Value partial_weights_gradients(Value x, Value gradient, const Windows& windows, const Size& parts,
-                                const Size& part) {
+Value partial_weights_gradients(Value x, Value gradient, const Windows& windows, int64_t groups,
+                                const Size& parts, const Size& part) {
   const Size pixels = element_count(outer_shape(gradient));
-  const auto in_parts = [&](Value rows, const Size& length) {
-    return reshape(pad_axis(reshape(rows, {pixels, length}), 0, 0, 0, parts * part - pixels),
-                   {parts, part, length});
+  const Size taps = element_count(windows.window);
+  const Size members = floor_div(x.dim(-1), groups);
+  // Gives `[parts, groups, part, length]`, from rows of `outer` pieces with all groups in each.
+  const auto in_parts = [&](Value rows, const Size& outer, const Size& inner) {
+    const Value padded =
+        pad_axis(reshape(rows, {pixels, outer * groups * inner}), 0, 0, 0, parts * part - pixels);
+    return reshape(move_axis(reshape(padded, {parts, part, outer, groups, inner}), 3, 1),
+                   {parts, groups, part, outer * inner});
   };
   const auto decomposition = [&](const Values& in) {
-    const Sliding& sliding = windows.sliding;
-    const bool is_pointwise =
-        element_count(windows.window) == 1 && windows.places == windows.space &&
-        sliding.low == Shape(windows.rank(), 0) && sliding.strides == Ints(windows.rank(), 1);
-    const Value patches = is_pointwise ? in[0] : windows.patches(with_some_space(in[0]), 0);
-    const Value rows = in_parts(patches, element_count(windows.window) * x.dim(-1));
-    const Value sums = dot(move_axis(rows, 1, 2), in_parts(in[1], gradient.dim(-1)));
-    return Values{
-        reshape(sums, image_shape(parts, joined(windows.window, {x.dim(-1)}), gradient.dim(-1)))};
+    const Value patches =
+        windows.is_pointwise() ? in[0] : windows.patches(with_some_space(in[0]), 0);
+    const Value sums = dot(move_axis(in_parts(patches, taps, members), 2, 3),
+                           in_parts(in[1], 1, floor_div(gradient.dim(-1), groups)));
+    return Values{reshape(move_axis(sums, 1, 2),
+                          image_shape(parts, joined(windows.window, {members}), gradient.dim(-1)))};
   };
-  Attributes attributes = attributes_of(windows, 1);
+  Attributes attributes = attributes_of(windows, groups);
   attributes.push_back({"part", Shape{part}});
   return composite(Op::weight_gradient, std::move(attributes), {x, gradient}, decomposition)
       .front();

@@ -15,10 +15,10 @@ Value transposed_conv(Value x, Value weights, const Sliding& sliding, int64_t gr
 /// result with `gradient[n, places..., o]`.
 Value conv_weights_gradient(Value x, Value gradient, const Windows& windows, int64_t groups);
 
-/// The same without groups, as a sum for each run of `part` pixels of `gradient`, on a first axis
-/// of length `parts`.
-Value partial_weights_gradients(Value x, Value gradient, const Windows& windows, const Size& parts,
-                                const Size& part);
+/// The same as a sum for each run of `part` pixels of `gradient`, on a first axis of length
+/// `parts`.
+Value partial_weights_gradients(Value x, Value gradient, const Windows& windows, int64_t groups,
+                                const Size& parts, const Size& part);
 
 /// Of a node that one of those two has made.
 Windows windows_of_gradient(const Node& node);

@@ -50,6 +50,12 @@ struct Windows {
 
   int64_t rank() const { return std::ssize(window); }
 
+  /// Whether each window is the one element at its own place.
+  bool is_pointwise() const {
+    return element_count(window) == 1 && places == space && sliding.low == Shape(rank(), 0) &&
+           sliding.strides == Ints(rank(), 1);
+  }
+
   /// The elements of each window as `[n, places..., window..., c]`, with `fill` for the padding.
   Value patches(Value x, Operand fill) const;
   /// Where the axes of the window lie in the result of `patches`.

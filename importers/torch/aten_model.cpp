@@ -25,10 +25,12 @@ Port port_of(const Declared& declared, bool is_input) {
           declared.order.empty() ? sizes : permuted(sizes, declared.order)};
 }
 
+bool is_given(const Declared& input) { return !input.elements && !input.is_variable; }
+
 std::vector<Port> input_ports(const Program& program, bool of_variables) {
   std::vector<Port> ports;
   for (const Declared& input : program.inputs) {
-    if (of_variables ? input.is_variable : !input.elements) ports.push_back(port_of(input, true));
+    if (of_variables ? input.is_variable : is_given(input)) ports.push_back(port_of(input, true));
   }
   return ports;
 }
@@ -41,7 +43,14 @@ std::vector<Port> output_ports(const Program& program) {
   return ports;
 }
 
-Value held_value(Graph& graph, const Declared& input) {
+Value held_value(Scope& scope, const Declared& input) {
+  Graph& graph = scope.graph;
+  if (!input.elements) {
+    const Shape shape = scope.symbols.shape_of(input.shape);
+    return graph.add_input(
+        input.name, {input.dtype, input.order.empty() ? shape : permuted(shape, input.order)},
+        Role::variable);
+  }
   const Value first = constant(graph, *input.elements);
   if (!input.is_variable) return first;
   const Value held = graph.add_input(input.name, first.type(), Role::variable);
@@ -64,9 +73,9 @@ void add_inputs(Scope& scope, const Program& program, const ImportOptions& optio
   for (const bool are_numbers : {true, false}) {
     auto next = values.begin();
     for (const Declared& input : program.inputs) {
-      const Value given = input.elements ? Value() : *next++;
+      const Value given = is_given(input) ? *next++ : Value();
       if ((input.number.kind != Kind::none) != are_numbers) continue;
-      const Value x = from_memory(given ? given : held_value(scope.graph, input), input);
+      const Value x = from_memory(given ? given : held_value(scope, input), input);
       scope.define(input, with_shape(x, scope.symbols.shape_of(input.shape)));
     }
   }

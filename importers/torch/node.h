@@ -28,6 +28,7 @@ class AtenNode {
   /// False if this overload lacks it, or it is None.
   bool has(Key key) const;
   bool is_tensor(Key key) const;
+  bool is_list(Key key) const { return get(key).kind == Argument::Kind::list; }
   /// A tensor or a number, as it is. Null if it is None.
   Value input(Key key) const;
   /// The same with at least one axis, since PyTorch lets axis 0 of a scalar be named.

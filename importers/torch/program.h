@@ -48,7 +48,7 @@ struct Declared {
   Ints order;
   /// Of a constant, or of a variable before the first call, in that order.
   std::optional<Tensor> elements;
-  bool is_variable = false;
+  bool is_variable = false;  // without elements, each call lends it
 };
 
 struct Program;

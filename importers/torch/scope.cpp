@@ -4,20 +4,6 @@
 #include "importers/torch/rules.h"
 
 namespace brz::aten {
-namespace {
-
-Value with_sizes(Value x, const Shape& shape) {
-  if (x.rank() != std::ssize(shape)) return reshape(x, shape);
-  // One size at a time, so that passes can see that no element moves to another axis.
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    Shape next = x.shape();
-    next[axis] = shape[axis];
-    x = reshape(x, std::move(next));
-  }
-  return x;
-}
-
-}  // namespace
 
 Value from_memory(Value x, const Declared& declared) {
   return declared.order.empty() ? x : transpose(x, inverse_permutation(declared.order));
@@ -48,7 +34,7 @@ void Scope::define(const Declared& declared, Value value) {
       symbols.define(declared.shape[axis].text, value.dim(axis));
   }
   if (declared.is_complex) complex_.insert(declared.name);
-  values_[declared.name] = with_sizes(value, symbols.shape_of(declared.shape));
+  values_[declared.name] = reshape_by_axes(value, symbols.shape_of(declared.shape));
 }
 
 void Scope::add(const Call& call) {

@@ -27,6 +27,7 @@ int first_version_with(const Node& node) {
     case Op::tree_ensemble:
     case Op::append:
     case Op::weight_gradient:
+    case Op::attention_gradient:
     case Op::host_call:
     case Op::string_tokenize:
     case Op::string_lookup:

@@ -45,6 +45,8 @@ class Finder {
           type.bytes().constant() >= kLeastBytes && !new_values_.contains(results_[i])) {
         old_values_[i] = old->second;
         new_values_[results_[i]] = i;
+        if (!gpu_for_maps_.is_gpu() && is_map(*results_[i].node))
+          gpu_for_maps_ = device_of(*results_[i].node);
       } else {
         needed_earlier_.insert(results_[i]);
       }
@@ -63,12 +65,18 @@ class Finder {
   }
 
  private:
-  /// Whether the node can wait for the end of the call. On a GPU a map gains nothing from that, as
-  /// it alternates between two buffers anyway, and it could not be undone if a later launch failed.
+  /// An assignment to a variable on a requested device ends in a `copy`.
+  bool is_map(const Node& node) const {
+    return has_trait(node.op, Trait::elementwise) ||
+           (node.op == Op::copy && new_values_.contains(node.result()));
+  }
+
+  /// Whether the node can wait for the end of the call.
   bool can_wait(const Node& node) const {
     if (node.types.size() != 1 || needed_earlier_.contains(node.result())) return false;
-    if (node.op != Op::scatter)
-      return has_trait(node.op, Trait::elementwise) && !device_of(node).is_gpu();
+    if (node.op != Op::scatter) {
+      return is_map(node) && (!device_of(node).is_gpu() || device_of(node) == gpu_for_maps_);
+    }
     const auto position = new_values_.find(node.result());
     return position != new_values_.end() && !read_by_updates_.contains(node.result()) &&
            before_upload(node.operands[0]) == old_values_.at(position->second) &&
@@ -122,13 +130,17 @@ class Finder {
     if (std::ranges::count(update.members, Op::scatter, &Node::op) > 0)
       return update.members.size() == 1;
     const auto reads_old_value = [&](size_t position) {
-      return reads([&](Value value) { return value == old_values_.at(position); });
+      return reads([&](Value value) { return before_upload(value) == old_values_.at(position); });
     };
     // Storing the gradient of one variable would cost as much as storing its new value does.
     const bool is_epilogue = update.results.size() == 1 && reads([](Value value) {
                                return has_trait(without_reshapes(value).op(), Trait::epilogue);
                              });
+    const auto is_on_first_device = [&](const Node* node) {
+      return device_of(*node) == device_of(*update.members.front());
+    };
     return !update.results.empty() && update.members.size() <= kMostMembers && !is_epilogue &&
+           std::ranges::all_of(update.members, is_on_first_device) &&
            std::ranges::all_of(update.results, reads_old_value);
   }
 
@@ -199,6 +211,8 @@ class Finder {
   // Of the large variables, by their position among the results, and the other way round.
   std::unordered_map<size_t, Value> old_values_;
   std::unordered_map<Value, size_t> new_values_;
+  /// A map in place cannot be undone, and only one GPU can be given all its maps at once.
+  Device gpu_for_maps_;
   std::unordered_set<Value> needed_earlier_;
   std::unordered_set<Value> read_by_updates_;
 };

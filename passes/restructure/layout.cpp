@@ -156,9 +156,17 @@ void find_feeders(const Region& region, std::unordered_set<const Node*>& feeders
   for (size_t i = region.nodes.size(); i-- > 0;) {
     const Node& node = *region.nodes[i];
     for (const Region& inner : node.regions) find_feeders(inner, feeders);
-    if (node.op != Op::conv && !feeders.contains(&node)) continue;
+    if (node.op != Op::conv && node.op != Op::weight_gradient && !feeders.contains(&node)) continue;
     for (const Value operand : node.operands) feeders.insert(operand.node);
   }
+}
+
+/// As an importer does after any op for images, and before a gradient takes a saved one.
+bool puts_channels_first(const Node& node) {
+  if (node.op != Op::transpose || node.type().rank() < 4) return false;
+  const Ints& order = node.integers("permutation");
+  return order[0] == 0 && order[1] == node.type().rank() - 1 &&
+         std::is_sorted(order.begin() + 2, order.end());
 }
 
 /// Whether a node picks or repeats the elements of its operand to at least twice their number.
@@ -184,6 +192,7 @@ bool sink_transposes(Graph& graph) {
         convolved.insert(node.result());
       }
     }
+    if (puts_channels_first(node) && feeders.contains(&node)) sinking.insert(node.result());
     const bool any_operand = has_trait(node.op, Trait::elementwise) || node.op == Op::concat;
     const auto candidates =
         std::span(node.operands)

@@ -70,7 +70,9 @@ class TorchPorts:
     def __init__(
         self,
         inputs: list[tuple[Any, list[int]]],
+        variables: list[tuple[Any, list[int]]],
         outputs: list[tuple[Any, list[int]]],
+        exchange: Any,
         arrange: Callable[[Any, Any, list[int]], Any],
         adopt: Callable[[Any], Any],
         /,

@@ -103,6 +103,7 @@ class SignalWatch {
  public:
   /// Whether a handler has raised an exception, which stays set.
   bool check(const WithoutGil& without_gil) {
+    if (++polls_ <= kPollsOfSmallRun) return false;
     const auto now = Clock::now();
     if (!next_) next_ = now + kInterval;
     if (raised_ || now < *next_) return raised_;
@@ -117,7 +118,10 @@ class SignalWatch {
  private:
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::milliseconds kInterval{50};
+  /// Reading the clock for each would take a noticeable share of such a run.
+  static constexpr int64_t kPollsOfSmallRun = 4;
 
+  int64_t polls_ = 0;
   std::optional<Clock::time_point> next_;
   bool raised_ = false;
 };
@@ -220,7 +224,7 @@ class Session {
     TorchPorts::Loan loan = ports.borrow(session_, inputs, outputs);
     braze::RunOptions options;
     run_watched(options, nullptr, [&] {
-      braze::tools::run_partly_into(session_, loan.inputs, loan.outputs, options);
+      braze::tools::run_partly_into(session_, loan.inputs, loan.variables, loan.outputs, options);
     });
     ports.add_results(loan, outputs);
     return outputs;

@@ -1,5 +1,5 @@
-// PyTorch's tensors on the host, without copies. They are read through their Python attributes, so
-// nothing depends on the release of libtorch.
+// PyTorch's tensors on the host, without copies. They are read through DLPack's table of C
+// functions, so nothing depends on the release of libtorch.
 #pragma once
 
 #include <optional>
@@ -11,6 +11,8 @@
 
 namespace brz {
 
+struct ExchangeTable;
+
 /// How the inputs and outputs of one session lie in PyTorch.
 class TorchPorts {
  public:
@@ -18,16 +20,18 @@ class TorchPorts {
   /// memory.
   using Port = std::pair<nanobind::object, std::vector<int64_t>>;
 
-  /// `arrange(tensor, dtype, order)` copies an input that lies otherwise. `adopt` makes a tensor of
-  /// a DLPack capsule.
-  TorchPorts(std::vector<Port> inputs, std::vector<Port> outputs, nanobind::object arrange,
-             nanobind::object adopt);
+  /// `exchange` is the capsule with that table. `arrange(tensor, dtype, order)` copies an input
+  /// that lies otherwise. `adopt` makes a tensor of a DLPack capsule.
+  TorchPorts(std::vector<Port> inputs, std::vector<Port> variables, std::vector<Port> outputs,
+             const nanobind::capsule& exchange, nanobind::object arrange, nanobind::object adopt);
 
   struct Loan {
     std::vector<braze::Input> inputs;
+    std::vector<braze::Tensor> variables;
     std::vector<std::optional<braze::Tensor>> outputs;
     std::vector<nanobind::object> kept_alive;
   };
+  /// `inputs` ends with the variables.
   Loan borrow(const braze::Session& session, const nanobind::tuple& inputs,
               const nanobind::list& outputs) const;
 
@@ -39,15 +43,11 @@ class TorchPorts {
                                         braze::DType dtype) const;
 
   std::vector<Port> inputs_;
+  std::vector<Port> variables_;
   std::vector<Port> outputs_;
   nanobind::object arrange_;
   nanobind::object adopt_;
-  // The names of a tensor's attributes.
-  nanobind::object dtype_;
-  nanobind::object is_cpu_;
-  nanobind::object shape_;
-  nanobind::object stride_;
-  nanobind::object data_ptr_;
+  const ExchangeTable& exchange_;
 };
 
 void bind_torch_ports(nanobind::module_& module);

@@ -32,6 +32,12 @@ void DeviceRun::complete() {
   for (const auto& [gpu, stream] : streams_) synchronize(*stream);
 }
 
+void DeviceRun::complete_others(int gpu) {
+  for (const auto& [other, stream] : streams_) {
+    if (other != gpu) synchronize(*stream);
+  }
+}
+
 Stream& DeviceRun::stream(int gpu) {
   auto found = streams_.find(gpu);
   if (found == streams_.end()) {

@@ -33,6 +33,8 @@ class DeviceRun final : public Dispatcher {
                                                   std::span<const Tensor* const> operands,
                                                   Bindings& sizes) override;
   void complete() override;
+  /// Waits for all GPUs but that one.
+  void complete_others(int gpu);
   Tensor on_host(const Tensor& tensor) override { return transfer(tensor, kHost); }
   std::optional<double> device_seconds() override;
 

@@ -124,8 +124,10 @@ void Dispatcher::overwrite(const Node& fusion, std::span<const Tensor* const> op
                            Bindings& sizes) {
   for (const auto& inner : fusion.regions.front().nodes)
     enforce(*inner, runtime_requirements(*inner), sizes);
-  const Tensor* updated = operands[kernels_.fusion(fusion).call->updated_operand];
-  launch_variant(fusion, operands, {updated, 1}, /*in_place=*/true, sizes);
+  std::vector<Tensor> results;
+  for (const int64_t position : fusion.integers("overwrites"))
+    results.push_back(*operands[position]);
+  launch_variant(fusion, operands, results, /*in_place=*/true, sizes);
 }
 
 void Dispatcher::launch_variant(const Node& node, std::span<const Tensor* const> operands,

@@ -31,7 +31,7 @@ class Dispatcher : public RunContext {
 
   const HostFunctions* host_functions() const override { return host_.host_functions(); }
 
-  /// Runs a fusion that scatters, in the memory of the operand that it updates.
+  /// Runs a fusion in the memory of the operands that its `overwrites` name.
   void overwrite(const Node& fusion, std::span<const Tensor* const> operands, Bindings& sizes);
 
   /// The tensor on that GPU, or on the host. It may become an immediate.

@@ -17,6 +17,7 @@ from torch.utils.checkpoint import checkpoint
 
 import braze
 import braze.torch
+from braze.torch._decompositions import decompositions
 from torch_comparison import (  # noqa: F401
     assert_near,
     assert_same_gradients,
@@ -60,7 +61,7 @@ def test_a_network_trains_at_any_size_from_one_compile(layout):
         x = torch.randn(shape).to(memory_format=layout).requires_grad_()
         assert_same_gradients(model, ours, [x], [x, *model.parameters()])
     assert braze.torch.report()["compilations"] == 2
-    assert ops_that_ran("pytorch") == {"aten.bernoulli.p", "aten.copy_.default"}
+    assert ops_that_ran("pytorch") == {"aten.bernoulli.p"}
     assert {"conv", "dot"} <= ops_that_ran("compiled")
     assert not ops_that_ran("interpreted")
 
@@ -105,6 +106,68 @@ def test_a_compiled_optimizer_follows_eager(foreach):
             step()
     assert_close(models[1].state_dict(), models[0].state_dict(), rtol=1e-4, atol=1e-5)
     assert braze.torch.report()["compilations"] == 3
+
+
+def test_a_large_step_is_taken_in_the_weights_own_memory(tmp_path):
+    weights = [torch.randn(300, 301, requires_grad=True)]
+    weights.append(weights[0].detach().clone().requires_grad_())
+    gradient = torch.randn(300, 301)
+    for each, wrap in zip(
+        weights,
+        [lambda f: f, lambda f: compiled(f, fullgraph=False, dump_dir=tmp_path)],
+        strict=True,
+    ):
+        step = wrap(torch.optim.Adam([each], 0.01).step)
+        each.grad, address, version = gradient, each.data_ptr(), each._version
+        for _ in range(3):
+            step()
+        assert each.data_ptr() == address and each._version > version
+    assert_close(weights[1], weights[0])
+    assert not ops_that_ran("pytorch")
+    assert "overwrites" in max(tmp_path.glob("*/*.bir")).read_text()
+
+
+def test_inputs_that_are_written_may_turn_out_to_overlap():
+    def function(x, y):
+        x.mul_(2).add_(y)
+
+    ours = compiled(function)
+    ours(torch.ones(100_000), torch.ones(100_000))
+    memory = torch.arange(100_008.0)
+    wanted = memory[8:] * 2 + memory[:-8]
+    ours(memory[8:], memory[:-8])
+    assert_close(memory[8:], wanted)
+
+
+def test_inputs_may_trade_their_values():
+    def function(x, y):
+        old = x.clone()
+        x.copy_(y)
+        y.copy_(old + 1)
+
+    x, y = torch.zeros(100_000), torch.full([100_000], 5.0)
+    compiled(function)(x, y)
+    assert x.unique().tolist() == [5] and y.unique().tolist() == [1]
+
+
+@pytest.mark.parametrize("kind", ["flash", "efficient", "cudnn"])
+def test_the_gradients_of_attention_for_cuda_become_one_op(kind):
+    """That op's own kernel in PyTorch serves here, as it does where a compile fails."""
+    op = getattr(torch.ops.aten, f"_scaled_dot_product_{kind}_attention_backward").default
+    query, gradient = torch.randn(2, 2, 4, 5, 8)
+    key, value = torch.randn(2, 2, 2, 5, 8)
+    leaves = [each.requires_grad_() for each in (query, key, value)]
+    mask = None if kind == "flash" else torch.randn(2, 4, 5, 5)
+    out = functional.scaled_dot_product_attention(
+        *leaves, mask, is_causal=mask is None, scale=0.3, enable_gqa=True
+    )
+    given = {"query": query, "key": key, "value": value, "attn_bias": mask, "dropout_p": 0.0}
+    given |= {"is_causal": mask is None, "grad_input_mask": [True] * 3 + [False]}
+    names = [each.name for each in op._schema.arguments if not each.kwarg_only]
+    with torch.no_grad():
+        found = decompositions()[op](gradient, *map(given.get, names[1:]), scale=0.3)
+    assert len(found) == len(op._schema.returns)
+    assert_close(found[:3], torch.autograd.grad(out, leaves, gradient))
 
 
 def test_gradients_are_clipped_as_in_eager():
@@ -351,6 +414,27 @@ def test_complex_numbers_serve_spectra_and_rotations():
 
     inputs = torch.randn(3, 8), torch.randn(4)
     assert_close(compiled(function)(*inputs), function(*inputs))
+
+
+def test_complex_numbers_have_arithmetic():
+    def function(x, y):
+        z = torch.where(x.real > 0, x / y, (2 - 3j) * x.sgn()) @ y.T
+        return z.sum(0), z.angle(), x / 1e30j, (x * 1e30) / (y * 1e30), torch.full_like(x, 1j)
+
+    x, y = torch.randn(2, 3, 4, dtype=torch.complex64)
+    x[0, 0] = 0
+    assert_close(compiled(function)(x, y), function(x, y), rtol=1e-4, atol=1e-5)
+
+
+def test_a_plain_graph_is_called_without_wrappers():
+    ours = compiled(lambda x, i: x[i].relu())
+    x = torch.randn(4, requires_grad=True)
+    with torch.no_grad():
+        for i in (1, 3, 2):
+            assert_close(ours(x, torch.tensor([i])), x[[i]].relu())
+        with pytest.raises(IndexError):
+            ours(x, torch.tensor([4]))
+    assert ours(x, torch.tensor([1])).requires_grad
 
 
 def test_the_threads_are_pytorchs_own():

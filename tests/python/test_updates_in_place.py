@@ -18,6 +18,7 @@ from onnx_support import assert_same_outputs
 from shell_support import braze_command, with_gpus
 
 SHAPE = [2200, 31]
+LIVE_BYTES = 28  # its place in SimCudaCounters
 RANDOM = np.random.default_rng(0)
 START = {name: RANDOM.integers(-9, 9, SHAPE).astype(np.float32) for name in ("m", "t", "u", "w")}
 
@@ -55,7 +56,8 @@ def stepped(values, given):
 
 
 def opened(device="", fetches=("step",), **options):
-    session = braze.Session(optimizer(device), fetches=fetches, **{"fallback": False} | options)
+    options = {"fallback": False, "device": "cuda" if device else "cpu"} | options
+    session = braze.Session(optimizer(device), fetches=fetches, **options)
     session.set_variables(START)
     return session
 
@@ -85,6 +87,25 @@ def test_a_view_is_not_written_over():
     session.run(None, feed())
     assert_same_outputs(views, [START["t"], START["w"]])
     assert_holds(session, stepped(START, feed()))
+
+
+def test_a_table_that_is_viewed_after_each_step_takes_turns_between_two_blocks():
+    session, values, kept = opened(), START, None
+    view = session._native.view_variable("t")
+    blocks = set()
+    for step in range(9):
+        given = feed(rows=[step, 7, step * 100])
+        session.run(None, given)
+        assert_same_outputs([view], [values["t"]])
+        values = stepped(values, given)
+        given["rows"][:] = 0
+        if step == 5:
+            kept = view, view.copy()
+        view = session._native.view_variable("t")
+        blocks.add(view.ctypes.data)
+        assert_holds(session, values)
+        assert len(blocks) <= 2 + (step > 5)
+    assert_same_outputs([kept[0]], [kept[1]])
 
 
 @pytest.mark.parametrize("name", ["old_m", "old_t", "new_m", "move"])
@@ -170,7 +191,7 @@ def test_a_call_that_fails_on_a_gpu_changes_nothing():
     on_gpu(failed_calls, "/gpu:0")
 
 
-def failing_each_driver_call(fallback):
+def failing_each_driver_call(fallback, names):
     driver = ctypes.CDLL("libcuda.so.1")
 
     def count_calls():
@@ -179,12 +200,12 @@ def failing_each_driver_call(fallback):
         return counters[0]
 
     warnings.simplefilter("ignore")
-    tables = ["set_t", "set_u"]
-    session, values = opened("/gpu:0", tables, fallback=fallback == "True"), START
+    fetches = [f"set_{name}" for name in names]
+    session, values = opened("/gpu:0", fetches, fallback=fallback == "True"), START
 
     def step():
         session.run(None, feed())
-        return values | {name: stepped(values, feed())[name] for name in "tu"}
+        return values | {name: stepped(values, feed())[name] for name in names}
 
     for number in itertools.count(1):
         # After these two, the GPU has the only copy.
@@ -201,8 +222,25 @@ def failing_each_driver_call(fallback):
 
 
 @pytest.mark.parametrize("fallback", [False, True])
-def test_each_driver_call_may_fail(fallback):
-    on_gpu(failing_each_driver_call, fallback)
+@pytest.mark.parametrize("names", ["tu", "mw", "mtuw"])
+def test_each_driver_call_may_fail(fallback, names):
+    on_gpu(failing_each_driver_call, fallback, names)
+
+
+def dense_steps():
+    driver = ctypes.CDLL("libcuda.so.1")
+    counters = (ctypes.c_int64 * 1024)()
+    session, values = opened("/gpu:0", ["set_m", "set_w"]), START
+    for _ in range(8):
+        session.run(None, feed())
+        values = stepped(values, feed())
+    driver.sim_cuda_counters(counters)
+    assert_holds(session, {name: values[name] for name in "mw"})
+    assert 2 * START["m"].nbytes <= counters[LIVE_BYTES] < 2.5 * START["m"].nbytes
+
+
+def test_a_dense_update_on_a_gpu_needs_no_second_block():
+    on_gpu(dense_steps)
 
 
 def sparse_steps():

@@ -33,6 +33,12 @@ void Epilogue::emit(Site& site, kir::Value element) {
     elements_.store_result(site, i, survey_.visits.at(region_.results[i].node).index);
 }
 
+bool Epilogue::stores_along(const Size& column, int lanes) const {
+  return std::ranges::all_of(survey_.accesses, [&](const Survey::Access& access) {
+    return !access.is_store || lane_stride(access.position, {column}, lanes) == 1;
+  });
+}
+
 void Epilogue::prefetch(const Site& site, const Tile& tile, const Size& row, const Size& column,
                         const Size& first) const {
   for (const Survey::Access& access : survey_.accesses) {

@@ -28,6 +28,9 @@ class Epilogue {
   void prefetch(const Site& site, const Tile& tile, const Size& row, const Size& column,
                 const Size& first) const;
 
+  /// Whether that many neighbours on `column` lie side by side in each result.
+  bool stores_along(const Size& column, int lanes) const;
+
   /// How many operations, loads and stores one element takes.
   int64_t operations() const { return survey_.operations + std::ssize(survey_.accesses); }
 

@@ -1,14 +1,9 @@
 #include "compiler/cpu/products/panel_copy.h"
 
 #include "compiler/cpu/transposed_loads.h"
+#include "support/machine/cache_line.h"
 
 namespace brz {
-
-bool PanelCopy::is_needed(const ProductOperands& in) {
-  return in.geometry.op == Op::dot && in.per_step == 1 && in.geometry.operands[1].rank() == 2 &&
-         !in.step.is_constant() && stride_along(in.right.position, in.step) == 1 &&
-         stride_along(in.right.position, in.column) != 1;
-}
 
 PanelCopy::PanelCopy(KernelFrame& frame, const ProductOperands& in, const Tile& tile, Size panel,
                      int64_t most_steps)
@@ -31,16 +26,8 @@ kir::Value PanelCopy::address_of(kir::Value step) const {
 void PanelCopy::hold(const Site& site, kir::Value begin, kir::Value end) {
   kir::Builder& builder = frame_.builder();
   begin_ = begin;
-  const auto copy = [&] {
-    const kir::Value whole_end = begin + ((end - begin) & -tile_.lanes);
-    builder.for_steps(
-        builder.index(0), builder.index(tile_.columns()), tile_.lanes, [&](kir::Value column) {
-          builder.for_steps(begin, whole_end, tile_.lanes,
-                            [&](kir::Value step) { copy_square(site, column, step, {}); });
-          builder.when(whole_end < end,
-                       [&] { copy_square(site, column, whole_end, end - whole_end); });
-        });
-  };
+  end_ = end;
+  const auto copy = [&] { lies_by_rows() ? copy_rows(site) : copy_columns(site); };
   if (!held_) {
     copy();
     return;
@@ -48,6 +35,53 @@ void PanelCopy::hold(const Site& site, kir::Value begin, kir::Value end) {
   const kir::Value number = site.value((panel_ * extent_of(in_.step)) + 1) + begin;
   builder.when(not_equal(builder.load({kir::Scalar::i64}, held_), number), copy);
   builder.store(held_, number);
+}
+
+void PanelCopy::fetch_next(const Site& site, kir::Value part, kir::Value parts) const {
+  if (!lies_by_rows()) return;
+  kir::Builder& builder = frame_.builder();
+  const kir::Value share = binary(kir::Opcode::unsigned_div, end_ - begin_, parts) + 1;
+  const kir::Value first = begin_ + (part * share);
+  builder.for_each(first, min(first + share, end_), [&](kir::Value step) {
+    Site at = Site::inside(site);
+    at.bind(in_.step, step);
+    // The last element's line, as the first may be one of this panel's.
+    const Size last = with(in_.right.position, in_.column, ((panel_ + 2) * tile_.columns()) - 1);
+    const kir::Value end =
+        at.address(frame_.operand(in_.right.parameter), in_.right.parameter.dtype(), last);
+    for (int64_t line = 0; line < tile_.columns() * width_; line += kCacheLine)
+      builder.prefetch(offset(end, -line, 1));
+  });
+}
+
+void PanelCopy::copy_rows(const Site& site) const {
+  frame_.builder().for_each(begin_, end_, [&](kir::Value step) {
+    for (int64_t column = 0; column < tile_.columns(); column += tile_.lanes) {
+      const Size first = (panel_ * tile_.columns()) + column;
+      Site at = Site::inside(site);
+      at.bind(in_.step, step);
+      at.spread(in_.column, first, tile_.lanes,
+                provably_le(first + tile_.lanes, in_.shape.columns)
+                    ? kir::Value()
+                    : site.value(in_.shape.columns - first));
+      frame_.builder().store(
+          offset(address_of(step), column, width_),
+          at.load(frame_.operand(in_.right.parameter), in_.right.parameter.dtype(),
+                  in_.right.position, kir::Motion::none));
+    }
+  });
+}
+
+void PanelCopy::copy_columns(const Site& site) const {
+  kir::Builder& builder = frame_.builder();
+  const kir::Value whole_end = begin_ + ((end_ - begin_) & -tile_.lanes);
+  builder.for_steps(
+      builder.index(0), builder.index(tile_.columns()), tile_.lanes, [&](kir::Value column) {
+        builder.for_steps(begin_, whole_end, tile_.lanes,
+                          [&](kir::Value step) { copy_square(site, column, step, {}); });
+        builder.when(whole_end < end_,
+                     [&] { copy_square(site, column, whole_end, end_ - whole_end); });
+      });
 }
 
 /// With a `count`, only that many steps exist.

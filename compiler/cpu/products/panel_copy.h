@@ -1,6 +1,7 @@
-// A dot whose changing weights lie column by column, as PyTorch keeps them, transposes one panel at
-// a time into a thread's scratch memory. Packing them all first would take them through main memory
-// three times.
+// A product with `copies_panels` has weights that change, and that are not packed. It copies one
+// panel at a time into a thread's scratch memory, and transposes it if the weights lie column by
+// column, as PyTorch keeps them. Packing them all first would take them through main memory three
+// times.
 #pragma once
 
 #include "compiler/cpu/products/product_operands.h"
@@ -10,9 +11,6 @@ namespace brz {
 
 class PanelCopy {
  public:
-  /// Whether the right operand lies so.
-  static bool is_needed(const ProductOperands& in);
-
   /// `panel` is the variable that numbers them. A pass takes no more than `most_steps`.
   PanelCopy(KernelFrame& frame, const ProductOperands& in, const Tile& tile, Size panel,
             int64_t most_steps);
@@ -21,8 +19,14 @@ class PanelCopy {
   void hold(const Site& site, kir::Value begin, kir::Value end);
   /// Where a step of the panel that is held lies.
   kir::Value address_of(kir::Value step) const;
+  /// Where the weights lie by rows, fetches part `part` of `parts` of those steps of the next
+  /// panel. Otherwise that panel is one piece of memory, which the product's own loop fetches.
+  void fetch_next(const Site& site, kir::Value part, kir::Value parts) const;
 
  private:
+  bool lies_by_rows() const { return stride_along(in_.right.position, in_.column) == 1; }
+  void copy_rows(const Site& site) const;
+  void copy_columns(const Site& site) const;
   void copy_square(const Site& site, kir::Value first_column, kir::Value step,
                    kir::Value count) const;
 
@@ -33,7 +37,9 @@ class PanelCopy {
   int64_t width_;
   kir::Value held_;  // a number for the panel and the pass; may be null
   kir::Value rows_;
+  // The steps that are held.
   kir::Value begin_;
+  kir::Value end_;
 };
 
 }  // namespace brz

@@ -29,6 +29,10 @@ constexpr int64_t kFewestTiles = 4;
 /// One row in this many is not worth saving.
 constexpr int64_t kNegligibleShare = 64;
 
+kir::Value divide(kir::Operand a, kir::Operand b) {
+  return binary(kir::Opcode::unsigned_div, a, b);
+}
+
 class ProductSchedule {
  public:
   ProductSchedule(const Node& fusion, const Node& product, const HostTarget& target)
@@ -138,7 +142,7 @@ class ProductSchedule {
     return copies_panels() ? max(excess, kRowsForOneCopy - rows_) : excess;
   }
 
-  bool copies_panels() const { return PanelCopy::is_needed(in_); }
+  bool copies_panels() const { return product_.integer("copies_panels") != 0; }
   bool skips_padding() const {
     return !in_.left_conditions.empty() && in_.geometry.integer("skips_padding") != 0;
   }
@@ -214,10 +218,22 @@ class ProductSchedule {
         copy_->hold(inner, inner.value(first), inner.value(end));
       }
       builder_.for_steps(block.first_row, block.end_row, tile_.rows, [&](kir::Value row) {
+        if (copy_) copy_->fetch_next(inner, tile_number(row), tiles_sharing_panel(site));
         emit_rows(inner, pass, row);
         builder_.when(equal(number + 1, site.value(passes_)), [&] { emit_epilogue(site, row); });
       });
     });
+  }
+
+  /// The tiles that one thread takes through a panel before the next, and a tile's place among
+  /// them.
+  kir::Value tiles_sharing_panel(const Site& site) const {
+    const kir::Value rows =
+        select(block_.by_panels, site.value(rows_), block_.end_row - block_.first_row);
+    return max(divide(rows, tile_.rows), 2);
+  }
+  kir::Value tile_number(kir::Value row) const {
+    return divide(row - select(block_.by_panels, 0, block_.first_row), tile_.rows);
   }
 
   /// The sums of the rows from `first` on that one tile has room for.
@@ -428,9 +444,6 @@ class ProductSchedule {
           (tile * site.value(depth())) + site.value(in_.segment * extent_of(in_.step) + in_.step);
       return Stream{offset(start, steps * advance, 1), advance, std::max<int64_t>(most, 1)};
     };
-    const auto divide = [](kir::Operand a, kir::Operand b) {
-      return binary(kir::Opcode::unsigned_div, a, b);
-    };
     const Size panels = extent_of(panel_);
     const int64_t most_tiles = estimate(floor_div(rows_, tile_.rows));
     const bool panels_follow =
@@ -438,14 +451,12 @@ class ProductSchedule {
     if (panels_follow && panels != 1 && most_tiles > 1 &&
         (builder_.known(block_.by_panels) == 1 ||
          bytes_of(product_.operands[1]) > target_.l2_bytes / 4)) {
-      const kir::Value first = select(block_.by_panels, 0, block_.first_row);
-      const kir::Value end = select(block_.by_panels, site.value(rows_), block_.end_row);
-      const kir::Value tiles = max(divide(end - first, tile_.rows), 2);
+      const kir::Value tiles = tiles_sharing_panel(site);
       const Size next = with(
           with(with(in_.right.position, in_.column, (panel_ + 1) * tile_.columns()), in_.step, 0),
           in_.segment, 0);
       return fetch(site.address(frame_.operand(in_.right.parameter), operand_dtype_, next),
-                   divide(row - first, tile_.rows), divide(tiles + (step_bytes() - 1), tiles),
+                   tile_number(row), divide(tiles + (step_bytes() - 1), tiles),
                    step_bytes() / std::min<int64_t>(most_tiles, rows_.is_constant() ? 4 : 2));
     }
     if (builder_.known(block_.by_panels) != 1 && left_is_far_ && in_.rows_lie_evenly &&

@@ -17,18 +17,18 @@ bool suits_gradient_schedule(const Node& gradient, const HostTarget& target);
 /// For a node that suits.
 Value gradient_in_parts(const Node& gradient, const HostTarget& target);
 
-/// The dot of these, if `left` is the transpose of plain rows and the kernel suits. Otherwise null.
+/// The dot of these, if `left` is a transpose and the kernel suits. Otherwise null.
 Value dot_as_gradient(Value left, Value right, const HostTarget& target);
 
 /// A work item makes all taps of that many channels and columns, for one part.
 struct GradientBlocks {
-  /// The largest, whose sums stay in the second-level cache.
+  /// The largest. Each block copies its rows and columns of both operands, so few are fastest.
   GradientBlocks(int64_t taps, int64_t all_channels, int64_t all_columns, DType dtype,
                  const HostTarget& target);
 
-  /// Makes them smaller, until there are enough for all threads or it would cost too much.
-  void divide(int64_t parts);
   int64_t count() const { return channel_blocks * column_blocks; }
+  /// The numbers of blocks of channels and of columns that give each thread some work.
+  Shape counts_for_threads(const Size& parts) const;
 
   Tile tile;  // whose rows are channels
   int64_t tiles;
@@ -40,7 +40,7 @@ struct GradientBlocks {
   int64_t most_panels() const { return (panels + column_blocks - 1) / column_blocks; }
 
  private:
-  /// Cuts the longer side once more. False if neither is longer than `least` elements.
+  /// Halves the longer side. False if neither is longer than `least` elements.
   bool cut(int64_t least);
 };
 

@@ -194,7 +194,7 @@ Rules arithmetic_rules() {
       {"round.decimals", round_to_decimals},
       {"rsub.Tensor rsub.Scalar",
        [](N node) { return node.operand(1) - times_alpha(node, node.operand(0)); }},
-      {"sign prims.sign", sign},
+      {"sgn sign prims.sign", sign},
       {"signbit prims.signbit", [](N node) { return has_sign_bit(node.input(0)); }},
       {"square", [](N node) { return square(node.operand(0)); }},
       {"sub.Tensor sub.Scalar prims.sub", sum<Op::sub>},

@@ -1,4 +1,6 @@
 // Fourier transforms, and the arithmetic that spectra and rotary embeddings need.
+#include <numbers>
+
 #include "formulas/numbers/elementary.h"
 #include "formulas/numbers/fourier.h"
 #include "importers/torch/rules.h"
@@ -18,7 +20,11 @@ Value paired(Value real, Value imaginary) {
       -1);
 }
 
+/// A complex number is given as a list of its parts.
 Value pairs_of(const AtenNode& node, int index) {
+  if (node.is_list(index))
+    return constant(node.graph(),
+                    Tensor::from_doubles(node.working_dtype(), {2}, node.reals(index)));
   const Value x = node.operand(index);
   return node.is_complex(index) ? x : paired(x, scalar(node.graph(), x.dtype(), 0));
 }
@@ -55,12 +61,60 @@ Value sum(const AtenNode& node) {
                node.known_real("alpha") == 1 ? other : other * node.operand("alpha"));
 }
 
+template <Value (*multiply)(Value, Value)>
 Value product(const AtenNode& node) {
   const Value a = pairs_of(node, 0);
   const Value b = pairs_of(node, 1);
-  return paired(real_part(a) * real_part(b) - imaginary_part(a) * imaginary_part(b),
-                real_part(a) * imaginary_part(b) + imaginary_part(a) * real_part(b));
+  return paired(
+      multiply(real_part(a), real_part(b)) - multiply(imaginary_part(a), imaginary_part(b)),
+      multiply(real_part(a), imaginary_part(b)) + multiply(imaginary_part(a), real_part(b)));
 }
+
+Value times(Value a, Value b) { return a * b; }
+Value times_matrix(Value a, Value b) { return matmul(a, b); }
+
+/// By Smith's method, which divides by the divisor's larger part first and so does not overflow.
+Value quotient(const AtenNode& node) {
+  const Value x = pairs_of(node, 0);
+  const Value y = pairs_of(node, 1);
+  const Value is_wide = abs(real_part(y)) >= abs(imaginary_part(y));
+  const auto ordered = [&](Value pairs) {
+    return std::pair(select(is_wide, real_part(pairs), imaginary_part(pairs)),
+                     select(is_wide, imaginary_part(pairs), real_part(pairs)));
+  };
+  const auto [a, b] = ordered(x);
+  const auto [larger, smaller] = ordered(y);
+  const Value ratio = select(equal(larger, 0), 0, smaller / larger);
+  const Value divisor = larger + smaller * ratio;
+  const Value imaginary = (b - a * ratio) / divisor;
+  return paired((a + b * ratio) / divisor, select(is_wide, imaginary, -imaginary));
+}
+
+Value direction(const AtenNode& node) {
+  const Value x = node.operand(0);
+  const Value length = unsqueeze(hypotenuse(real_part(x), imaginary_part(x)), {-1});
+  return select(equal(length, 0), 0, x / length);
+}
+
+Value angle_of(const AtenNode& node) {
+  const Value x = node.operand(0);
+  return node.is_complex(0) ? apply(Op::atan2, imaginary_part(x), real_part(x))
+                            : select(not_equal(x, x), x, cast(x < 0, x.dtype()) * std::numbers::pi);
+}
+
+Value chosen(const AtenNode& node) {
+  return select(unsqueeze(node.input(0), {-1}), pairs_of(node, 1), pairs_of(node, 2));
+}
+
+Value total(const AtenNode& node) {
+  const Value x = pairs_of(node, 0);
+  Ints axes = node.has("dim") && x.rank() > 1 ? node.integers("dim") : Ints();
+  for (int64_t& axis : axes) axis = normalize_axis(axis, x.rank() - 1);
+  if (!node.gives_complex()) fail_unsupported("Braze lacks this op for complex numbers");
+  return reduce(x, Op::add, axes.empty() ? all_axes(x.rank() - 1) : axes);
+}
+
+Value filled(const AtenNode& node) { return broadcast_to(pairs_of(node, 1), node.shape()); }
 
 Value magnitude(const AtenNode& node) {
   return hypotenuse(real_part(node.operand(0)), imaginary_part(node.operand(0)));
@@ -82,8 +136,6 @@ Value converted(const AtenNode& node) {
                       node.shape());
 }
 
-Value zeros(const AtenNode& node) { return full(node.graph(), {node.dtype(), node.shape()}, 0); }
-
 }  // namespace
 
 Rules complex_rules() {
@@ -91,10 +143,16 @@ Rules complex_rules() {
   Rules rules = {
       {"abs", magnitude},
       {"add.Tensor", sum<Op::add>},
+      {"angle", angle_of},
       {"complex", [](N node) { return paired(node.operand(0), node.operand(1)); }},
-      {"mul.Tensor mul.Scalar", product},
-      {"new_zeros zeros zeros_like", zeros},
+      {"div.Tensor div.Scalar", quotient},
+      {"fill.Scalar full full_like", filled},
+      {"mm bmm", product<times_matrix>},
+      {"mul.Tensor mul.Scalar", product<times>},
       {"polar", from_polar},
+      {"sgn", direction},
+      {"sum sum.dim_IntList", total},
+      {"where.self", chosen},
       {"sub.Tensor", sum<Op::sub>},
       {"_conj _conj_physical", conjugate},
       {"_fft_c2c _fft_r2c", transform},

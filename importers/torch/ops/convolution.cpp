@@ -39,8 +39,11 @@ struct Convolution {
 
   Value weights_gradient(Value image, Value gradient) const {
     const Shape window = sub_shape(weights.shape(), 2, weights.rank());
-    const Value sums = conv_weights_gradient(
-        image, gradient, {window, sliding, space_of(image), space_of(gradient)}, groups);
+    const Windows windows = {window, sliding, space_of(image), space_of(gradient)};
+    // With the operands swapped, a matrix comes out as PyTorch keeps it.
+    if (groups == 1 && windows.is_pointwise())
+      return reshape(conv_weights_gradient(gradient, image, windows, 1), weights.shape());
+    const Value sums = conv_weights_gradient(image, gradient, windows, groups);
     return move_axis(move_axis(sums, -1, 0), -1, 1);
   }
 };

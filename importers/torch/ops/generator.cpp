@@ -78,8 +78,8 @@ Rules generator_rules() {
       {"arange arange.start arange.start_step prims.iota", range},
       {"bernoulli bernoulli.p bernoulli.Tensor", coin_flips},
       {"empty.memory_format empty_like empty_permuted empty_strided new_empty new_empty_strided "
-       "new_zeros zero zeros zeros_like",
-       filled<0>},
+       "new_zeros zero zeros zeros_like _efficientzerotensor",
+       filled<0>, Complex::taken},
       {"fill.Scalar fill.Tensor full full_like", filled_with<1>},
       {"linspace linspace.Scalar_Tensor linspace.Tensor_Scalar linspace.Tensor_Tensor",
        evenly_spaced},

@@ -7,7 +7,9 @@ import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch import config
+from torch._functorch._aot_autograd.schemas import OutputType, PlainTensorMeta, ViewAndMutationMeta
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.utils._pytree import tree_leaves
 
 from braze.torch._decompositions import decompositions
 from braze.torch._ops import op_name, traced
@@ -24,6 +26,33 @@ def _trace_repeated_draws(graph: fx.Graph) -> None:
                 node.meta["val"] = draw(*arguments, **keywords)
 
 
+def _only_passes_on(
+    facts: ViewAndMutationMeta,
+    given: fx.GraphModule,
+    made: fx.GraphModule,
+    inputs: Sequence[Any],
+) -> bool:
+    """Whether AOTAutograd's wrappers have no argument and no result to change."""
+
+    def counts(module: fx.GraphModule) -> tuple[int, int]:
+        graph = module.graph
+        return len(graph.find_nodes(op="placeholder")), len(tree_leaves(graph.output_node().args))
+
+    return (
+        counts(given) == counts(made)
+        and all(type(each) in (torch.Tensor, torch.nn.Parameter) for each in inputs)
+        and not any(each.mutates_data or each.mutates_metadata for each in facts.input_info)
+        and all(
+            each.output_type == OutputType.non_alias and not each.dynamic_dims
+            for each in facts.output_info
+        )
+        and all(isinstance(each, PlainTensorMeta) for each in facts.subclass_fw_graph_out_meta)
+        and not facts.tokens
+        and facts.grad_enabled_mutation is None
+        and not dict(given.named_parameters()) | dict(given.named_buffers())
+    )
+
+
 def backend(
     graph: fx.GraphModule,
     example_inputs: Sequence[Any],
@@ -33,6 +62,7 @@ def backend(
 ) -> Any:
     """What `torch.compile(backend="braze")` calls. Inductor's modes change nothing here."""
     settings = Settings.of(options or {})
+    unwrapped: list[Program] = []
 
     def partition(*arguments: Any, num_fwd_outputs: int, **keywords: Any) -> Any:
         forward, backward = min_cut_rematerialization_partition(
@@ -45,7 +75,10 @@ def backend(
     def inference(module: fx.GraphModule, _: Any) -> Program:
         context = torch._guards.TracingContext.try_get()
         weights = context.fw_metadata.static_input_indices if settings.freeze and context else ()
-        return Program(module, Purpose("inference"), settings, weights)
+        program = Program(module, Purpose("inference"), settings, weights)
+        if context and _only_passes_on(context.fw_metadata, graph, module, example_inputs):
+            unwrapped.append(program)
+        return program
 
     def forward(module: fx.GraphModule, _: Any) -> Program:
         return Program(module, Purpose("forward", module.meta.get("visible_outputs")), settings)
@@ -55,7 +88,7 @@ def backend(
 
     # Braze overwrites no saved tensor, and giving them away would rule out `retain_graph`.
     with config.patch(donated_buffer=False):
-        return aot_autograd(
+        wrapped = aot_autograd(
             inference_compiler=inference,
             fw_compiler=forward,
             bw_compiler=backward,
@@ -63,3 +96,4 @@ def backend(
             decompositions=decompositions(),
             keep_inference_input_mutations=True,
         )(graph, example_inputs)
+    return unwrapped[0].bypassing(wrapped) if unwrapped else wrapped

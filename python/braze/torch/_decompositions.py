@@ -9,6 +9,7 @@ from torch._decomp import core_aten_decompositions, decomposition_table
 from torch._ops import OpOverload
 from torch.utils._pytree import tree_leaves
 
+from braze.torch._attention import attention_gradients
 from braze.torch._fused_ops import fused_ops
 from braze.torch._layouts import inverse, order_of
 from braze.torch._ops import draws, is_plain, op_name, rules
@@ -22,35 +23,6 @@ _LEFT_TO_PYTORCH = {
     *("special_bessel_j0", "special_bessel_j1", "special_erfcx", "special_i0e", "special_i1"),
     *("special_i1e", "special_spherical_bessel_j0"),
 }
-
-_library = torch.library.Library("braze", "DEF")
-_library.define(
-    "attention_backward(Tensor grad_out, Tensor query, Tensor key, Tensor value, Tensor out,"
-    " float dropout_p, bool is_causal, Tensor? attn_mask, float? scale) -> (Tensor, Tensor, Tensor)"
-)
-
-
-def _attention_backward_in_pytorch(*arguments: Any) -> Any:
-    gradient, query, key, value, out, dropout, is_causal, mask, scale = arguments
-    how = {"attn_mask": mask, "scale": scale}
-    _, sums = aten._scaled_dot_product_flash_attention_for_cpu(
-        query, key, value, dropout, is_causal, **how
-    )
-    return aten._scaled_dot_product_flash_attention_for_cpu_backward(
-        gradient, query, key, value, out, sums, dropout, is_causal, **how
-    )
-
-
-_library.impl("attention_backward", _attention_backward_in_pytorch, "CompositeExplicitAutograd")
-torch.library.register_fake(
-    "braze::attention_backward", _attention_backward_in_pytorch, lib=_library
-)
-
-
-def _attention_backward(*arguments: Any, attn_mask: Any = None, scale: Any = None) -> Any:
-    """Without the rows' sums, which the forward pass then need not make."""
-    *tensors, _, dropout, is_causal = arguments
-    return torch.ops.braze.attention_backward(*tensors, dropout, is_causal, attn_mask, scale)
 
 
 def _dropout(x: torch.Tensor, p: float, train: bool | None) -> Any:
@@ -92,7 +64,7 @@ def decompositions() -> Table:
     known = {**decomposition_table, **core_aten_decompositions(), **fused_ops()}
     return {op: _for_real_tensors(known[op]) for op in known if _is_wanted(op)} | {
         aten.native_dropout.default: _dropout,
-        aten._scaled_dot_product_flash_attention_for_cpu_backward.default: _attention_backward,
+        **attention_gradients(),
     }
 
 

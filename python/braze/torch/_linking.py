@@ -238,6 +238,7 @@ class Linker:
             raise
         self.record.steps.append(session)
         inputs = [self._lent(port) for port in part.inputs] + [*map(self._formula, part.symbols)]
+        inputs += [self._lent(port) for port in part.variables]
         places = [self._place_for(port, stage) for port in part.outputs]
         lent = [
             self._call(torch.view_as_real, place)
@@ -246,7 +247,7 @@ class Linker:
             for port, place in zip(part.outputs, places, strict=True)
         ]
         run.__name__ = run.__qualname__ = "run_in_braze"
-        results = self._call(run, tuple(inputs), self._call(list, tuple(lent)))
+        results = self._call(run, tuple(inputs), lent)
         for position, (port, place) in enumerate(zip(part.outputs, places, strict=True)):
             self._values[value_name(port.node)] = place or self._adopted(
                 port, self._call(operator.getitem, results, position)

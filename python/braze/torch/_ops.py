@@ -26,6 +26,7 @@ DTYPES = {
     torch.bfloat16: "bf16",
     torch.float32: "f32",
     torch.float64: "f64",
+    torch.complex32: "f16",
     torch.complex64: "f32",
     torch.complex128: "f64",
 }

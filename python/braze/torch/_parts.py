@@ -13,8 +13,8 @@ from torch import fx
 from braze import _native
 from braze._gpu_array import GpuArray
 from braze.torch._layouts import Order, arranged, inverse, order_of
-from braze.torch._ops import attribute_of, producer, traced, value_name
-from braze.torch._serializing import Writer, own_symbol
+from braze.torch._ops import attribute_of, is_mutation, producer, traced, value_name
+from braze.torch._serializing import Json, Writer, own_symbol
 from braze.torch._stages import Stage, Stages, operands_of
 
 
@@ -24,10 +24,11 @@ def _open_mp() -> tuple[int, int]:
     if not torch.backends.openmp.is_available():
         return 0, 0
     library = ctypes.CDLL(torch._C.__file__)
-    parallel, number = library.GOMP_parallel, library.omp_get_thread_num
-    return ctypes.cast(parallel, ctypes.c_void_p).value or 0, ctypes.cast(
-        number, ctypes.c_void_p
-    ).value or 0
+    parallel, number = (
+        ctypes.cast(function, ctypes.c_void_p).value or 0
+        for function in (library.GOMP_parallel, library.omp_get_thread_num)
+    )
+    return parallel, number
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,10 @@ class Port:
     node: fx.Node
     order: Order
 
-    def native(self) -> tuple[torch.dtype, Order]:
+    def native(self) -> tuple[torch.dtype | None, Order]:
         value = traced(self.node)
         if not isinstance(value, torch.Tensor):
-            return (torch.float64 if isinstance(value, float | torch.SymFloat) else torch.int64), []
+            return None, []
         return value.dtype.to_real(), self.order + [value.ndim] * value.is_complex()
 
 
@@ -63,18 +64,24 @@ class Part:
         members, outside = _members(stages, stage)
         writer = Writer()
         calls = writer.calls(node for node in stage.nodes[0].graph.nodes if node in members)
-        held = {node: constants.get(node, attribute_of(node)) for node in outside}
-        self.inputs = [port(node) for node in outside if held[node] is None]
+        writes = {node.args[0]: node for node in stage.nodes if is_mutation(node)}
+        held = {n: constants.get(n, attribute_of(n)) for n in outside if n not in writes}
+        self.inputs = [port(node) for node in held if held[node] is None]
+        self.variables = [port(node) for node in writes]
         self.outputs = [port(node) for node in outputs]
         self.is_frozen = any(node in constants for node in outside)
-        inputs = [writer.declare(value_name(p.node), traced(p.node), p.order) for p in self.inputs]
+
+        def declared(port: Port, value: fx.Node | None = None) -> Json:
+            made = {"value": {"value": value_name(value)}} if value else {}
+            return writer.declare(value_name(port.node), traced(port.node), port.order) | made
+
+        is_variable = {"is_variable": True}
+        inputs = [*map(declared, self.inputs), *(declared(p) | is_variable for p in self.variables)]
         inputs += [
             writer.constant(n.name, t) for n, t in held.items() if isinstance(t, torch.Tensor)
         ]
-        results = [writer.output(value_name(p.node), p.node, p.order) for p in self.outputs]
-        for each, declared in zip(self.outputs, results, strict=True):
-            if not isinstance(traced(each.node), torch.Tensor):
-                declared["value"] = {"value": value_name(each.node)}
+        results = [declared(each, each.node) for each in self.outputs]
+        results += [declared(each, writes[each.node]) | is_variable for each in self.variables]
         sizes = {own_symbol(size) for each in self.inputs for size in traced(each.node).shape}
         self.symbols: list[sympy.Symbol] = [
             symbol
@@ -87,7 +94,7 @@ class Part:
         self.program = writer.finish(inputs + numbers, calls, results)
 
     def open(self, options: _native.Options) -> tuple[_native.Session, Callable[..., Any]]:
-        """The function takes a tuple of the inputs and symbols, and a list of outputs or Nones."""
+        """The function takes the inputs, symbols and variables, and a list of outputs or Nones."""
         session = _native.Session(self.program, options, _open_mp())
         inputs: list[tuple[Any, Order]] = [each.native() for each in self.inputs]
         inputs += [(None, [])] * len(self.symbols)
@@ -95,7 +102,9 @@ class Part:
         if options.device != "cpu":
             named = dict(zip((port[0] for port in session.inputs()), inputs, strict=True))
             return session, functools.partial(_run_on_gpu, session, options.device, named, outputs)
-        ports = _native.TorchPorts(inputs, outputs, arranged, torch.utils.dlpack.from_dlpack)
+        variables = [each.native() for each in self.variables]
+        exchange, adopt = torch.Tensor.__dlpack_c_exchange_api__, torch.utils.dlpack.from_dlpack
+        ports = _native.TorchPorts(inputs, variables, outputs, exchange, arranged, adopt)
         return session, functools.partial(session.run_tensors, ports)
 
 

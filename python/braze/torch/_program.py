@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import fx
 
+from braze import _native
 from braze._errors import InvalidError, UnsupportedError, warn
 from braze.torch._layouts import as_traced
 from braze.torch._linking import Linker, RefusedError
@@ -35,6 +36,8 @@ class _Compiled:
     threads: int
     versions: list[int]
     """How often each frozen weight had been written."""
+    is_whole: bool
+    """Whether PyTorch runs none of its ops."""
 
 
 def _versions(weights: Sequence[torch.Tensor]) -> list[int]:
@@ -82,6 +85,25 @@ class Program:
             failure = error
         return self._run_again(arguments, failure)
 
+    def bypassing(self, wrapped: Callable[..., Any]) -> Callable[..., Any]:
+        """`wrapped` calls this program with its own arguments, and gives the program's results.
+
+        Its wrappers take as long as a small graph does, and only ops in PyTorch need the modes that
+        they set.
+        """
+        compiled_by_weights, thread_count = self._compiled, torch.get_num_threads
+
+        def call(*arguments: Any) -> Any:
+            compiled = compiled_by_weights.get(())
+            if compiled and compiled.is_whole and compiled.threads == thread_count():
+                try:
+                    return compiled.run(*arguments)
+                except InvalidError:
+                    pass  # the program has changed nothing, and will meet the error again
+            return wrapped(*arguments)
+
+        return call
+
     def _suited_to(self, arguments: list[Any]) -> _Compiled:
         weights = [arguments[at] for at in self._weights]
         key = tuple(map(id, weights))
@@ -102,8 +124,9 @@ class Program:
             return self._suited_to(arguments)
         self._compiles += 1
         run, record = self._compile_or_fall_back(arguments)
+        is_whole = all(isinstance(step, _native.Session) for step in record.steps)
         compiled = self._compiled[key] = _Compiled(
-            run, record, torch.get_num_threads(), _versions(weights)
+            run, record, torch.get_num_threads(), _versions(weights), is_whole
         )
         publish(record)
         for weight in weights:
@@ -124,7 +147,7 @@ class Program:
     def _compile(self, arguments: list[Any]) -> tuple[Callable[..., Any], Record]:
         constants = {self._inputs[at]: arguments[at] for at in self._weights}
         while True:
-            stages = Stages(self._module.graph, self._refusals)
+            stages = Stages(self._module.graph, self._refusals, self._purpose.kind != "backward")
             gaps = {node: reason.text for node, reason in stages.reasons.items() if reason.is_gap}
             if gaps and not self._settings.fallback:
                 raise UnsupportedError(f"fallback is off, and {_describe(gaps)}")

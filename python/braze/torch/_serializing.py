@@ -87,6 +87,8 @@ def _promotion_kind(operand: Any) -> tuple[torch.dtype, bool] | type:
     value = traced(operand) if isinstance(operand, fx.Node) else operand
     if isinstance(value, torch.Tensor):
         return value.dtype, value.ndim > 0
+    if isinstance(value, complex):
+        return complex
     return {"f64": float, "bool": bool, "i64": int}[_number_dtype(value)]
 
 
@@ -178,6 +180,8 @@ class Writer:
             return self.formula(argument.node.expr)
         if isinstance(argument, float):
             return _real(argument)
+        if isinstance(argument, complex):
+            return [_real(argument.real), _real(argument.imag)]
         if argument is None or isinstance(argument, int | str):
             return argument
         if not isinstance(argument, fx.Node):
@@ -203,7 +207,7 @@ class Writer:
         graphs: list[Json] = []
         return {
             "name": node.name,
-            "op": op_name(node.target),
+            "op": "copy" if op_name(node.target) == "copy_" else op_name(node.target),
             "source": source_of(node),
             "arguments": [[n, self.argument(a, graphs)] for n, a in _named_arguments(node).items()],
             "results": [

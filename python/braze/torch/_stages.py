@@ -4,6 +4,7 @@ A view belongs to no stage. It is repeated wherever it is used, so it is never s
 output that is one shares the memory of its base as it does in eager PyTorch.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -106,8 +107,8 @@ def lack_in(node: fx.Node) -> str | None:
     if op_name(node.target) not in rules():
         return "Braze lacks this op"
     arguments = tree_leaves((node.args, node.kwargs))
-    if any(isinstance(each, complex | torch.Tensor) for each in arguments):
-        return "Braze takes no complex number or traced tensor as a literal argument"
+    if any(isinstance(each, torch.Tensor) for each in arguments):
+        return "Braze takes no traced tensor as a literal argument"
     if any(isinstance(each, int) and each >= 2**63 for each in arguments):
         return "an argument does not fit 64 bits"
     for tensor in tensors_of([traced(each) for each in (node, *node.all_input_nodes)]):
@@ -132,10 +133,23 @@ def _devices_of(node: fx.Node) -> set[torch.device]:
     return devices | {each.device for each in operands if each.ndim > 0 or not each.is_cpu}
 
 
-class Stages:
-    """`refusals` has what the importer has said of some nodes, by their names."""
+def _can_be_lent(node: fx.Node) -> bool:
+    tensor = traced(node)
+    return (
+        node.op == "placeholder"
+        and is_plain(tensor)
+        and tensor.is_cpu
+        and not (tensor.is_complex() or tensor.is_neg())
+        and all(isinstance(size, int) for size in (*tensor.shape, *tensor.stride()))
+        and is_dense(tensor)
+    )
 
-    def __init__(self, graph: fx.Graph, refusals: Mapping[str, str]) -> None:
+
+class Stages:
+    """`refusals` has what the importer has said of some nodes, by their names. `may_write` says
+    whether the inputs will lie as they were traced, so that Braze can write to them."""
+
+    def __init__(self, graph: fx.Graph, refusals: Mapping[str, str], may_write: bool) -> None:
         self.sources: dict[sympy.Symbol, Source] = {}
         self.reasons: dict[fx.Node, Reason] = {}
         self.views: set[fx.Node] = set()
@@ -153,6 +167,8 @@ class Stages:
         for node in graph.nodes:
             if is_call(node):
                 self._place(node)
+        if may_write:
+            self._take_over_writes()
 
     def __iter__(self) -> Iterator[Stage]:
         return (self._stages[number] for number in sorted(self._stages))
@@ -214,3 +230,26 @@ class Stages:
             self._latest_ordered = number
         if is_mutation(node):
             self._floor = number
+
+    def _take_over_writes(self) -> None:
+        """A graph ends by copying new values into its inputs. The stage before makes them there."""
+        if len(self._stages) < 2:
+            return
+        *_, number, last_number = sorted(self._stages)
+        stage, last = self._stages[number], self._stages[last_number]
+        if stage.device != torch.device("cpu") or last.device is not None:
+            return
+        uses = Counter(memory_owner(each) for node in last.nodes for each in operands_of(node))
+        for node in last.nodes:
+            if (
+                op_name(node.target) == "copy_"
+                and not node.users
+                and node.name not in self._refusals
+                and _can_be_lent(node.args[0])
+                and uses[node.args[0]] == 1
+                and self.stage_of(memory_owner(node.args[1])) is stage
+            ):
+                stage.nodes.append(node)
+                self._numbers[node] = number
+                del self.reasons[node]
+        last.nodes = [node for node in last.nodes if node in self.reasons]
