@@ -80,6 +80,10 @@ def smoothed() -> Iterator[None]:
         yield
 
 
+def _widened(x: Any) -> Any:
+    return x.astype(np.float64) if x.dtype == np.float32 else x
+
+
 def _batches(inputs: Inputs, count: int) -> Iterator[Inputs]:
     """The first, and others with a little noise, whose roundings fall otherwise."""
     yield inputs
@@ -89,7 +93,7 @@ def _batches(inputs: Inputs, count: int) -> Iterator[Inputs]:
 
 
 def errors(program: str, inputs: Inputs, batches: int = 1, **sizes: int) -> tuple[float, float]:
-    """The relative L2 errors over all gradients of TensorFlow and of Braze, as medians."""
+    """The relative L2 errors over all gradients of all batches, of TensorFlow and of Braze."""
     import braze
 
     def joined(gradients: Sequence[Any]) -> Any:
@@ -102,19 +106,15 @@ def errors(program: str, inputs: Inputs, batches: int = 1, **sizes: int) -> tupl
         (batch, joined(function(*batch.values())), joined(session.run(None, batch)))
         for batch in _batches(inputs, batches)
     ]
-    pairs = []
     with _in_float64():
         precise = training.model(program, **sizes)
         precise.set_weights(model.get_weights())
         reference = _gradients(precise)
-        for batch, *results in found:
-            wide = [x.astype(np.float64) if x.dtype == np.float32 else x for x in batch.values()]
-            wanted = joined(reference(*wide))
-            pairs.append([relative_error(each, wanted) for each in results])
-    if os.environ.get("SHOW"):
-        print(np.array(pairs).T)
-    theirs, ours = np.median(pairs, axis=0)
-    return theirs, ours
+        wanted = [joined(reference(*map(_widened, batch.values()))) for batch, _, _ in found]
+    _, theirs, ours = zip(*found, strict=True)
+    return relative_error(joined(theirs), joined(wanted)), relative_error(
+        joined(ours), joined(wanted)
+    )
 
 
 def main() -> None:

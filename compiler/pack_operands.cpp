@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "compiler/cpu/products/integer_products.h"
+#include "compiler/cpu/products/product_operands.h"
 #include "compiler/cpu/products/product_tile.h"
 #include "compiler/cpu/products/weight_gradients.h"
 #include "compiler/cpu/products/winograd.h"
@@ -15,7 +16,6 @@
 #include "compiler/kernel/panels.h"
 #include "compiler/kernel/product.h"
 #include "formulas/formulas.h"
-#include "formulas/images/windows.h"
 #include "ir/analysis/contents.h"
 #include "ir/analysis/queries.h"
 #include "ir/analysis/views.h"
@@ -276,13 +276,19 @@ class Packer {
     const ProductShape shape(product);
     if (!is_float(right.dtype()) || constants_.contains(product.operands[1]) ||
         !sole_readers_.contains(&product) || shape.channels == 1 ||
-        element_count(right.shape()) != shape.channels * shape.columns ||
+        element_count(right.shape()) != shape.depth() * shape.columns ||
         estimate(right.type().bytes()) <= target_.l2_bytes / 4) {
       return false;
     }
-    if (!has_plain_rows(right)) return has_plain_rows(right, -2);
-    return under_views(right).op() == Op::parameter &&
-           estimate(shape.row_count()) <= kMostRowsForCopies;
+    const bool has_few_rows = estimate(shape.row_count()) <= kMostRowsForCopies;
+    if (product.op == Op::dot && !has_plain_rows(right)) return has_plain_rows(right, -2);
+    const Index index = symbolic_index(right.shape(), "i");
+    const Location place = locate(right, index);
+    const auto lies_along = [&](const Size& axis) {
+      return !axis.is_constant() && stride_along(place.position, axis) == 1;
+    };
+    return has_few_rows && place.parameter.op() == Op::parameter &&
+           (lies_along(index.back()) || lies_along(index[index.size() - 2]));
   }
 
   static Value with_copied_panels(const Node& product, Value left, Value right) {
@@ -339,10 +345,10 @@ class Packer {
                                  tile->lanes);
     }
     Sliding sliding = sliding_of(node);
-    const bool is_pointwise =
-        Windows{shape.taps, sliding, space_of(input), space_of(node.result())}.is_pointwise();
-    if (is_pointwise && node.integer("groups") == 1 && is_copied_by_kernel(node, weights))
+    if (node.integer("groups") == 1 && is_static(weights.shape()) &&
+        shape.channels.constant() >= kFewChannels && is_copied_by_kernel(node, weights)) {
       return with_copied_panels(node, with_plain_rows(input), weights);
+    }
     const bool is_shallow = estimate(input.dim(-1)) < kFewChannels && has_modest_padding(node);
     if (is_shallow) input = padded_input(input, 0, sliding);
     // An image's few channels are read from their planes, which spares interleaving them.

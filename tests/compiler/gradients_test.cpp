@@ -125,6 +125,24 @@ TEST_CASE("so are those that lie by rows, and those of a pointwise convolution")
   check_everywhere(graph, {{{"", 0}}, {{"", 1}}, {{"", 29}}}, Op::copy, 0);
 }
 
+TEST_CASE("and those of any convolution of a small image, and of its input's gradient") {
+  const int64_t channels = GENERATE(67, 515);
+  Graph graph;
+  const Value x = graph.add_input("x", {DType::f32, {Size::symbol("n"), 3, 2, channels}});
+  const auto weights = [&](const char* name, int64_t from, int64_t to) {
+    return graph.add_input(name, {DType::f32, {3, 2, from, to}});
+  };
+  graph.add_output("same",
+                   conv(x, weights("a", channels, 139), {{1, 1}, {1, 1}, {1, 1}, {1, 0}}, 1));
+  graph.add_output("valid", conv(x, weights("b", channels, 139), {}, 1));
+  const Value flipped = transpose(weights("c", 139, channels), {3, 2, 0, 1});
+  graph.add_output("gradient", transposed_conv(x, flipped, kSame, 1, {3, 2}, DType::f32));
+  const auto executor = compile_fully(graph, runnable_targets().front());
+  for (const int64_t batch : {0, 1, 90})
+    check_run(*executor, graph, small_inputs(graph, {{"", batch}}), kLongSums);
+  check_everywhere(graph, {{{"", 2}}}, Op::copy, 0);
+}
+
 struct AttentionCase {
   Size queries;
   Size keys;

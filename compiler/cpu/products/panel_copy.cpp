@@ -15,24 +15,46 @@ PanelCopy::PanelCopy(KernelFrame& frame, const ProductOperands& in, const Tile& 
       // A kernel has one memo, and a table of the left rows needs it more.
       held_(in.rows_lie_evenly ? frame.memo() : kir::Value()) {
   const Size steps = extent_of(in.step);
-  rows_ = frame.scratch(((steps.is_constant() ? min(steps, most_steps) : most_steps) + tile.lanes) *
-                        tile.columns() * width_);
+  Size most = steps.is_constant() ? min(steps, most_steps) : most_steps;
+  if (!in.segment.is_constant()) most = min(steps * extent_of(in.segment), max(steps, most_steps));
+  rows_ = frame.scratch((most + tile.lanes) * tile.columns() * width_);
 }
 
-kir::Value PanelCopy::address_of(kir::Value step) const {
-  return offset(rows_, step - begin_, tile_.columns() * width_);
+kir::Value PanelCopy::address_of(const Site& site, kir::Value step) const {
+  return offset(rows_, (site.value(in_.segment * extent_of(in_.step)) - begin_) + step,
+                tile_.columns() * width_);
+}
+
+kir::Value PanelCopy::address_at(const Site& site) const {
+  return address_of(site, site.value(in_.step));
+}
+
+kir::Value PanelCopy::load(const Site& site) const {
+  const Value weights = in_.right.parameter;
+  return site.load(frame_.operand(weights), weights.dtype(), in_.right.position, kir::Motion::none);
 }
 
 void PanelCopy::hold(const Site& site, kir::Value begin, kir::Value end) {
   kir::Builder& builder = frame_.builder();
-  begin_ = begin;
-  end_ = end;
-  const auto copy = [&] { lies_by_rows() ? copy_rows(site) : copy_columns(site); };
+  const kir::Value steps = site.value(extent_of(in_.step));
+  const bool has_segments = !in_.segment.is_constant();
+  begin_ = has_segments ? begin * steps : begin;
+  end_ = has_segments ? end * steps : end;
+  const auto copy_steps = lies_by_rows() ? &PanelCopy::copy_rows : &PanelCopy::copy_columns;
+  const auto copy = [&] {
+    if (!has_segments) return (this->*copy_steps)(site, begin, end);
+    builder.for_each(begin, end, [&](kir::Value segment) {
+      Site at = Site::inside(site);
+      at.bind(in_.segment, segment);
+      (this->*copy_steps)(at, builder.index(0), steps);
+    });
+  };
   if (!held_) {
     copy();
     return;
   }
-  const kir::Value number = site.value((panel_ * extent_of(in_.step)) + 1) + begin;
+  const kir::Value number =
+      site.value((panel_ * extent_of(in_.segment) * extent_of(in_.step)) + 1) + begin_;
   builder.when(not_equal(builder.load({kir::Scalar::i64}, held_), number), copy);
   builder.store(held_, number);
 }
@@ -42,45 +64,43 @@ void PanelCopy::fetch_next(const Site& site, kir::Value part, kir::Value parts) 
   kir::Builder& builder = frame_.builder();
   const kir::Value share = binary(kir::Opcode::unsigned_div, end_ - begin_, parts) + 1;
   const kir::Value first = begin_ + (part * share);
-  builder.for_each(first, min(first + share, end_), [&](kir::Value step) {
+  const Shape counts = {extent_of(in_.segment), extent_of(in_.step)};
+  builder.for_each(first, min(first + share, end_), [&](kir::Value number) {
     Site at = Site::inside(site);
-    at.bind(in_.step, step);
+    const Index place = delinearize(at.bind_fresh(element_count(counts), number), counts);
     // The last element's line, as the first may be one of this panel's.
     const Size last = with(in_.right.position, in_.column, ((panel_ + 2) * tile_.columns()) - 1);
     const kir::Value end =
-        at.address(frame_.operand(in_.right.parameter), in_.right.parameter.dtype(), last);
+        at.address(frame_.operand(in_.right.parameter), in_.right.parameter.dtype(),
+                   with(with(last, in_.segment, place[0]), in_.step, place[1]));
     for (int64_t line = 0; line < tile_.columns() * width_; line += kCacheLine)
       builder.prefetch(offset(end, -line, 1));
   });
 }
 
-void PanelCopy::copy_rows(const Site& site) const {
-  frame_.builder().for_each(begin_, end_, [&](kir::Value step) {
+void PanelCopy::copy_rows(const Site& site, kir::Value begin, kir::Value end) const {
+  frame_.builder().for_each(begin, end, [&](kir::Value step) {
     for (int64_t column = 0; column < tile_.columns(); column += tile_.lanes) {
       const Size first = (panel_ * tile_.columns()) + column;
+      const bool is_whole = provably_le(first + tile_.lanes, in_.shape.columns);
       Site at = Site::inside(site);
       at.bind(in_.step, step);
       at.spread(in_.column, first, tile_.lanes,
-                provably_le(first + tile_.lanes, in_.shape.columns)
-                    ? kir::Value()
-                    : site.value(in_.shape.columns - first));
-      frame_.builder().store(
-          offset(address_of(step), column, width_),
-          at.load(frame_.operand(in_.right.parameter), in_.right.parameter.dtype(),
-                  in_.right.position, kir::Motion::none));
+                is_whole ? kir::Value() : site.value(in_.shape.columns - first));
+      frame_.builder().store(offset(address_of(site, step), column, width_), load(at));
     }
   });
 }
 
-void PanelCopy::copy_columns(const Site& site) const {
+void PanelCopy::copy_columns(const Site& site, kir::Value begin, kir::Value end) const {
   kir::Builder& builder = frame_.builder();
-  const kir::Value whole_end = begin_ + ((end_ - begin_) & -tile_.lanes);
+  const kir::Value whole_end = begin + ((end - begin) & -tile_.lanes);
   builder.for_steps(
       builder.index(0), builder.index(tile_.columns()), tile_.lanes, [&](kir::Value column) {
-        builder.for_steps(begin_, whole_end, tile_.lanes,
+        builder.for_steps(begin, whole_end, tile_.lanes,
                           [&](kir::Value step) { copy_square(site, column, step, {}); });
-        builder.when(whole_end < end_,
-                     [&] { copy_square(site, column, whole_end, end_ - whole_end); });
+        builder.when(whole_end < end,
+                     [&] { copy_square(site, column, whole_end, end - whole_end); });
       });
 }
 
@@ -102,11 +122,11 @@ void PanelCopy::copy_square(const Site& site, kir::Value first_column, kir::Valu
     frame_.builder().prefetch(
         offset(at.address(base, dtype, with(in_.right.position, in_.step, first)), ahead, 1));
     at.spread(in_.step, first, tile_.lanes, count);
-    square.push_back(at.load(base, dtype, in_.right.position, kir::Motion::none));
+    square.push_back(load(at));
   }
   transpose(square);
   for (int i = 0; i < tile_.lanes; ++i)
-    frame_.builder().store(offset(address_of(step + i), first_column, width_), square[i]);
+    frame_.builder().store(offset(address_of(site, step + i), first_column, width_), square[i]);
 }
 
 }  // namespace brz

@@ -11,22 +11,27 @@ namespace brz {
 
 class PanelCopy {
  public:
-  /// `panel` is the variable that numbers them. A pass takes no more than `most_steps`.
+  /// `panel` is the variable that numbers them. A pass takes no more than `most_steps`, or than one
+  /// segment if there are several.
   PanelCopy(KernelFrame& frame, const ProductOperands& in, const Tile& tile, Size panel,
             int64_t most_steps);
 
-  /// Copies the steps from `begin` to `end` of the panel that `site` is at, unless they are there.
+  /// Copies a pass of the panel that `site` is at, unless it is there. `begin` and `end` are
+  /// segments if there are several, and otherwise steps.
   void hold(const Site& site, kir::Value begin, kir::Value end);
-  /// Where a step of the panel that is held lies.
-  kir::Value address_of(kir::Value step) const;
-  /// Where the weights lie by rows, fetches part `part` of `parts` of those steps of the next
-  /// panel. Otherwise that panel is one piece of memory, which the product's own loop fetches.
+  /// Where the segment and the step that `site` is at lie in the panel that is held.
+  kir::Value address_at(const Site& site) const;
+
+  /// Where the weights lie by rows, fetches part `part` of `parts` of the next panel's pass.
+  /// Otherwise that lies in long pieces, which need no such help.
   void fetch_next(const Site& site, kir::Value part, kir::Value parts) const;
 
  private:
   bool lies_by_rows() const { return stride_along(in_.right.position, in_.column) == 1; }
-  void copy_rows(const Site& site) const;
-  void copy_columns(const Site& site) const;
+  kir::Value address_of(const Site& site, kir::Value step) const;
+  kir::Value load(const Site& site) const;
+  void copy_rows(const Site& site, kir::Value begin, kir::Value end) const;
+  void copy_columns(const Site& site, kir::Value begin, kir::Value end) const;
   void copy_square(const Site& site, kir::Value first_column, kir::Value step,
                    kir::Value count) const;
 
@@ -37,7 +42,7 @@ class PanelCopy {
   int64_t width_;
   kir::Value held_;  // a number for the panel and the pass; may be null
   kir::Value rows_;
-  // The steps that are held.
+  // The steps that are held, counted through all segments.
   kir::Value begin_;
   kir::Value end_;
 };

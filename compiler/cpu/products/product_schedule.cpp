@@ -172,6 +172,11 @@ class ProductSchedule {
                   1);
   }
 
+  /// Of the segments if there are several, and otherwise of the steps.
+  std::pair<Size, Size> range_of(const Size& pass) const {
+    return even_part(pass, passes_, extent_of(in_.segment.is_constant() ? in_.step : in_.segment));
+  }
+
   /// A block's rows of the left operand stay in the second-level cache. Gives the number of blocks.
   Size choose_blocks() {
     const Size tiles = ceil_div(rows_, tile_.rows);
@@ -185,10 +190,11 @@ class ProductSchedule {
                                          : std::min(is_short ? kShortBlockRows : most_rows,
                                                     target_.l2_bytes / 4 / row_bytes);
     const int64_t most_tiles = std::max(rows / tile_.rows, kFewestTiles);
-    const Size wanted = ceil_div(kWantedItems, max(extent_of(in_.batch) * extent_of(panel_), 1));
-    Size blocks = ceil_div(tiles, most_tiles);
-    if (!copies_panels() || passes_ == 1)
-      blocks = max(blocks, min(wanted, ceil_div(tiles, kFewestTiles)));
+    // Unless a thread can keep a panel's copy for its next block, more blocks mean more copies.
+    const bool copies_for_each_block = copies_panels() && (passes_ != 1 || !in_.rows_lie_evenly);
+    const Size wanted = ceil_div(copies_for_each_block ? KernelFrame::threads() : kWantedItems,
+                                 max(extent_of(in_.batch) * extent_of(panel_), 1));
+    Size blocks = max(ceil_div(tiles, most_tiles), min(wanted, ceil_div(tiles, kFewestTiles)));
     const Size block_tiles = ceil_div(tiles, max(blocks, 1));
     block_rows_ = (block_tiles.is_constant() ? block_tiles.constant() : most_tiles) * tile_.rows;
     return blocks;
@@ -214,7 +220,7 @@ class ProductSchedule {
       Site inner = Site::inside(site);
       inner.bind(pass, number);
       if (copy_) {
-        const auto [first, end] = even_part(pass, passes_, extent_of(in_.step));
+        const auto [first, end] = range_of(pass);
         copy_->hold(inner, inner.value(first), inner.value(end));
       }
       builder_.for_steps(block.first_row, block.end_row, tile_.rows, [&](kir::Value row) {
@@ -285,8 +291,7 @@ class ProductSchedule {
                         bool may_overhang) {
     const kir::Values zeros = tile.zeros(builder_, scalar_);
     const Size steps = extent_of(in_.step);
-    const auto [first, last] =
-        even_part(pass, passes_, in_.segment.is_constant() ? steps : extent_of(in_.segment));
+    const auto [first, last] = range_of(pass);
     const kir::Value begin = site.value(first);
     const kir::Value end = site.value(last);
     const auto starts_at = [&](const Site& at) {
@@ -413,7 +418,7 @@ class ProductSchedule {
 
   /// The panel's rows as a stream; an empty one unless they are whole, and lie evenly.
   Stream stream_right(const Site& site) {
-    if (copy_) return {copy_->address_of(site.value(in_.step)), builder_.index(step_bytes())};
+    if (copy_) return {copy_->address_at(site), builder_.index(step_bytes())};
     const Size position = with(in_.right.position, in_.column, panel_ * tile_.columns());
     const std::optional<Size> stride = stride_along(position, in_.step);
     if (!right_is_packed_ || !stride) return {};
