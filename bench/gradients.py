@@ -87,7 +87,8 @@ def _widened(x: Any) -> Any:
 def _batches(inputs: Inputs, count: int) -> Iterator[Inputs]:
     """The first, and others with a little noise, whose roundings fall otherwise."""
     yield inputs
-    x, random = inputs["x"], np.random.default_rng(0)
+    x: Any = inputs["x"]
+    random = np.random.default_rng(0)
     for _ in range(count - 1 if x.dtype == np.float32 else 0):
         yield inputs | {"x": x + 0.01 * random.standard_normal(x.shape, np.float32)}
 

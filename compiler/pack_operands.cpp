@@ -234,7 +234,10 @@ class Packer {
   }
 
   static Value rebuilt(const Node& node, Value left, Value right) {
-    return node.graph->add({node.op, {left, right}, node.attributes}).result();
+    // A dump that is read back has the choice of an earlier compile.
+    Attributes attributes = node.attributes;
+    std::erase_if(attributes, [](const Attribute& each) { return each.name == "copies_panels"; });
+    return node.graph->add({node.op, {left, right}, std::move(attributes)}).result();
   }
 
   /// A GPU's kernels stage any view in shared memory, but read plain rows fastest.

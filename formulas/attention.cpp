@@ -9,7 +9,7 @@ namespace {
 
 Attributes attributes_of(const Attending& how) {
   Attributes attributes;
-  if (how.scale) attributes.push_back({"scale", *how.scale});
+  if (how.scale) attributes.push_back({"scale", static_cast<float>(*how.scale)});
   if (how.softcap > 0) attributes.push_back({"softcap", how.softcap});
   if (how.scores) attributes.push_back(choice_attribute(Op::attention, "scores", *how.scores));
   const auto [before, after] = how.window;
@@ -98,7 +98,7 @@ Value hiding(Value visible, Value bias, DType dtype) {
   return select(visible, bias ? bias : scalar(visible.graph(), dtype, 0), -kInfinity);
 }
 
-Value score_scale(Graph& graph, std::optional<float> scale, DType dtype, const Size& head_size) {
+Value score_scale(Graph& graph, std::optional<double> scale, DType dtype, const Size& head_size) {
   return scale ? scalar(graph, dtype, *scale) : 1 / sqrt(size_as(graph, head_size, dtype));
 }
 
@@ -134,7 +134,7 @@ Values attend(Value queries, Value keys, Value values, Value bias, const Attendi
 }
 
 Values attention_gradients(Value queries, Value keys, Value values, Value gradient, Value bias,
-                           std::optional<float> scale, bool is_causal) {
+                           std::optional<double> scale, bool is_causal) {
   const Size& size = queries.dim(3);
   Values operands = {queries, keys, values, gradient};
   if (bias) operands.push_back(broadcast_to(bias, joined(outer_shape(queries), {keys.dim(2)})));
@@ -144,7 +144,7 @@ Values attention_gradients(Value queries, Value keys, Value values, Value gradie
   Values results =
       has_one_shape
           ? joined_gradients(operands,
-                             scale.value_or(1 / std::sqrt(static_cast<float>(size.constant()))),
+                             static_cast<float>(scale.value_or(1 / std::sqrt(size.constant()))),
                              is_causal)
           : gradients_by_head(operands, score_scale(queries.graph(), scale, queries.dtype(), size),
                               is_causal);

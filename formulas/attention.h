@@ -19,8 +19,8 @@ struct KeyWindow {
 
 /// The attributes of an `attention` node.
 struct Attending {
-  std::optional<float> scale;  // of the scores; by default 1 / sqrt(size)
-  float softcap = 0;           // if above 0, a tanh keeps the scores within it
+  std::optional<double> scale;  // of the scores; by default 1 / sqrt(size)
+  float softcap = 0;            // if above 0, a tanh keeps the scores within it
   /// The second result, if any: the scores once they are scaled (0), capped, biased or weights (3).
   std::optional<int64_t> scores;
   KeyWindow window;
@@ -34,7 +34,7 @@ Values attend(Value queries, Value keys, Value values, Value bias, const Attendi
 /// again, so the forward pass need keep nothing of the length squared. Under `is_causal`, a query
 /// sees the keys up to its own position.
 Values attention_gradients(Value queries, Value keys, Value values, Value gradient, Value bias,
-                           std::optional<float> scale, bool is_causal);
+                           std::optional<double> scale, bool is_causal);
 
 /// From `[batch, length, heads * size]` to `[batch, heads, length, size]`, and back.
 Value split_heads(Value x, int64_t heads);
@@ -48,7 +48,7 @@ Value rotate_pairs(Value x, Value cosine, Value sine, bool interleaved);
 Value masked_softmax(Value scores);
 /// `bias`, or zeros if that is null, with -inf wherever `visible` is false.
 Value hiding(Value visible, Value bias, DType dtype);
-Value score_scale(Graph& graph, std::optional<float> scale, DType dtype, const Size& head_size);
+Value score_scale(Graph& graph, std::optional<double> scale, DType dtype, const Size& head_size);
 /// A product per head, where several heads of `a` in a row share one of `b`.
 Value grouped_product(Value a, Value b);
 

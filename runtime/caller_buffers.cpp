@@ -56,6 +56,7 @@ BufferPlan::BufferPlan(const Graph& graph) {
       value = value.node->operands.front();
       is_only_use = is_only_use && uses[value].all == 1;
     }
+    made_anew_.push_back(value.op() == Op::cluster && !kept.contains(value.node));
     if (kept.contains(value.node)) continue;
     // A cluster's result has a buffer of its own, and other clusters pass none on.
     const Value source = value.op() == Op::transfer ? value.node->operands.front() : value;

@@ -20,6 +20,9 @@ class BufferPlan {
   bool only_transfers(size_t input) const { return only_transferred_[input]; }
   /// The GPU that the first transfer of the input goes to, or -1.
   int first_gpu(size_t input) const { return first_gpus_[input]; }
+  /// Whether each run makes the result in other memory. Otherwise it may be a value that the
+  /// executor keeps for later runs, as an initializer's is.
+  bool is_made_anew(size_t result) const { return made_anew_[result]; }
 
  private:
   friend class Destinations;
@@ -33,6 +36,7 @@ class BufferPlan {
 
   std::vector<bool> only_transferred_;
   std::vector<int> first_gpus_;
+  std::vector<bool> made_anew_;
   std::unordered_map<Value, ResultInfo> results_;
 };
 

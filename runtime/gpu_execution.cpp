@@ -24,7 +24,7 @@ void run_on_gpus(cuda::DeviceRun&& run, const Body& body) {
 }
 
 /// Makes the results that are on a GPU fit to outlive the run.
-void keep_results(const Graph& graph, std::vector<Tensor>& results) {
+void keep_results(const Graph& graph, const BufferPlan& buffers, std::vector<Tensor>& results) {
   for (size_t i = 0; i < results.size(); ++i) {
     Tensor& result = results[i];
     if (cuda::gpu_of(result) == cuda::kHost) continue;
@@ -32,7 +32,9 @@ void keep_results(const Graph& graph, std::vector<Tensor>& results) {
     if (cuda::is_immediate(result)) {
       result = cuda::value_of_immediate(result);
     } else if (cuda::callers_gpu(result) < 0) {
-      result = cuda::keep_on_gpu(result, is_variable);
+      const cuda::KeptAs role =
+          buffers.is_made_anew(i) ? cuda::KeptAs::variable : cuda::KeptAs::read_only_variable;
+      result = cuda::keep_on_gpu(result, is_variable ? role : cuda::KeptAs::result);
     } else if (is_variable && !cuda::is_variable(result)) {
       // The variable's new value is one of the inputs, whose memory the caller may change later.
       result = cuda::on_host(result);
@@ -124,7 +126,7 @@ std::optional<std::vector<Tensor>> GpuExecution::run(std::span<const Tensor> inp
     try {
       run_on_gpus({gpus->kernels, host, host_memory_, destinations},
                   [&](cuda::DeviceRun& run) { results = gpus->run(usable, run); });
-      keep_results(gpus->graph, results);
+      keep_results(gpus->graph, buffers_, results);
       const std::scoped_lock lock(mutex_);
       if (loaded_) why_on_host_.clear();
       return results;

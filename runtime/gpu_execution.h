@@ -38,8 +38,8 @@ class GpuExecution {
   std::optional<std::vector<Tensor>> run(std::span<const Tensor> inputs, RunContext& host,
                                          Destinations destinations);
 
-  /// Gives the updates their new values. If that fails, it gives them host
-  /// copies of their operands as they were instead.
+  /// Gives the updates their new values. If they cannot all be launched, it gives them host copies
+  /// of their operands as they were instead.
   void apply(std::span<Update* const> updates, RunContext& host,
              const PendingUpdates::OnDamage& on_damage);
 

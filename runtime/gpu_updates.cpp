@@ -14,17 +14,10 @@ constexpr size_t kMostGraphs = 16;
 
 int gpu_of(const Update& update) { return update.fusion().origin.device.index; }
 
-std::vector<const Tensor*> pointers_to(std::span<const Tensor> tensors) {
-  std::vector<const Tensor*> pointers;
-  pointers.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) pointers.push_back(&tensor);
-  return pointers;
-}
-
 bool can_overwrite(const Update& update, const cuda::DeviceRun& run) {
   const auto is_own = [&](int64_t operand) {
     const Tensor& old = update.operands[operand];
-    return cuda::is_variable(old) && cuda::callers_gpu(old) == gpu_of(update);
+    return cuda::is_writable_variable(old) && cuda::callers_gpu(old) == gpu_of(update);
   };
   return update.may_overwrite &&
          std::ranges::all_of(update.fusion().integers("overwrites"), is_own) &&
@@ -42,7 +35,7 @@ void launch_into_new_memory(Update& update, std::span<const Tensor> operands,
   const std::vector<Tensor> results =
       run.run_compiled(update.fusion(), pointers_to(operands), update.sizes).value();
   for (const Tensor& result : results)
-    update.new_values.push_back(cuda::keep_on_gpu(result, /*as_variable=*/true));
+    update.new_values.push_back(cuda::keep_on_gpu(result, cuda::KeptAs::variable));
 }
 
 }  // namespace
@@ -53,8 +46,8 @@ void GpuUpdates::launch(std::span<Update* const> updates, cuda::DeviceRun& run,
   for (Update* update : updates) {
     std::vector<Tensor> operands;
     // As an argument, a counter would need another graph for each of its values.
-    for (const Tensor* operand : update->fusion_operands())
-      operands.push_back(run.in_memory(run.transfer(*operand, gpu_of(*update))));
+    for (const Tensor& operand : update->fusion_operands())
+      operands.push_back(run.in_memory(run.transfer(operand, gpu_of(*update))));
     if (!can_overwrite(*update, run)) {
       launch_into_new_memory(*update, operands, run);
     } else if (update->is_scatter()) {

@@ -211,8 +211,8 @@ const Tensor* Growth::protect_rows(GrowingTensor& tensor, const Tensor& starts, 
     if (start < 0 || start >= tensor.length_) continue;
     if (const int gpu = cuda::callers_gpu(buffer); gpu >= 0) {
       if (tensor.spare_.count() == 0)
-        tensor.spare_ =
-            cuda::copy_to_gpu(Tensor::allocate(buffer.dtype(), buffer.dims()), gpu, true);
+        tensor.spare_ = cuda::copy_to_gpu(Tensor::allocate(buffer.dtype(), buffer.dims()), gpu,
+                                          cuda::KeptAs::variable);
       return &tensor.spare_;
     }
     const int64_t offset = ((run * tensor.capacity()) + start) * step;

@@ -13,10 +13,10 @@ const Tensor& Update::old_value(size_t result) const {
   return operands.at(fusion().integers("overwrites").at(result));
 }
 
-std::vector<const Tensor*> Update::fusion_operands() const {
+std::vector<const Tensor*> pointers_to(std::span<const Tensor> tensors) {
   std::vector<const Tensor*> pointers;
-  pointers.reserve(fusion().operands.size());
-  for (size_t i = 0; i < fusion().operands.size(); ++i) pointers.push_back(&operands[i]);
+  pointers.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) pointers.push_back(&tensor);
   return pointers;
 }
 

@@ -17,7 +17,9 @@ struct Update {
   /// The old value of the variable that the fusion's result replaces.
   const Tensor& old_value(size_t result) const;
   bool is_scatter() const { return fusion().regions.front().results.front().op() == Op::scatter; }
-  std::vector<const Tensor*> fusion_operands() const;
+  std::span<const Tensor> fusion_operands() const {
+    return std::span(operands).first(fusion().operands.size());
+  }
   /// For a scatter: the variable as it was before, from host copies of the operands as they are
   /// after all, some or none of it.
   Tensor undone(std::span<const Tensor> on_host) const;
@@ -30,6 +32,8 @@ struct Update {
   bool may_overwrite = false;
   std::vector<Tensor> new_values;
 };
+
+std::vector<const Tensor*> pointers_to(std::span<const Tensor> tensors);
 
 /// The updates that a run has left, with the means to take them.
 struct PendingUpdates {

@@ -36,12 +36,14 @@ Kernel schedule_winograd(const Node& fusion, const Node& conv, const HostTarget&
 
 /// A `weight_gradient` with a `part`: see products/weight_gradients.h.
 Kernel schedule_weight_gradient(const Node& fusion, const Node& gradient, const HostTarget& target);
+/// What that does with a depthwise one.
 Kernel schedule_depthwise_gradient(const Node& fusion, const Node& gradient,
                                    const HostTarget& target);
 
 /// A `fused_attention` node, with a special case for few queries.
 Kernels schedule_attention(const Node& fusion, const Node& composite, const HostTarget& target);
 
+/// An `attention_gradient` node.
 bool suits_attention_gradient_schedule(const Node& gradient, const HostTarget& target);
 Kernel schedule_attention_gradient(const Node& fusion, const Node& gradient,
                                    const HostTarget& target);

@@ -307,7 +307,7 @@ void HostRun::prepare(Update& update) {
 }
 
 void HostRun::finish(Update& update) {
-  launch_fusion(*loaded_.find_fusion(update.fusion())->call, update.fusion_operands(),
+  launch_fusion(*loaded_.find_fusion(update.fusion())->call, pointers_to(update.fusion_operands()),
                 update.new_values, update.sizes);
 }
 

@@ -34,7 +34,7 @@ struct GpuOwner {
   int gpu;
   std::shared_ptr<const void> owner;  // of the host program's memory
   std::shared_ptr<KeptBlock> block;   // of Braze's
-  bool is_variable = false;
+  KeptAs role = KeptAs::result;
   void operator()(const void* /*address*/) const {}
 };
 
@@ -97,14 +97,19 @@ void copy_elements(const Tensor& from, const Tensor& to) {
   }
 }
 
-Tensor keep_on_gpu(const Tensor& pooled, bool as_variable) {
-  const GpuOwner mark{gpu_of(pooled), nullptr, std::make_shared<KeptBlock>(pooled), as_variable};
+Tensor keep_on_gpu(const Tensor& pooled, KeptAs role) {
+  const GpuOwner mark{gpu_of(pooled), nullptr, std::make_shared<KeptBlock>(pooled), role};
   return Tensor::borrow(pooled.dtype(), pooled.dims(), pooled.data(), {pooled.data(), mark});
 }
 
 bool is_variable(const Tensor& tensor) {
   const auto* mark = std::get_deleter<GpuOwner>(tensor.owner());
-  return mark != nullptr && mark->is_variable;
+  return mark != nullptr && mark->role != KeptAs::result;
+}
+
+bool is_writable_variable(const Tensor& tensor) {
+  const auto* mark = std::get_deleter<GpuOwner>(tensor.owner());
+  return mark != nullptr && mark->role == KeptAs::variable;
 }
 
 void note_reader(const Tensor& kept, StreamHandle stream) {
@@ -112,7 +117,7 @@ void note_reader(const Tensor& kept, StreamHandle stream) {
   if (mark != nullptr && mark->block) mark->block->note_reader(stream);
 }
 
-Tensor copy_to_gpu(const Tensor& tensor, int gpu, bool as_variable) {
+Tensor copy_to_gpu(const Tensor& tensor, int gpu, KeptAs role) {
   const std::shared_ptr<Gpu> home = Gpu::open(gpu);
   Tensor copy;
   on_stream(*home, [&](Stream& stream) {
@@ -124,8 +129,7 @@ Tensor copy_to_gpu(const Tensor& tensor, int gpu, bool as_variable) {
       block = stream.memory().allocate(tensor.bytes());
     }
     if (!block) throw Failure(fmt::format("it has no room for {} bytes", tensor.bytes()));
-    copy =
-        keep_on_gpu(Tensor::borrow(tensor.dtype(), tensor.dims(), block.get(), block), as_variable);
+    copy = keep_on_gpu(Tensor::borrow(tensor.dtype(), tensor.dims(), block.get(), block), role);
     stream.upload({{{tensor, copy}}});
   });
   return copy;
@@ -133,7 +137,7 @@ Tensor copy_to_gpu(const Tensor& tensor, int gpu, bool as_variable) {
 
 std::optional<Tensor> try_copy_to_gpu(const Tensor& tensor, int gpu) {
   try {
-    return copy_to_gpu(tensor, gpu, /*as_variable=*/true);
+    return copy_to_gpu(tensor, gpu, KeptAs::variable);
   } catch (const Failure&) {
     return std::nullopt;
   }

@@ -23,14 +23,21 @@ std::vector<Tensor> on_host(std::span<const Tensor> tensors);
 /// Copies between tensors of one size, each on the host or from `borrow_on_gpu`, and waits.
 void copy_elements(const Tensor& from, const Tensor& to);
 
+enum class KeptAs : uint8_t {
+  result,
+  variable,
+  read_only_variable,  // whose memory an executor may hold too
+};
+
 /// A tensor that a run has left in a GPU's pool, as one that may outlive the run and its executor.
-Tensor keep_on_gpu(const Tensor& pooled, bool as_variable);
+Tensor keep_on_gpu(const Tensor& pooled, KeptAs role);
 bool is_variable(const Tensor& tensor);
+bool is_writable_variable(const Tensor& tensor);
 /// Once `kept` is dropped, its memory is not reused until another library's `stream` has caught up.
 void note_reader(const Tensor& kept, StreamHandle stream);
 
 /// Like `keep_on_gpu`, for a copy of a tensor on the host. Throws a Failure.
-Tensor copy_to_gpu(const Tensor& tensor, int gpu, bool as_variable);
+Tensor copy_to_gpu(const Tensor& tensor, int gpu, KeptAs role);
 /// The same as a variable. Nothing if that fails.
 std::optional<Tensor> try_copy_to_gpu(const Tensor& tensor, int gpu);
 

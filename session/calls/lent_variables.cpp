@@ -45,7 +45,10 @@ void LentVariables::fill(std::span<Tensor> operands) {
 }
 
 void LentVariables::take(std::vector<Tensor>& results) {
-  if (!tensors_.empty()) results_ = results;
+  if (tensors_.empty()) return;
+  results_.resize(results.size());
+  for (const VariablePart& part : program_.written_variables)
+    results_[part.place] = std::move(results[part.place]);
 }
 
 void LentVariables::commit() {

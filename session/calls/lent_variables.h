@@ -27,7 +27,7 @@ class LentVariables {
   const Program& program_;
   std::span<const braze::Tensor> tensors_;
   bool may_overwrite_ = false;
-  std::vector<Tensor> results_;
+  std::vector<Tensor> results_;  // of the graph; only the variables' are filled in
   PendingUpdates pending_;
 };
 

@@ -35,7 +35,7 @@ void move_to_gpu(braze::Tensor& result, int gpu) {
   if (gpu < 0 || tensor.count() == 0 || tensor.dtype() == DType::string) return;
   if (cuda::callers_gpu(tensor) == gpu) return;
   try {
-    result = braze::TensorAccess::wrap(cuda::copy_to_gpu(tensor, gpu, /*as_variable=*/false));
+    result = braze::TensorAccess::wrap(cuda::copy_to_gpu(tensor, gpu, cuda::KeptAs::result));
   } catch (const cuda::Failure& failure) {
     fail_invalid("an output cannot go to cuda:{}: {}", gpu, failure.what());
   }

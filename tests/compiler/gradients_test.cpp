@@ -178,8 +178,8 @@ TEST_CASE("the gradients of attention are one kernel") {
   const Size k = Size::symbol("k");
   const AttentionCase how = GENERATE_COPY(
       AttentionCase{70, 150, 16, 4, false, false}, AttentionCase{101, 101, 21, 2, false, true},
-      AttentionCase{1, 3, 2, 1, true, false}, AttentionCase{q, k, 40, 2, true, true},
-      AttentionCase{q, k, 8, 4, false, true});
+      AttentionCase{50, 50, 8, 4, false, false}, AttentionCase{1, 3, 2, 1, true, false},
+      AttentionCase{q, k, 40, 2, true, true}, AttentionCase{q, k, 8, 4, false, true});
   std::vector<SymbolValues> sizes = {{}};
   if (!how.keys.is_constant())
     sizes = {

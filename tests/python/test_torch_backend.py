@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 from torch import nn
+from torch.autograd import forward_ad
 from torch.nn import functional
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
@@ -24,6 +25,7 @@ from torch_comparison import (  # noqa: F401
     compiled,
     fresh_compiler,
     ops_that_ran,
+    with_gradients,
 )
 
 
@@ -137,6 +139,61 @@ def test_inputs_that_are_written_may_turn_out_to_overlap():
     wanted = memory[8:] * 2 + memory[:-8]
     ours(memory[8:], memory[:-8])
     assert_close(memory[8:], wanted)
+
+
+def test_an_input_is_written_after_all_that_can_fail():
+    def function(x, matrix):
+        factor = torch.linalg.cholesky(matrix * 2)
+        x.add_(1)
+        return factor
+
+    x = torch.zeros(4)
+    with pytest.warns(braze.BrazeWarning), pytest.raises(torch.linalg.LinAlgError):
+        compiled(function, fallback=True)(x, -torch.eye(3))
+    assert not x.any()
+
+
+def test_a_parameter_may_change_its_layout_under_a_compiled_step():
+    conv = nn.Conv2d(4, 4, 3, bias=False)
+    start = conv.weight.detach().clone()
+    conv.weight.grad = torch.randn_like(start)
+    step = compiled(torch.optim.SGD(conv.parameters(), 0.1).step, fullgraph=False)
+    step()
+    conv.to(memory_format=torch.channels_last)
+    step()
+    assert_close(conv.weight, start - 0.2 * conv.weight.grad)
+
+
+def test_an_update_may_mix_layouts():
+    x, y = torch.randn(2, 4, 4)
+    wanted = x.lerp(y.T, 0.3)
+    compiled(lambda x, y: x.lerp_(y, 0.3))(x, y.T)
+    assert_close(x, wanted)
+
+
+def test_a_tangent_is_not_lost():
+    ours = compiled(lambda x: x.sin() * 2, fallback=True)
+    ours(torch.zeros(2))
+    with pytest.warns(braze.BrazeWarning, match="forward-mode"), forward_ad.dual_level():
+        dual = ours(forward_ad.make_dual(torch.zeros(2), torch.ones(2)))
+        assert forward_ad.unpack_dual(dual).tangent.tolist() == [2, 2]
+
+
+def test_a_complex_literal_has_a_gradient():
+    def function(z):
+        return torch.view_as_real(z * 2j)
+
+    z = torch.randn(3, dtype=torch.complex64, requires_grad=True)
+    assert_same_gradients(function, compiled(function), [z], [z])
+
+
+def test_attention_in_f64_keeps_its_scale_whole():
+    def function(*heads):
+        return functional.scaled_dot_product_attention(*heads, scale=0.3)
+
+    heads = [torch.randn(1, 2, 5, 4, dtype=torch.float64, requires_grad=True) for _ in range(3)]
+    ours, theirs = (with_gradients(f, heads, heads) for f in (compiled(function), function))
+    assert_close(ours, theirs, rtol=1e-12, atol=1e-12)
 
 
 def test_inputs_may_trade_their_values():
@@ -423,6 +480,8 @@ def test_complex_numbers_have_arithmetic():
 
     x, y = torch.randn(2, 3, 4, dtype=torch.complex64)
     x[0, 0] = 0
+    reals = torch.tensor([-0.0, 0.0, -2, 3, -torch.inf, torch.nan])
+    assert_close(compiled(torch.angle)(reals), reals.angle(), equal_nan=True)
     assert_close(compiled(function)(x, y), function(x, y), rtol=1e-4, atol=1e-5)
 
 

@@ -243,6 +243,29 @@ def test_a_dense_update_on_a_gpu_needs_no_second_block():
     on_gpu(dense_steps)
 
 
+def initialized_again(step):
+    graph = graph_def(
+        variable("w", SHAPE, device="/gpu:0"),
+        *(const("start", START["w"], device="/gpu:0"), const("one", 1.0)),
+        *(placeholder("g", SHAPE), placeholder("row", [1], "int32")),
+        node("init", "AssignVariableOp", "w", "start"),
+        node("dense", "AssignAddVariableOp", "w", "g"),
+        node("sparse", "ResourceScatterAdd", "w", "row", "one"),
+    )
+    session = braze.Session(graph, fetches=[step], device="cuda", fallback=False)
+    given = {"g": np.ones(SHAPE, np.float32)} if step == "dense" else {"row": np.zeros(1, np.int32)}
+    for _ in range(3):
+        session.run(["init"], {})
+        for _ in range(3):
+            session.run(None, given)
+        assert_same_outputs([session.get_variables()["w"][0]], [START["w"][0] + 3])
+
+
+@pytest.mark.parametrize("step", ["dense", "sparse"])
+def test_an_update_on_a_gpu_leaves_the_initializers_value_alone(step):
+    on_gpu(initialized_again, step)
+
+
 def sparse_steps():
     session = opened("/gpu:0", ["set_t"])
     for _ in range(4):

@@ -69,8 +69,8 @@ class AttentionGradientSchedule {
         head_(frame_.fresh_index(node.operands[kQueries].dim(1))),
         channel_(frame_.fresh_index(node.operands[kQueries].dim(3))),
         length_(round_up(extent_of(channel_), tile_.columns()).constant()),
-        // Whole tiles in both directions, and a line that keeps rows out of each other's sets.
-        room_(round_up(keys_ + tile_.rows, 2 * tile_.columns()) + (kCacheLine / kWidth)),
+        // A panel more than there are keys, and a line that keeps rows out of each other's sets.
+        room_(round_up(keys_ + tile_.columns(), 2 * tile_.columns()) + (kCacheLine / kWidth)),
         key_panels_(frame_.scratch(room_ * length_ * kWidth)),
         value_panels_(frame_.scratch(room_ * length_ * kWidth)),
         key_rows_(reserve(room_, length_)),

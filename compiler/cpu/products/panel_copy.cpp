@@ -53,8 +53,9 @@ void PanelCopy::hold(const Site& site, kir::Value begin, kir::Value end) {
     copy();
     return;
   }
+  const Size panel = (in_.batch * extent_of(panel_)) + panel_;
   const kir::Value number =
-      site.value((panel_ * extent_of(in_.segment) * extent_of(in_.step)) + 1) + begin_;
+      site.value((panel * extent_of(in_.segment) * extent_of(in_.step)) + 1) + begin_;
   builder.when(not_equal(builder.load({kir::Scalar::i64}, held_), number), copy);
   builder.store(held_, number);
 }

@@ -11,8 +11,8 @@ namespace brz {
 
 class PanelCopy {
  public:
-  /// `panel` is the variable that numbers them. A pass takes no more than `most_steps`, or than one
-  /// segment if there are several.
+  /// `panel` is the variable that numbers them. A pass has up to `most_steps`, unless it is one of
+  /// several segments and that is longer.
   PanelCopy(KernelFrame& frame, const ProductOperands& in, const Tile& tile, Size panel,
             int64_t most_steps);
 

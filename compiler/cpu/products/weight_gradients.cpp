@@ -51,15 +51,19 @@ Value untransposed(Value x) {
   return transpose(x.node->operands.front(), order);
 }
 
-Value summed_in_parts(Value x, Value gradient, const Windows& windows, int64_t groups,
-                      const HostTarget& target) {
+Size count_parts(Value x, Value gradient, const Windows& windows, int64_t groups,
+                 const HostTarget& target) {
+  const Size pixels = element_count(outer_shape(gradient));
+  if (groups > 1) return max(min(kWantedItems, floor_div(pixels, kFewestDepthwisePixels)), 1);
   const GradientBlocks blocks(element_count(windows.window).constant(), x.dim(-1).constant(),
                               gradient.dim(-1).constant(), x.dtype(), target);
+  return max(min(ceil_div(kWantedItems, blocks.count()), floor_div(pixels, kFewestPixels)), 1);
+}
+
+Value summed_in_parts(Value x, Value gradient, const Windows& windows, int64_t groups,
+                      const HostTarget& target) {
   const Size pixels = element_count(outer_shape(gradient));
-  const Size wanted =
-      groups > 1 ? min(kWantedItems, floor_div(pixels, kFewestDepthwisePixels))
-                 : min(ceil_div(kWantedItems, blocks.count()), floor_div(pixels, kFewestPixels));
-  const Size parts = max(wanted, 1);
+  const Size parts = count_parts(x, gradient, windows, groups, target);
   const Value sums = partial_weights_gradients(with_plain_rows(x), with_plain_rows(gradient),
                                                windows, groups, parts, ceil_div(pixels, parts));
   return parts == 1 ? reshape(sums, row_shape(sums)) : reduce(sums, Op::add, {0});

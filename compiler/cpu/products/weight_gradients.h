@@ -1,6 +1,6 @@
 // Products whose depth runs over the pixels or rows of both operands, as that of a weight's
 // gradient does. Their kernel reads the operands as they lie, so neither is transposed or packed
-// first.
+// first. A depthwise convolution has a kernel of its own for that.
 //
 // The `weight_gradient` that it takes has a `part`: it gives a sum for each run of that many
 // pixels, on a new first axis. Those are a dot's batch, or else let many threads share a small

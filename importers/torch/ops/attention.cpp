@@ -8,7 +8,7 @@ namespace {
 
 Attending attending(const AtenNode& node) {
   Attending how;
-  if (node.has("scale")) how.scale = static_cast<float>(node.real("scale"));
+  if (node.has("scale")) how.scale = node.real("scale");
   if (node.flag("is_causal")) how.window.keys_after = 0;
   return how;
 }

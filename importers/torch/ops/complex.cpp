@@ -96,10 +96,12 @@ Value direction(const AtenNode& node) {
   return select(equal(length, 0), 0, x / length);
 }
 
+/// That of -0 is pi.
 Value angle_of(const AtenNode& node) {
   const Value x = node.operand(0);
   return node.is_complex(0) ? apply(Op::atan2, imaginary_part(x), real_part(x))
-                            : select(not_equal(x, x), x, cast(x < 0, x.dtype()) * std::numbers::pi);
+                            : select(not_equal(x, x), x,
+                                     cast((x < 0) | (1 / x < 0), x.dtype()) * std::numbers::pi);
 }
 
 Value chosen(const AtenNode& node) {

@@ -252,8 +252,8 @@ Value reinterpreted(const AtenNode& node) {
 Rules view_rules() {
   using N = const AtenNode&;
   return {
-      {"alias clone detach lift_fresh lift_fresh_copy prims.clone prims.view_of", same,
-       Complex::taken},
+      {"alias clone detach lift_fresh lift_fresh_copy prims.clone prims.copy_strided prims.view_of",
+       same, Complex::taken},
       {"as_strided prims.as_strided", strided},
       {"as_strided_scatter", scatter_strided},
       {"cat prims.cat", concatenate},

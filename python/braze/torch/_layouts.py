@@ -18,7 +18,11 @@ def _example(number: Any) -> int:
     """Unlike `int`, this makes no promise to Dynamo that the number is always the same."""
     if isinstance(number, int):
         return number
-    known = number.node.shape_env.backed_var_to_val
+    symbols = number.node.shape_env
+    # PyTorch 2.10 has only the second name, which later releases warn of.
+    known = (
+        symbols.backed_var_to_val if hasattr(symbols, "backed_var_to_val") else symbols.var_to_val
+    )
     formula = number.node.expr
     return int(formula.xreplace({s: known.get(s, _SOME_SIZE) for s in formula.free_symbols}))
 

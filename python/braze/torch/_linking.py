@@ -253,14 +253,15 @@ class Linker:
                 port, self._call(operator.getitem, results, position)
             )
 
-    def _lent(self, port: Port) -> fx.Node:
+    def _lent(self, port: Port) -> Any:
         tensor, value = traced(port.node), self._as_it_lies(port.node)
-        # DLPack and memory addresses do not show these two flags.
+        # DLPack and memory addresses do not show the flags for lazy negation and conjugation.
         if tensor.is_neg():
             value = self._graph.call_method("resolve_neg", (value,))
-        if tensor.is_conj():
-            value = self._graph.call_method("resolve_conj", (value,))
-        return self._call(torch.view_as_real, value) if tensor.is_complex() else value
+        if not tensor.is_complex():
+            return value
+        # Tracing does not show this one either, on the conjugate of a Python number.
+        return self._call(torch.view_as_real, self._graph.call_method("resolve_conj", (value,)))
 
     def _is_known(self, numbers: Sequence[Any], stage: Stage | None) -> bool:
         """Whether they can be computed before that stage."""

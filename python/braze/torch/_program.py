@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch.autograd import forward_ad
 
 from braze import _native
-from braze._errors import InvalidError, UnsupportedError, warn
-from braze.torch._layouts import as_traced
+from braze._errors import BrazeError, InvalidError, UnsupportedError, warn
+from braze.torch._layouts import as_traced, order_of
 from braze.torch._linking import Linker, RefusedError
 from braze.torch._ops import (
     is_call,
@@ -44,6 +45,16 @@ def _versions(weights: Sequence[torch.Tensor]) -> list[int]:
     return [0 if weight.is_inference() else weight._version for weight in weights]
 
 
+def _has_tangent(value: Any) -> bool:
+    """Dynamo uses a graph that it has traced without tangents for tensors with them too."""
+    return isinstance(value, torch.Tensor) and forward_ad.unpack_dual(value).tangent is not None
+
+
+def _lies_otherwise(tensor: torch.Tensor, node: fx.Node) -> bool:
+    """Dynamo does not notice when an optimizer's parameter becomes `channels_last`."""
+    return bool(tensor.dtype == traced(node).dtype and order_of(tensor) != order_of(traced(node)))
+
+
 class Program:
     """`weights` are the positions of the arguments to freeze."""
 
@@ -60,6 +71,8 @@ class Program:
         self._settings = settings
         self._inputs = module.graph.find_nodes(op="placeholder")
         written = {memory_owner(node.args[0]) for node in module.graph.nodes if is_mutation(node)}
+        self._written = [at for at, node in enumerate(self._inputs) if node in written]
+        self._may_write = purpose.kind != "backward"
         self._weights = [
             at
             for at in weights
@@ -74,6 +87,8 @@ class Program:
         self._compiles = 0
 
     def __call__(self, arguments: list[Any]) -> Any:
+        if forward_ad._current_level >= 0 and any(map(_has_tangent, arguments)):
+            return self._run_again(arguments, UnsupportedError("it lacks forward-mode gradients"))
         compiled = self._compiled.get(())
         if compiled is None or compiled.threads != torch.get_num_threads():
             compiled = self._suited_to(arguments)
@@ -83,6 +98,12 @@ class Program:
             if self._settings.check_numerics:
                 raise
             failure = error
+        if self._may_write and any(
+            _lies_otherwise(arguments[at], self._inputs[at]) for at in self._written
+        ):
+            self._may_write = False
+            self._compiled.clear()
+            return self(arguments)
         return self._run_again(arguments, failure)
 
     def bypassing(self, wrapped: Callable[..., Any]) -> Callable[..., Any]:
@@ -95,7 +116,12 @@ class Program:
 
         def call(*arguments: Any) -> Any:
             compiled = compiled_by_weights.get(())
-            if compiled and compiled.is_whole and compiled.threads == thread_count():
+            if (
+                compiled
+                and compiled.is_whole
+                and compiled.threads == thread_count()
+                and forward_ad._current_level < 0
+            ):
                 try:
                     return compiled.run(*arguments)
                 except InvalidError:
@@ -147,7 +173,7 @@ class Program:
     def _compile(self, arguments: list[Any]) -> tuple[Callable[..., Any], Record]:
         constants = {self._inputs[at]: arguments[at] for at in self._weights}
         while True:
-            stages = Stages(self._module.graph, self._refusals, self._purpose.kind != "backward")
+            stages = Stages(self._module.graph, self._refusals, self._may_write)
             gaps = {node: reason.text for node, reason in stages.reasons.items() if reason.is_gap}
             if gaps and not self._settings.fallback:
                 raise UnsupportedError(f"fallback is off, and {_describe(gaps)}")
@@ -173,7 +199,7 @@ class Program:
             arguments = tuple(map(as_traced, arguments, map(traced, self._inputs)))
         return self._module.forward(*arguments)
 
-    def _run_again(self, arguments: list[Any], failure: InvalidError) -> Any:
+    def _run_again(self, arguments: list[Any], failure: BrazeError) -> Any:
         """For the error that a program expects of a bad index, which PyTorch knows best."""
         results = self._run_in_pytorch(*arguments)
         if not self._settings.fallback:

@@ -239,14 +239,19 @@ class Stages:
         stage, last = self._stages[number], self._stages[last_number]
         if stage.device != torch.device("cpu") or last.device is not None:
             return
-        uses = Counter(memory_owner(each) for node in last.nodes for each in operands_of(node))
+        # Any other op could still fail, or read memory that an input shares with a written one.
+        if not all(
+            op_name(node.target) == "copy_" and self.stage_of(memory_owner(node.args[1]))
+            for node in last.nodes
+        ):
+            return
+        writes = Counter(memory_owner(node.args[0]) for node in last.nodes)
         for node in last.nodes:
             if (
-                op_name(node.target) == "copy_"
-                and not node.users
+                not node.users
                 and node.name not in self._refusals
                 and _can_be_lent(node.args[0])
-                and uses[node.args[0]] == 1
+                and writes[node.args[0]] == 1
                 and self.stage_of(memory_owner(node.args[1])) is stage
             ):
                 stage.nodes.append(node)
