@@ -3,10 +3,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "compiler/cpu/gradients/weight_gradients.h"
 #include "compiler/cpu/products/integer_products.h"
 #include "compiler/cpu/products/product_operands.h"
 #include "compiler/cpu/products/product_tile.h"
-#include "compiler/cpu/products/weight_gradients.h"
 #include "compiler/cpu/products/winograd.h"
 #include "compiler/cpu/schedules.h"
 #include "compiler/gpu/products/widened_products.h"

@@ -5,7 +5,7 @@
 
 #include "compiler/cpu/chains.h"
 #include "compiler/cpu/concat_in_place.h"
-#include "compiler/cpu/products/weight_gradients.h"
+#include "compiler/cpu/gradients/weight_gradients.h"
 #include "compiler/cpu/products/winograd.h"
 #include "compiler/kernel/attention.h"
 #include "compiler/kernel/product.h"

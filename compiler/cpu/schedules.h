@@ -34,7 +34,7 @@ Kernel schedule_product(const Node& fusion, const Node& product, const HostTarge
 /// The same for a composite that `winograd_conv` made.
 Kernel schedule_winograd(const Node& fusion, const Node& conv, const HostTarget& target);
 
-/// A `weight_gradient` with a `part`: see products/weight_gradients.h.
+/// A `weight_gradient` with a `part`: see gradients/weight_gradients.h.
 Kernel schedule_weight_gradient(const Node& fusion, const Node& gradient, const HostTarget& target);
 /// What that does with a depthwise one.
 Kernel schedule_depthwise_gradient(const Node& fusion, const Node& gradient,

@@ -1,4 +1,4 @@
-#include "compiler/cpu/products/weight_gradients.h"
+#include "compiler/cpu/gradients/weight_gradients.h"
 
 #include <algorithm>
 

@@ -3,10 +3,10 @@
 // rows are neighbouring channels of one tap.
 #include <algorithm>
 
+#include "compiler/cpu/gradients/pixel_table.h"
+#include "compiler/cpu/gradients/weight_gradients.h"
 #include "compiler/cpu/loops.h"
 #include "compiler/cpu/products/epilogue.h"
-#include "compiler/cpu/products/pixel_table.h"
-#include "compiler/cpu/products/weight_gradients.h"
 #include "compiler/cpu/schedules.h"
 #include "compiler/kernel/scalar_ops.h"
 #include "formulas/formulas.h"

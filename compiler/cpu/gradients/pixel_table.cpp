@@ -1,4 +1,4 @@
-#include "compiler/cpu/products/pixel_table.h"
+#include "compiler/cpu/gradients/pixel_table.h"
 
 #include "formulas/formulas.h"
 #include "formulas/images/convolutions.h"
