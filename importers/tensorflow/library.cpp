@@ -6,9 +6,7 @@
 
 namespace brz::tf {
 
-Library::Library(const GraphDef& graph) {
-  for (const FunctionDef& function : graph.functions) functions_.emplace(function.name, &function);
-}
+Library::Library(const GraphDef& graph) : functions_(functions_of(graph)) {}
 
 const FunctionDef* Library::find(std::string_view name) const {
   const auto found = functions_.find(name);

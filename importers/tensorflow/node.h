@@ -22,6 +22,7 @@ class TfNode final : public RuleInputs {
   TfNode(const NodeDef& proto, Scope& scope, Data inputs);
 
   Scope& scope() const { return scope_; }
+  const NodeDef& proto() const { return proto_; }
   Resources& resources() const;
   std::string_view name() const { return proto_.name; }
   std::string_view op() const { return proto_.op; }

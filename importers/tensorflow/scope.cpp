@@ -30,9 +30,17 @@ std::optional<Datum> apply_to_variants(Graph& graph, std::string_view op, const 
 }  // namespace
 
 Data Scope::run(const Data& given) {
+  take_inputs(given);
+  run_steps(schedule_.steps);
+  return results();
+}
+
+void Scope::take_inputs(const Data& given) {
   values_.assign(schedule_.body.tasks.size(), {});
   for (size_t i = 0; i < given.size(); ++i) values_[i] = {given[i]};
-  run_steps(schedule_.steps);
+}
+
+Data Scope::results() {
   Data results;
   for (size_t i = 0; i < schedule_.results.size(); ++i) {
     const Edge result = schedule_.results[i];
@@ -52,20 +60,20 @@ Data Scope::run(const Data& given) {
   return results;
 }
 
-Data Scope::call(const FunctionRef& function, const Data& arguments, Value trip,
-                 std::optional<int64_t> branch) {
+Scope Scope::callee(const NodeDef& caller, const FunctionRef& function, const Data& arguments,
+                    Value trip, std::optional<int64_t> branch) {
   if (depth_ == kMaxNesting) {
     fail_invalid("calls nest more than {} deep; a function may not call itself", kMaxNesting);
   }
-  const FunctionDef& callee = state_.library.function(function.name);
-  if (arguments.size() != callee.inputs.size()) {
+  const FunctionDef& definition = state_.library.function(function.name);
+  if (arguments.size() != definition.inputs.size()) {
     fail_invalid("the function '{}' takes {} inputs, but gets {}", function.name,
-                 callee.inputs.size(), arguments.size());
+                 definition.inputs.size(), arguments.size());
   }
-  Scope inner(state_, state_.library.schedule_of(callee));
-  inner.prefix_ = full_name(task_->node->name) + "/";
+  Scope inner(state_, state_.library.schedule_of(definition));
+  inner.prefix_ = full_name(caller.name) + "/";
   inner.caller_ = state_.graph.origin;
-  inner.random_site_ = random_site_.within(task_->node->name, trip);
+  inner.random_site_ = random_site_.within(caller.name, trip);
   inner.depth_ = depth_ + 1;
   if (function.name.find("_grad") != std::string_view::npos) inner.gradient_branch_ = branch;
   for (const AttrDef& attribute : function.attributes) {
@@ -73,9 +81,58 @@ Data Scope::call(const FunctionRef& function, const Data& arguments, Value trip,
         attribute.placeholder.empty() ? &attribute : function_attribute(attribute.placeholder);
     if (value != nullptr) inner.attributes_.emplace_back(*value).name = attribute.name;
   }
-  Data results = inner.run(arguments);
-  results.resize(callee.results.size());
-  state_.graph.origin = inner.caller_;
+  inner.take_inputs(arguments);
+  return inner;
+}
+
+Data Scope::return_to_caller(const FunctionRef& function) {
+  Data data = results();
+  data.resize(state_.library.function(function.name).results.size());
+  state_.graph.origin = caller_;
+  return data;
+}
+
+Data Scope::call(const FunctionRef& function, const Data& arguments, Value trip,
+                 std::optional<int64_t> branch) {
+  Scope inner = callee(*task_->node, function, arguments, trip, branch);
+  inner.run_steps(inner.schedule_.steps);
+  return inner.return_to_caller(function);
+}
+
+Data Scope::call_together(std::span<const TfNode> peers, std::string_view function,
+                          int64_t branch) {
+  Graph& graph = peers.front().graph();
+  const Origin origin = graph.origin;
+  std::vector<Scope> scopes;
+  std::vector<std::span<const Step>> remaining;
+  for (const TfNode& peer : peers) {
+    peer.scope().enter(peer.proto());
+    scopes.push_back(
+        peer.scope().callee(peer.proto(), peer.function(function), peer.data(1), {}, branch));
+    remaining.emplace_back(scopes.back().schedule_.steps);
+  }
+  for (Scope& scope : scopes) scope.together_ = scopes;
+  const auto is_at_meeting = [&](size_t i) {
+    return scopes[i].schedule_.body.tasks[remaining[i].front().task].meets_other_replicas;
+  };
+  const auto advance = [&](size_t i) {
+    scopes[i].run_step(scopes[i].schedule_.steps, remaining[i].front());
+    remaining[i] = remaining[i].subspan(1);
+  };
+  // All come up to their next collective op before any of them takes it.
+  while (!std::ranges::all_of(remaining, std::ranges::empty)) {
+    for (size_t i = 0; i < scopes.size(); ++i) {
+      while (!remaining[i].empty() && !is_at_meeting(i)) advance(i);
+    }
+    for (size_t i = 0; i < scopes.size(); ++i) {
+      if (!remaining[i].empty()) advance(i);
+    }
+  }
+  Data results;
+  for (size_t i = 0; i < scopes.size(); ++i)
+    std::ranges::move(scopes[i].return_to_caller(peers[i].function(function)),
+                      std::back_inserter(results));
+  graph.origin = origin;
   return results;
 }
 
@@ -158,20 +215,23 @@ Data Scope::import_op(const Step& step) {
   return build_or_call_host(node, [&] { return apply_rule(node); });
 }
 
-std::vector<TfNode> Scope::nodes_alike() {
+void Scope::add_ready_nodes(std::string_view op, std::vector<TfNode>& nodes) {
   const auto is_imported = [&](Edge edge) { return !values_[edge.task].empty(); };
   std::map<int, const Step*> by_task;
-  for (const Step& step : *steps_) {
-    if (step.kind == Step::Kind::op &&
-        schedule_.body.tasks[step.task].node->op == task_->node->op &&
+  for (const Step& step : together_.empty() ? *steps_ : schedule_.steps) {
+    if (step.kind == Step::Kind::op && schedule_.body.tasks[step.task].node->op == op &&
         std::ranges::all_of(step.inputs, is_imported)) {
       by_task[step.task] = &step;
     }
   }
-  std::vector<TfNode> nodes;
-  nodes.reserve(by_task.size());
   for (const auto& [task, step] : by_task)
     nodes.emplace_back(*schedule_.body.tasks[task].node, *this, exported(step->inputs));
+}
+
+std::vector<TfNode> Scope::nodes_alike() {
+  std::vector<TfNode> nodes;
+  for (Scope& scope : together_.empty() ? std::span(this, 1) : together_)
+    scope.add_ready_nodes(task_->node->op, nodes);
   return nodes;
 }
 
@@ -192,26 +252,27 @@ std::optional<TfNode> Scope::producer(const NodeDef& node, int64_t index) {
 }
 
 void Scope::run_steps(const Steps& steps) {
-  for (const Step& step : steps) {
-    const NodeDef* node = schedule_.body.tasks[step.task].node;
-    if (!step.blocks.empty()) {
-      state_.graph.origin = {node != nullptr ? std::vector{full_name(node->name)}
-                                             : caller_.sources};
-      step.kind == Step::Kind::fork ? run_fork(step) : run_loop(step);
-      continue;
-    }
-    steps_ = &steps;
-    try {
-      run_step(step);
-    } catch (const InputValuesNeeded& need) {
-      throw InputValuesNeeded(need.inputs(), need.within(describe(*node)).what());
-    } catch (const Error& error) {
-      throw error.within(describe(*node));
-    }
+  for (const Step& step : steps) run_step(steps, step);
+}
+
+void Scope::run_step(const Steps& block, const Step& step) {
+  const NodeDef* node = schedule_.body.tasks[step.task].node;
+  if (!step.blocks.empty()) {
+    state_.graph.origin = {node != nullptr ? std::vector{full_name(node->name)} : caller_.sources};
+    step.kind == Step::Kind::fork ? run_fork(step) : run_loop(step);
+    return;
+  }
+  steps_ = &block;
+  try {
+    run_task(step);
+  } catch (const InputValuesNeeded& need) {
+    throw InputValuesNeeded(need.inputs(), need.within(describe(*node)).what());
+  } catch (const Error& error) {
+    throw error.within(describe(*node));
   }
 }
 
-void Scope::run_step(const Step& step) {
+void Scope::run_task(const Step& step) {
   state_.nodes.spend();
   task_ = &schedule_.body.tasks[step.task];
   enter(*task_->node);

@@ -1,9 +1,11 @@
 // Imports the steps of one graph or call, and keeps the values of its edges.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 
 #include "formulas/numbers/random.h"
@@ -44,6 +46,12 @@ class Scope {
   /// draw the same random numbers each time. A `branch` of an If or Case has its number.
   Data call(const FunctionRef& function, const Data& arguments, Value trip = {},
             std::optional<int64_t> branch = {});
+  /// One branch of each of the replicas' Ifs, side by side, so that their collective ops meet.
+  /// Gives the results of one after those of the other.
+  static Data call_together(std::span<const TfNode> peers, std::string_view function,
+                            int64_t branch);
+  /// By node: the outputs that a peer has made along with its own, until the node takes them.
+  std::map<const NodeDef*, Data>& made_by_peers() { return made_by_peers_; }
 
   ImportState& state() const { return state_; }
   const RandomSite& random_site() const { return random_site_; }
@@ -56,8 +64,8 @@ class Scope {
 
   /// Puts the node being imported on the variable's device, and in its group.
   void place_with(const Variable& variable);
-  /// The nodes of this block that have the op of the one being imported, and whose inputs are
-  /// imported, in the order of the file.
+  /// The nodes of this block, or of the branches beside it, that have the op of the one being
+  /// imported, and whose inputs are imported, in the order of the file.
   std::vector<TfNode> nodes_alike();
   /// See TfNode::producer.
   std::optional<TfNode> producer(const NodeDef& node, int64_t index);
@@ -65,12 +73,19 @@ class Scope {
   std::string full_name(std::string_view name) const { return prefix_ + std::string(name); }
 
  private:
+  void take_inputs(const Data& given);
+  Data results();
+  Scope callee(const NodeDef& caller, const FunctionRef& function, const Data& arguments,
+               Value trip, std::optional<int64_t> branch);
+  Data return_to_caller(const FunctionRef& function);
+  void add_ready_nodes(std::string_view op, std::vector<TfNode>& nodes);
   const Datum& value_of(Edge edge) const;
   Value predicate_at(Edge edge);
   void enter(const NodeDef& node);
   void colocate(const std::string& group);
   void run_steps(const Steps& steps);
-  void run_step(const Step& step);
+  void run_step(const Steps& block, const Step& step);
+  void run_task(const Step& step);
   Data apply_rule(const TfNode& node);
   Data import_op(const Step& step);
   void settle_placement(size_t first_new);
@@ -89,7 +104,9 @@ class Scope {
   std::optional<int64_t> gradient_branch_;
   const Steps* steps_ = nullptr;  // of the block that has the task
   const Task* task_ = nullptr;
-  std::vector<Data> values_;  // by task
+  std::vector<Data> values_;   // by task
+  std::span<Scope> together_;  // see call_together; empty if this scope runs alone
+  std::map<const NodeDef*, Data> made_by_peers_;
 };
 
 }  // namespace brz::tf

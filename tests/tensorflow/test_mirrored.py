@@ -8,7 +8,9 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import pytest
 import tensorflow as tf
+from tensorflow.python.distribute.values import PerReplica
 from test_fit import assert_same_histories, history_of, on_braze
 
 import braze
@@ -68,6 +70,79 @@ def a_table():
 def test_sparse_gradients():
     for ours, theirs in zip(*in_a_process(a_table), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
+
+
+def own_step_on_a_table(devices, uses_braze):
+    """The replicas get as many rows, then different numbers, and then one gets none."""
+    strategy = tf.distribute.MirroredStrategy(devices)
+    with strategy.scope():
+        table = tf.Variable(np.sin(np.arange(36, dtype=np.float32)).reshape(9, 4), name="table")
+        optimizer = keras.optimizers.SGD(0.1)
+        optimizer.build([table])
+
+    def of_replica(ids):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.gather(table, ids) ** 2)
+        optimizer.apply_gradients([(tape.gradient(loss, table), table)])
+        return loss
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.int32)] * 2)
+    def step(a, b):
+        return strategy.reduce("SUM", strategy.run(of_replica, [PerReplica([a, b])]), None)
+
+    library = step.get_concrete_function().graph.as_graph_def().library
+    ops = {node.op for function in library.function for node in function.node_def}
+    feeds = [([1, 2], [2, 8]), ([0, 0, 3], [5]), ([4], [])]
+    feeds = [{"a": np.int32(a), "b": np.int32(b)} for a, b in feeds]
+    if uses_braze:
+        session = braze.from_tensorflow(step, fallback=False)
+        losses = [session.run(None, feed)[0] for feed in feeds]
+        session.write_back()
+    else:
+        losses = [step(**feed).numpy() for feed in feeds]
+    return ops, losses, [each.numpy() for each in table.values]
+
+
+def test_sparse_gradients_in_a_step_of_ones_own():
+    ops, *ours = in_a_process(own_step_on_a_table, CPUS, True)
+    _, *theirs = in_a_process(own_step_on_a_table, CPUS, False)
+    assert "CollectiveGatherV2" in ops
+    for mine, wanted in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(mine, wanted, rtol=1e-5)
+
+
+def sums_in_branches():
+    """Each replica has two Ifs that are ready at once, and its own predicate."""
+    spec = tf.TensorSpec([None])
+
+    def summed(x, goes, key):
+        def together():
+            doubled = tf.raw_ops.CollectiveReduceV2(
+                input=2 * x,
+                group_size=2,
+                group_key=1,
+                instance_key=key,
+                ordering_token=[],
+                merge_op="Add",
+                final_op="Id",
+            )
+            return doubled + x
+
+        return tf.cond(goes, together, lambda: -x)
+
+    @tf.function(input_signature=[spec, spec])
+    def step(a, b):
+        return [summed(x * key, x[0] > 0, key) for x in (a, b) for key in (1, 2)]
+
+    session = braze.from_tensorflow(step, fallback=False)
+    found = [session.run(None, {"a": [a], "b": [b]}) for a, b in [(1.0, 10.0), (-1.0, -10.0)]]
+    with pytest.raises(braze.InvalidError, match="the replicas take different branches"):
+        session.run(None, {"a": [1.0], "b": [-1.0]})
+    return np.squeeze(found).tolist()
+
+
+def test_replicas_meet_in_a_branch_that_all_take():
+    assert in_a_process(sums_in_branches) == [[23, 46, 32, 64], [1, 2, 10, 20]]
 
 
 def sums_and_gathers():

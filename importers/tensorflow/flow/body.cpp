@@ -23,9 +23,12 @@ Task::Kind kind_of(std::string_view op) {
 
 class Collector {
  public:
-  /// `library` is null unless the nodes are a function's.
-  Collector(const std::vector<NodeDef>& nodes, const Names& given, const Functions* library)
-      : nodes_(nodes), library_(library), first_node_(static_cast<int>(given.size())) {
+  Collector(const std::vector<NodeDef>& nodes, const Names& given, const Functions& library,
+            bool is_function)
+      : nodes_(nodes),
+        library_(library),
+        is_function_(is_function),
+        first_node_(static_cast<int>(given.size())) {
     for (const std::string_view name : given) {
       const TensorName tensor(name);
       given_.emplace(std::pair(tensor.node, tensor.output), std::ssize(tasks_));
@@ -42,7 +45,7 @@ class Collector {
   Edge want(std::string_view name) {
     const TensorName tensor = parse(name);
     // A function's nodes may have the names of its arguments, which go without an output.
-    const bool may_be_given = library_ == nullptr || std::ranges::count(name, ':') < 2;
+    const bool may_be_given = !is_function_ || std::ranges::count(name, ':') < 2;
     const auto given = given_.find({tensor.node, tensor.output});
     if (may_be_given && given != given_.end()) {
       return {given->second, tensor.is_control ? kNoOutput : 0};
@@ -85,13 +88,13 @@ class Collector {
   TensorName parse(std::string_view text) const {
     TensorName name(text);
     const size_t colon = name.node.find(':');
-    if (library_ == nullptr || colon == std::string_view::npos) return name;
+    if (!is_function_ || colon == std::string_view::npos) return name;
     const std::string_view output = name.node.substr(colon + 1);
     name.node = name.node.substr(0, colon);
     const NodeDef& node = nodes_[number_of(name.node) - first_node_];
     if (const Rule* rule = find_rule(node.op)) {
       name.output += rule->output_position(output, node);
-    } else if (const auto callee = library_->find(node.op); callee != library_->end()) {
+    } else if (const auto callee = library_.find(node.op); callee != library_.end()) {
       const Names& outputs = callee->second->outputs;
       name.output += static_cast<int>(std::ranges::find(outputs, output) - outputs.begin());
     } else if (output == "output_true" || output == "value_index") {
@@ -128,9 +131,20 @@ class Collector {
         fmt::format("{}/GatherV2", node.name.substr(0, node.name.rfind('/'))));
   }
 
+  bool meets_other_replicas(const NodeDef& node) const {
+    if (node.op != "If") return is_collective(node.op);
+    return std::ranges::any_of(node.attributes, [&](const AttrDef& attribute) {
+      const auto branch =
+          attribute.functions.empty() ? library_.end() : library_.find(attribute.functions[0].name);
+      return branch != library_.end() &&
+             std::ranges::any_of(branch->second->nodes, is_collective, &NodeDef::op);
+    });
+  }
+
   void connect(Task& task) {
     task.kind = kind_of(task.node->op);
     task.meets_still_images = meets_still_images(*task.node);
+    task.meets_other_replicas = meets_other_replicas(*task.node);
     for (const std::string_view name : task.node->inputs) {
       if (name.starts_with('^')) {
         // What is given is there from the start, in every frame.
@@ -165,7 +179,8 @@ class Collector {
   }
 
   const std::vector<NodeDef>& nodes_;
-  const Functions* library_;
+  const Functions& library_;
+  bool is_function_;
   int first_node_;
   std::map<std::pair<std::string_view, int>, int> given_;
   std::unordered_map<std::string_view, int> numbers_;
@@ -188,15 +203,22 @@ TensorName::TensorName(std::string_view text) : node(text), is_control(text.star
   output = number;
 }
 
+Functions functions_of(const GraphDef& graph) {
+  Functions functions;
+  for (const FunctionDef& function : graph.functions) functions.emplace(function.name, &function);
+  return functions;
+}
+
 Body body_of(const GraphDef& graph, const Names& given, const Names& wanted) {
-  Collector collector(graph.nodes, given, nullptr);
+  const Functions library = functions_of(graph);
+  Collector collector(graph.nodes, given, library, false);
   std::vector<Edge> results;
   for (const std::string_view name : wanted) results.push_back(collector.want(name));
   return collector.finish(std::move(results));
 }
 
 Body body_of(const FunctionDef& function, const Functions& library) {
-  Collector collector(function.nodes, function.inputs, &library);
+  Collector collector(function.nodes, function.inputs, library, true);
   std::vector<Edge> results;
   for (const std::string_view name : function.results) results.push_back(collector.want(name));
   for (const std::string_view name : function.effects)
@@ -214,6 +236,8 @@ Body body_of(const FunctionDef& function, const Functions& library) {
 std::string describe(const NodeDef& node) {
   return fmt::format("node '{}' ({})", node.name, node.op);
 }
+
+bool is_collective(std::string_view op) { return op.starts_with("Collective"); }
 
 bool writes_variable(std::string_view op) {
   if (op.starts_with("Resource")) return !op.starts_with("ResourceGather");

@@ -29,6 +29,8 @@ struct Task {
   /// TensorFlow 1's `decode_image` has a branch for each format. This is the DecodeGif of one,
   /// whose frames are merged with the single images of the others.
   bool meets_still_images = false;
+  /// A collective op, or an If that has one in a branch.
+  bool meets_other_replicas = false;
 };
 
 /// A node's name, and which of its outputs is meant, if any.
@@ -45,6 +47,7 @@ struct TensorName {
 inline constexpr int kNoOutput = -1;
 
 using Functions = std::unordered_map<std::string_view, const FunctionDef*>;
+Functions functions_of(const GraphDef& graph);
 
 struct Body {
   /// Those that are given come first, and the others in the order of the file.
@@ -60,6 +63,8 @@ Body body_of(const FunctionDef& function, const Functions& library);
 /// For messages: `node 'conv1' (Conv2D)`.
 std::string describe(const NodeDef& node);
 
+/// Whether the op combines the tensors of replicas.
+bool is_collective(std::string_view op);
 /// Whether the op assigns to a variable.
 bool writes_variable(std::string_view op);
 /// Whether the op gives a lookup table all its contents.

@@ -114,8 +114,7 @@ class FrameScheduler {
     const int task = unit.loop >= 0 ? frames_.frames[unit.loop].tasks.front() : unit.task;
     const NodeDef* node = body_.tasks[task].node;
     const auto count = static_cast<int>(body_.tasks.size());
-    if (node != nullptr && node->op.starts_with("Collective"))
-      return {(2 * count) + collectives_++, number};
+    if (body_.tasks[task].meets_other_replicas) return {(2 * count) + collectives_++, number};
     const bool is_late = node != nullptr && writes_variable(node->op);
     return {task + (is_late ? count : 0), number};
   }

@@ -9,8 +9,7 @@ import inspect
 import itertools
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -43,16 +42,6 @@ def _widened(spec: Any, other: Any) -> Any:
     return tf.nest.map_structure(
         lambda a, b: a and a.most_specific_common_supertype([b]), spec, other
     )
-
-
-@contextmanager
-def _summing_on_one_device(strategy: Any) -> Iterator[None]:
-    earlier = strategy.extended._cross_device_ops
-    strategy.extended._cross_device_ops = tf.distribute.ReductionToOneDevice()
-    try:
-        yield
-    finally:
-        strategy.extended._cross_device_ops = earlier
 
 
 class _CompiledStep:
@@ -121,21 +110,11 @@ class _StepFunction:
                 spec = _widened(step.spec, _spec_of(batch)) if step else _spec_of(batch)
                 if step is None or spec != step.spec:
                     self._owner.settle()
-                    step = self._steps[form] = self._compile(spec)
+                    step = _CompiledStep(spec, self._trace(spec), self._owner.options)
+                    self._steps[form] = step
                 step.latest_shapes = shapes
         self.session = step.session
         return self._owner.run(step, tensors, self._kind if is_in_loop else None)
-
-    def _compile(self, spec: Any) -> _CompiledStep:
-        function = self._trace(spec)
-        library = function.graph.as_graph_def().library if self._owner.is_mirrored() else None
-        if library and any(
-            node.op == "CollectiveGatherV2" for each in library.function for node in each.node_def
-        ):
-            # Each replica gathers sparse gradients in its own branch, apart from the others.
-            with _summing_on_one_device(self._owner.model.distribute_strategy):
-                function = self._trace(spec)
-        return _CompiledStep(spec, function, self._owner.options)
 
     def _trace(self, spec: Any) -> Any:
         own = self._owner.keras_function(self._kind)
@@ -154,9 +133,6 @@ class _Steps:
         """The step whose session has all that was assigned in TensorFlow."""
         self._ahead: _CompiledStep | None = None
         """The step whose session has values that TensorFlow lacks."""
-
-    def is_mirrored(self) -> bool:
-        return isinstance(self.model.distribute_strategy, tf.distribute.MirroredStrategy)
 
     def keras_function(self, kind: str) -> Any:
         name = f"{kind}_function"
