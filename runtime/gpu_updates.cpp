@@ -9,10 +9,7 @@
 namespace brz {
 namespace {
 
-/// Each plan has its own blocks for the gradients, and small variables alternate between two.
-constexpr size_t kMostGraphs = 16;
-
-int gpu_of(const Update& update) { return update.fusion().origin.device.index; }
+int gpu_of(const Update& update) { return device_of(update.fusion()).index; }
 
 bool can_overwrite(const Update& update, const cuda::DeviceRun& run) {
   const auto is_own = [&](int64_t operand) {
@@ -74,11 +71,11 @@ bool GpuUpdates::launch_together(std::span<const Placed> maps, cuda::DeviceRun& 
   const int gpu = gpu_of(*maps.front().update);
   run.complete_others(gpu);
   cuda::Stream& stream = run.stream(gpu);
-  std::vector<int64_t> key = {std::bit_cast<intptr_t>(&stream)};
+  cuda::GraphCache::Key key = {std::bit_cast<uintptr_t>(&stream)};
   for (const auto& [update, operands] : maps) {
-    key.push_back(std::bit_cast<intptr_t>(update->cluster));
+    key.push_back(std::bit_cast<uintptr_t>(update->cluster));
     for (const Tensor& operand : operands) {
-      key.push_back(std::bit_cast<intptr_t>(operand.data()));
+      key.push_back(std::bit_cast<uintptr_t>(operand.data()));
       key.insert(key.end(), operand.dims().begin(), operand.dims().end());
     }
     for (const std::string& symbol : update->symbols)
@@ -86,21 +83,12 @@ bool GpuUpdates::launch_together(std::span<const Placed> maps, cuda::DeviceRun& 
   }
   const std::scoped_lock lock(mutex_);
   captures_.count_run();
-  if (const auto found = std::ranges::find(graphs_, key, &Captured::key); found != graphs_.end()) {
-    captures_.count_hit();
-    graphs_.splice(graphs_.begin(), graphs_, found);
-  } else {
-    if (!captures_.try_to_spend()) return false;
-    std::unique_ptr<cuda::ExecutableGraph> graph = stream.capture([&] {
-      for (const auto& [update, operands] : maps)
-        run.overwrite(update->fusion(), pointers_to(operands), update->sizes);
-    });
-    if (!graph) return false;
-    if (graphs_.size() == kMostGraphs) graphs_.pop_back();
-    graphs_.push_front({std::move(key), std::move(graph)});
-  }
-  stream.launch(*graphs_.front().graph);
-  return true;
+  const cuda::ExecutableGraph* graph = graphs_.find(key, stream, captures_, [&] {
+    for (const auto& [update, operands] : maps)
+      run.overwrite(update->fusion(), pointers_to(operands), update->sizes);
+  });
+  if (graph != nullptr) stream.launch(*graph);
+  return graph != nullptr;
 }
 
 }  // namespace brz

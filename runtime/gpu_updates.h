@@ -4,11 +4,10 @@
 // graph, which is launched last: either that one call fails, or all of them run.
 #pragma once
 
-#include <list>
 #include <mutex>
 
 #include "runtime/cuda/device_run.h"
-#include "runtime/cuda/replay/allowance.h"
+#include "runtime/cuda/replay/graph_cache.h"
 #include "runtime/updates.h"
 
 namespace brz {
@@ -30,16 +29,14 @@ class GpuUpdates {
     std::vector<Tensor> operands;  // of its fusion, on its GPU
   };
 
-  struct Captured {
-    std::vector<int64_t> key;  // the stream, and the maps with their addresses and sizes
-    std::unique_ptr<cuda::ExecutableGraph> graph;
-  };
+  /// Each plan has its own blocks for the gradients, and small variables alternate between two.
+  static constexpr size_t kMostGraphs = 16;
 
   /// False if there is no graph to be had.
   bool launch_together(std::span<const Placed> maps, cuda::DeviceRun& run);
 
   std::mutex mutex_;
-  std::list<Captured> graphs_;  // the latest to run comes first
+  cuda::GraphCache graphs_{kMostGraphs};  // by the stream, and the maps with addresses and sizes
   cuda::Allowance captures_;
 };
 

@@ -10,6 +10,8 @@ namespace brz {
 
 /// Of as many vectors as each has lanes.
 void transpose(kir::Values& rows);
+/// The same, into rows of memory that lie `row_bytes` apart.
+void store_transposed(kir::Values rows, kir::Value address, int64_t row_bytes);
 /// Of as many again: a vector that has the sum of each one's lanes.
 kir::Value totals_of_lanes(kir::Values vectors);
 

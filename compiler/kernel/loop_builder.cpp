@@ -495,6 +495,12 @@ Value combine_lanes(Value x, const std::function<Value(Value, Value)>& combine) 
   return x;
 }
 
+Value sum_of_lanes(Value x) { return combine_lanes(x, std::plus()); }
+
+Value largest_lane(Value x) {
+  return combine_lanes(x, [](Value a, Value b) { return max(a, b); });
+}
+
 Value offset(Value address, Operand count, int64_t bytes_each) {
   const Value steps = count.value ? count.value : address.builder->index(count.integer);
   return address.builder->pure(Opcode::offset, {Scalar::ptr}, {address, steps}, {bytes_each});

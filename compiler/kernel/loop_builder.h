@@ -202,6 +202,8 @@ Value shuffle(Value a, Value b, std::vector<int64_t> lanes);
 Value any(Value mask);
 /// Combines the lanes of `x`, whose number is a power of two, in a fixed order.
 Value combine_lanes(Value x, const std::function<Value(Value, Value)>& combine);
+Value sum_of_lanes(Value x);
+Value largest_lane(Value x);
 Value offset(Value address, Operand count, int64_t bytes_each);
 
 }  // namespace brz::kir

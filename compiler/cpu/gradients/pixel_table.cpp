@@ -4,13 +4,8 @@
 #include "formulas/images/convolutions.h"
 
 namespace brz {
-namespace {
 
 using kir::Scalar;
-
-constexpr int kLanes = PixelTable::kOverrun;
-
-}  // namespace
 
 PixelTable::PixelTable(KernelFrame& frame, const Node& node, Size part, int64_t most_pixels)
     : frame_(frame),
@@ -51,33 +46,19 @@ void PixelTable::for_groups(const Site& site,
   });
 }
 
-/// A line is the pixels that differ only on their last axis, so it takes no division to step
-/// through one. Its last vector may write entries of the next line, which then writes them again.
 void PixelTable::fill_line(const Site& site, kir::Value line, kir::Value first,
                            kir::Value end) const {
-  kir::Builder& builder = frame_.builder();
-  const auto number = [](kir::Value address) { return bitcast(address, Scalar::i64); };
   const Shape outer(pixels_.begin(), pixels_.end() - 1);
   const kir::Value start = line * site.value(pixels_.back());
-  const kir::Value stop = min(start + site.value(pixels_.back()), end);
+  const PixelLine pixels = {pixels_.back(), start, max(start, first),
+                            min(start + site.value(pixels_.back()), end)};
   Site in_line = Site::inside(site);
   const Index line_index = delinearize(in_line.bind_fresh(element_count(outer), line), outer);
-  using Place = std::pair<Location, Shape>;  // with the conditions for not being padding
   const auto fill_row = [&](const Site& in_row, kir::Value row,
-                            const std::function<Place(const Index&)>& place_of) {
-    const auto fill_vector = [&](kir::Value pixel) {
-      Site at = Site::inside(in_row);
-      at.spread(frame_.fresh_index(kLanes), 0, kLanes);
-      const kir::Value own = min(pixel + builder.iota({Scalar::i64, kLanes}), stop - 1);
-      const auto [location, conditions] =
-          place_of(joined(line_index, {at.bind_fresh(pixels_.back(), own - start)}));
-      kir::Value address =
-          number(frame_.operand(location.parameter)) +
-          (convert(at.value(location.position), Scalar::i64) * byte_width(node_.type().dtype));
-      if (!conditions.empty()) address = select(at.holds(conditions), address, number(zeros_));
-      builder.store(entry(row, pixel - first), splat(address, kLanes));
-    };
-    builder.for_steps(max(start, first), stop, kLanes, fill_vector, true);
+                            const std::function<PixelPlace(const Index&)>& place_of) {
+    list_addresses(
+        frame_, in_row, pixels, pixels.end, entry(row, pixels.begin - first), zeros_,
+        [&](Site&, const Size& position) { return place_of(joined(line_index, {position})); });
   };
   const Value x = node_.operands[0];
   const Size tap = frame_.fresh_index(taps());
@@ -85,11 +66,11 @@ void PixelTable::fill_line(const Site& site, kir::Value line, kir::Value first,
     fill_row(at_tap, at_tap.value(tap), [&](const Index& pixel) {
       const PartIndex place = window_index(node_, space_of(x), {pixel.begin() + 1, pixel.end()},
                                            delinearize(tap, window_));
-      return Place(locate(x, image_shape(pixel.front(), place.index, 0)), place.conditions);
+      return PixelPlace{locate(x, image_shape(pixel.front(), place.index, 0)), place.conditions};
     });
   });
-  fill_row(in_line, builder.index(taps()), [&](const Index& pixel) {
-    return Place(locate(node_.operands[1], joined(pixel, {0})), {});
+  fill_row(in_line, frame_.builder().index(taps()), [&](const Index& pixel) {
+    return PixelPlace{locate(node_.operands[1], joined(pixel, {0}))};
   });
 }
 

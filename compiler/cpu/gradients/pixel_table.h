@@ -2,7 +2,7 @@
 // each tap's channels in the input, and that of the pixel's gradient.
 #pragma once
 
-#include "compiler/kernel/elements.h"
+#include "compiler/cpu/products/address_table.h"
 
 namespace brz {
 
@@ -23,7 +23,7 @@ class PixelTable {
   /// up to `kOverrun` past its end, which gives an address that is only fit to prefetch.
   kir::Value input(kir::Value tap, kir::Value pixel) const;
   kir::Value gradient(kir::Value pixel) const;
-  static constexpr int64_t kOverrun = 4;
+  static constexpr int64_t kOverrun = kTableLanes;
 
  private:
   kir::Value entry(kir::Value row, kir::Value pixel) const;

@@ -34,11 +34,6 @@ constexpr int64_t kMostTiles = 24;
 constexpr int64_t kFewestTiles = 4;
 constexpr int kMostVectors = 8;
 
-kir::Value larger(kir::Value a, kir::Value b) { return max(a, b); }
-kir::Value sum_of(kir::Value a, kir::Value b) { return a + b; }
-/// As the bits of a float, in which a NaN is above all numbers.
-kir::Value magnitude(kir::Value x) { return bitcast(abs(x), Scalar::i32); }
-
 /// The height of a tile for few queries, which come in multiples of the heads that share keys.
 int rows_in_place(const Size& queries) {
   constexpr int64_t kMostRows = 4;
@@ -161,9 +156,7 @@ class AttentionSchedule {
       kir::Value
           bound;  // on the block's products; not finite if one of them or of the values is not
       if (packs_) {
-        const auto number = [](kir::Value bits) {
-          return bitcast(combine_lanes(bits, larger), Scalar::f32);
-        };
+        const auto number = [](kir::Value bits) { return from_bits(largest_lane(bits)); };
         bound = scores_.product_bound(number(largest_query), number(pack_keys(site, count)));
         bound = bound + (number(pack_values(site, count)) * 0);
       }
@@ -200,7 +193,7 @@ class AttentionSchedule {
         kir::Value query = splat(scores_.query_at(at, channel_), lanes_);
         if (at.mask()) query = select(at.mask(), query, 0);
         builder_.store(vector_in(at, query_of(row), channel_), query);
-        return kir::Values{max(largest[0], magnitude(query))};
+        return kir::Values{max(largest[0], magnitude_bits(query))};
       });
     };
     return builder_.for_loop(builder_.index(0), rows_, 1, {builder_.zero({Scalar::i32, lanes_})},
@@ -222,12 +215,10 @@ class AttentionSchedule {
         kir::Values square;
         for (int i = 0; i < lanes_; ++i) {
           square.push_back(load_key(at, first_key_ + key + i));
-          largest[0] = max(largest[0], magnitude(square.back()));
+          largest[0] = max(largest[0], magnitude_bits(square.back()));
         }
-        transpose(square);
-        const kir::Value first =
-            offset(panel, at.value(at.run_of(channel_).value().first), panel_bytes());
-        for (int i = 0; i < lanes_; ++i) builder_.store(offset(first, i, panel_bytes()), square[i]);
+        const kir::Value channel = at.value(at.run_of(channel_).value().first);
+        store_transposed(square, offset(panel, channel, panel_bytes()), panel_bytes());
         return largest;
       });
     };
@@ -246,7 +237,7 @@ class AttentionSchedule {
         const kir::Value panel =
             offset(values_, ((column - within) * block_keys_) + within, kWidth);
         builder_.store(offset(panel, key, panel_bytes()), value);
-        largest[0] = max(largest[0], magnitude(value));
+        largest[0] = max(largest[0], magnitude_bits(value));
       }
       return largest;
     };
@@ -416,7 +407,7 @@ class AttentionSchedule {
                      // A NaN is passed over here, and reaches the result through its weight.
                      return kir::Values{max(so_far[0], score)};
                    });
-    builder_.store(offset(largest_, row, kWidth), combine_lanes(largest[0], larger));
+    builder_.store(offset(largest_, row, kWidth), largest_lane(largest[0]));
     builder_.store(offset(factors_, below, kWidth), earlier);
   }
 
@@ -444,7 +435,7 @@ class AttentionSchedule {
         builder_.store(address, weights[i]);
       });
       return kir::Values{total[0] +
-                         std::accumulate(weights.begin() + 1, weights.end(), weights[0], sum_of)};
+                         std::accumulate(weights.begin() + 1, weights.end(), weights[0])};
     };
     const kir::Value added = builder_.for_loop(builder_.index(0), count, tile_.columns(),
                                                {builder_.zero(vector())}, weigh, true)[0];
@@ -485,7 +476,7 @@ class AttentionSchedule {
     builder_.for_each(
         builder_.index(0), min(rows_, site.value(queries()) - first_query_), [&](kir::Value row) {
           const kir::Value total =
-              combine_lanes(builder_.load(vector(), offset(totals_, row, lanes_ * kWidth)), sum_of);
+              sum_of_lanes(builder_.load(vector(), offset(totals_, row, lanes_ * kWidth)));
           const kir::Value has_no_weights =
               undefined == UndefinedRows::stay ? ~site.holds({keys() - 1}) : equal(total, 0);
           const kir::Value factor = select(has_no_weights, 0, 1 / total);

@@ -1,15 +1,11 @@
 #include "compiler/cpu/products/left_rows.h"
 
+#include "compiler/cpu/products/address_table.h"
 #include "runtime/cpu/abi.h"
 
 namespace brz {
-namespace {
 
 using kir::Scalar;
-
-constexpr int kTableLanes = 4;
-
-}  // namespace
 
 bool LeftRows::vary_by_segment() const {
   return !in_.segment.is_constant() &&
@@ -45,33 +41,21 @@ kir::Value LeftRows::entry(const Site& site, kir::Value row) const {
   return offset(site.address(table_, DType::i64, segment * table_stride_), row - first_row_, kWord);
 }
 
-/// A line is the rows that differ only on their last axis, so it takes no division to step through
-/// one. Its last vector may write entries of the next line, which then writes them again.
 void LeftRows::fill_line(const Site& site, kir::Value line, int height) const {
-  kir::Builder& builder = site.builder();
-  const auto number = [](kir::Value address) { return bitcast(address, Scalar::i64); };
   const Shape& rows = in_.shape.rows;
-  const kir::Value line_start = line * site.value(rows.back());
-  const kir::Value begin = max(line_start, first_row_);
-  const kir::Value end = min(line_start + site.value(rows.back()), end_row_);
+  const kir::Value start = line * site.value(rows.back());
+  const PixelLine pixels = {rows.back(), start, max(start, first_row_),
+                            min(start + site.value(rows.back()), end_row_)};
   Site in_line = Site::inside(site);
   const Size outer = in_line.bind_fresh(element_count(Shape(rows.begin(), rows.end() - 1)), line);
   in_line.for_each(vary_by_segment() ? in_.segment : 0, [&](const Site& in_segment) {
-    const kir::Value stop = select(equal(end, end_row_), end + (height - 1), end);
-    builder.for_steps(
-        begin, stop, kTableLanes,
-        [&](kir::Value row) {
-          Site at = Site::inside(in_segment);
-          at.spread(frame_.fresh_index(kTableLanes), 0, kTableLanes);
-          const kir::Value own = min(row + builder.iota({Scalar::i64, kTableLanes}), end - 1);
-          at.define(in_.row, outer * rows.back() + at.bind_fresh(rows.back(), own - line_start));
-          kir::Value start = number(frame_.operand(in_.left.parameter)) +
-                             (convert(at.value(in_.left_start), Scalar::i64) *
-                              byte_width(in_.left.parameter.dtype()));
-          if (zeros_) start = select(at.holds(in_.left_conditions), start, number(zeros_));
-          builder.store(entry(at, row), splat(start, kTableLanes));
-        },
-        true);
+    const kir::Value stop =
+        select(equal(pixels.end, end_row_), pixels.end + (height - 1), pixels.end);
+    list_addresses(frame_, in_segment, pixels, stop, entry(in_segment, pixels.begin), zeros_,
+                   [&](Site& at, const Size& position) {
+                     at.define(in_.row, outer * rows.back() + position);
+                     return PixelPlace{{in_.left.parameter, in_.left_start}, in_.left_conditions};
+                   });
   });
 }
 

@@ -249,8 +249,7 @@ class ProductSchedule {
       tile.rows = height;
       kir::Values sums = emit_tile(site, pass, row, tile, may_overhang);
       if (tile.is_along_depth) {
-        for (kir::Value& sum : sums)
-          sum = combine_lanes(sum, [](kir::Value a, kir::Value b) { return a + b; });
+        for (kir::Value& sum : sums) sum = sum_of_lanes(sum);
       }
       tile = tile.of_totals();
       if (passes_ != 1) {

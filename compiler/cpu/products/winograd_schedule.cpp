@@ -266,10 +266,6 @@ class WinogradSchedule {
                       transform_input);
   }
 
-  static kir::Value largest_lane(kir::Value x) {
-    return combine_lanes(x, [](kir::Value a, kir::Value b) { return max(a, b); });
-  }
-
   kir::Value magnitudes_at(kir::Operand point) {
     return builder_.load({Scalar::i32, tile_.lanes},
                          offset(magnitudes_, point, tile_.lanes * kWidth));

@@ -27,6 +27,8 @@ inline Value to_bits(Value x) { return bitcast(x, is_f32(x) ? Scalar::i32 : Scal
 inline Value from_bits(Value bits) {
   return bitcast(bits, bits.scalar() == Scalar::i32 ? Scalar::f32 : Scalar::f64);
 }
+/// These integers are in the order of the magnitudes, with a NaN above all numbers.
+inline Value magnitude_bits(Value x) { return to_bits(abs(x)); }
 inline Value has_sign_bit(Value x) { return to_bits(x) < 0; }
 /// `x`, negated where the sign bit of `sign` is set.
 Value times_sign(Value x, Value sign);

@@ -59,12 +59,15 @@ def arranged(tensor: torch.Tensor, dtype: torch.dtype, order: Order) -> torch.Te
     return torch.empty_permuted(tensor.shape, order, dtype=dtype, device="cpu").copy_(tensor)
 
 
+def lies_otherwise(value: Any, example: Any) -> bool:
+    """Whether it is a tensor whose axes are not in the example's order."""
+    is_strided = isinstance(value, torch.Tensor) and value.layout == torch.strided
+    return is_strided and order_of(value) != order_of(example)
+
+
 def as_traced(value: Any, example: Any) -> Any:
     """A tensor with its axes in the example's order, as PyTorch's views of it expect."""
-    if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
-        return value
-    order = order_of(example)
-    return value if order_of(value) == order else in_order(value, order)
+    return in_order(value, order_of(example)) if lies_otherwise(value, example) else value
 
 
 def in_order(tensor: torch.Tensor, order: Order) -> torch.Tensor:

@@ -19,6 +19,7 @@ from braze.torch._layouts import (
     images_in,
     in_order,
     is_dense,
+    lies_otherwise,
     order_of,
     restrided,
 )
@@ -136,12 +137,7 @@ class Linker:
         self.record = Record()
         for node, given in zip(module.graph.find_nodes(op="placeholder"), arguments, strict=True):
             self._values[node.name] = self._graph.placeholder(node.name)
-            is_saved = purpose.kind == "backward" and isinstance(given, torch.Tensor)
-            if (
-                is_saved
-                and given.layout == torch.strided
-                and order_of(given) != order_of(traced(node))
-            ):
+            if purpose.kind == "backward" and lies_otherwise(given, traced(node)):
                 self._orders[node.name] = order_of(given)
 
     def link(self) -> Callable[..., Any]:

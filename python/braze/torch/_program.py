@@ -11,7 +11,7 @@ from torch.autograd import forward_ad
 
 from braze import _native
 from braze._errors import BrazeError, InvalidError, UnsupportedError, warn
-from braze.torch._layouts import as_traced, order_of
+from braze.torch._layouts import as_traced, lies_otherwise
 from braze.torch._linking import Linker, RefusedError
 from braze.torch._ops import (
     is_call,
@@ -50,9 +50,9 @@ def _has_tangent(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and forward_ad.unpack_dual(value).tangent is not None
 
 
-def _lies_otherwise(tensor: torch.Tensor, node: fx.Node) -> bool:
+def _has_new_order(tensor: torch.Tensor, node: fx.Node) -> bool:
     """Dynamo does not notice when an optimizer's parameter becomes `channels_last`."""
-    return bool(tensor.dtype == traced(node).dtype and order_of(tensor) != order_of(traced(node)))
+    return bool(tensor.dtype == traced(node).dtype and lies_otherwise(tensor, traced(node)))
 
 
 class Program:
@@ -99,7 +99,7 @@ class Program:
                 raise
             failure = error
         if self._may_write and any(
-            _lies_otherwise(arguments[at], self._inputs[at]) for at in self._written
+            _has_new_order(arguments[at], self._inputs[at]) for at in self._written
         ):
             self._may_write = False
             self._compiled.clear()

@@ -30,7 +30,8 @@ Plan::Plan(const Section& section, Recording recording, std::vector<bool> stays_
       recording_(std::move(recording)),
       stays_on_gpu_(std::move(stays_on_gpu)),
       memory_of_(recording_.buffers.size()),
-      external_of_(recording_.buffers.size(), -1) {}
+      external_of_(recording_.buffers.size(), -1),
+      graphs_(kMostGraphs) {}
 
 std::unique_ptr<Plan> Plan::make(const Section& section, Recording recording,
                                  const std::vector<bool>& stays_on_gpu, DeviceRun& run) {
@@ -215,10 +216,12 @@ void Plan::launch_work(DeviceRun& run, Allowance& captures) {
     addresses.push_back(address_of(is_relayed ? external.relay : external.tensor));
   }
   Stream& stream = run.stream(gpu);
-  const ExecutableGraph* graph = wants_graph ? find_graph(addresses, stream, captures) : nullptr;
+  const auto launch_all = [&] { launch_each(addresses, stream); };
+  const ExecutableGraph* graph =
+      wants_graph ? graphs_.find(addresses, stream, captures, launch_all) : nullptr;
   if (graph == nullptr) {
     std::ranges::transform(externals_, addresses.begin(), address_of, &External::tensor);
-    launch_each(addresses, stream);
+    launch_all();
     return;
   }
   for (const External& external : externals_) {
@@ -230,22 +233,6 @@ void Plan::launch_work(DeviceRun& run, Allowance& captures) {
     if (external.unstable_runs > 0 && external.output >= 0)
       stream.copy_from(stream, external.relay, external.tensor);
   }
-}
-
-const ExecutableGraph* Plan::find_graph(const std::vector<DevicePointer>& addresses, Stream& stream,
-                                        Allowance& captures) {
-  const auto found = std::ranges::find(graphs_, addresses, &Captured::addresses);
-  if (found != graphs_.end()) {
-    captures.count_hit();
-    graphs_.splice(graphs_.begin(), graphs_, found);
-    return found->graph.get();
-  }
-  if (!captures.try_to_spend()) return nullptr;
-  std::unique_ptr<ExecutableGraph> graph = stream.capture([&] { launch_each(addresses, stream); });
-  if (!graph) return nullptr;
-  if (graphs_.size() == kMostGraphs) graphs_.pop_back();
-  graphs_.push_front({addresses, std::move(graph)});
-  return graphs_.front().graph.get();
 }
 
 void Plan::launch_each(const std::vector<DevicePointer>& addresses, Stream& stream) {

@@ -2,11 +2,10 @@
 #pragma once
 
 #include <array>
-#include <list>
 #include <memory>
 
 #include "runtime/cuda/device_run.h"
-#include "runtime/cuda/replay/allowance.h"
+#include "runtime/cuda/replay/graph_cache.h"
 #include "runtime/cuda/replay/recording.h"
 
 namespace brz::cuda {
@@ -41,11 +40,6 @@ class Plan {
     Tensor tensor;                     // of this replay
   };
 
-  struct Captured {
-    std::vector<DevicePointer> addresses;  // of the external buffers
-    std::unique_ptr<ExecutableGraph> graph;
-  };
-
   Plan(const Section& section, Recording recording, std::vector<bool> stays_on_gpu);
 
   void find_externals();
@@ -57,8 +51,6 @@ class Plan {
   static void note_address(External& external);
   bool relays_pay() const;
   void launch_work(DeviceRun& run, Allowance& captures);
-  const ExecutableGraph* find_graph(const std::vector<DevicePointer>& addresses, Stream& stream,
-                                    Allowance& captures);
   void launch_each(const std::vector<DevicePointer>& addresses, Stream& stream);
   std::vector<Tensor> take_outputs(DeviceRun& run);
 
@@ -71,7 +63,7 @@ class Plan {
   std::vector<int> external_of_;   // by buffer, or -1
   std::vector<int> uploaded_;      // buffers
   std::vector<External> externals_;
-  std::list<Captured> graphs_;  // the latest to run comes first
+  GraphCache graphs_;  // by the addresses of the external buffers
 };
 
 }  // namespace brz::cuda
