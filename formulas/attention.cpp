@@ -20,34 +20,52 @@ Attributes attributes_of(const Attending& how) {
 }
 
 /// Each of the queries' heads has its own gradients for the keys and values that it shares.
-Values gradients_by_head(const Values& in, Value scale, bool is_causal) {
+Values gradients_by_head(const Values& in, const Weighing& how) {
   const auto& [queries, keys, values, gradient] = std::tie(in[0], in[1], in[2], in[3]);
+  const Value scale = score_scale(queries.graph(), how.scale, queries.dtype(), queries.dim(3));
   Value scores = grouped_product(queries, move_axis(keys, 3, 2)) * scale;
-  if (in.size() > 4) scores = scores + in[4];
-  if (is_causal) {
+  if (how.bias) scores = scores + how.bias;
+  if (how.visible) scores = select(how.visible, scores, how.hidden_score);
+  if (how.is_causal) {
     const Value first = size_value(queries.graph(), 0);
     scores = select(KeyWindow{.keys_after = 0}.holds(first, queries.dim(2), keys.dim(2)), scores,
                     -kInfinity);
   }
-  const Value weights = masked_softmax(scores);
-  const Value of_weights = grouped_product(gradient, move_axis(values, 3, 2));
-  const Value of_scores =
+  const auto dropped = [&](Value x) {
+    if (how.boost != 1) x = x * how.boost;
+    for (const Value mask : how.kept) x = select(mask, x, 0);
+    return x;
+  };
+  const Value weights = how.zeroes_hidden_rows ? masked_softmax(scores) : softmax(scores, 3);
+  const Value of_weights = dropped(grouped_product(gradient, move_axis(values, 3, 2)));
+  Value of_scores =
       weights * (of_weights - reduce(weights * of_weights, Op::add, {3}, true)) * scale;
+  if (how.visible) of_scores = select(how.visible, of_scores, 0);
   return {grouped_product(of_scores, keys), matmul(move_axis(of_scores, 3, 2), queries),
-          matmul(move_axis(weights, 3, 2), gradient)};
+          matmul(move_axis(dropped(weights), 3, 2), gradient)};
 }
 
 /// The node's one result is `[batch, queries + 2 * keys, heads, size]`.
-Values joined_gradients(const Values& operands, float scale, bool is_causal) {
-  const Attributes attributes = {{"scale", scale}, {"is_causal", int64_t{is_causal}}};
+Values joined_gradients(Values operands, const Weighing& how) {
+  const Shape scores = joined(outer_shape(operands[0]), {operands[1].dim(2)});
+  for (const Value each : {how.bias, how.visible}) {
+    if (each) operands.push_back(broadcast_to(each, scores));
+  }
+  for (const Value mask : how.kept) operands.push_back(broadcast_to(mask, scores));
+  const double scale = how.scale.value_or(1 / std::sqrt(operands[0].dim(3).constant()));
+  Node described{Op::attention_gradient, {}, {{"scale", static_cast<float>(scale)}}};
+  Attributes& attributes = described.attributes;
+  attributes = with_flag(attributes, "has_bias", static_cast<bool>(how.bias));
+  if (how.visible) attributes.push_back({"hidden_score", how.hidden_score});
+  attributes = with_flag(attributes, "is_causal", how.is_causal);
+  attributes = with_flag(attributes, "zeroes_hidden_rows", how.zeroes_hidden_rows);
+  if (how.boost != 1) attributes.push_back({"boost", how.boost});
   const Value all = composite(Op::attention_gradient, attributes, operands, [&](const Values& in) {
-                      Values parts = gradients_by_head(
-                          in, scalar(in[0].graph(), in[0].dtype(), scale), is_causal);
+                      Values parts = gradients_by_head(in, weighing_of(described, in));
                       for (Value& part : parts) part = move_axis(part, 1, 2);
                       return Values{concat(parts, 1)};
                     }).front();
-  const Size& keys = operands[1].dim(2);
-  Values parts = cut_into(all, 1, {operands[0].dim(2), keys, keys});
+  Values parts = cut_into(all, 1, {scores[2], scores[3], scores[3]});
   for (Value& part : parts) part = move_axis(part, 1, 2);
   return parts;
 }
@@ -133,21 +151,30 @@ Values attend(Value queries, Value keys, Value values, Value bias, const Attendi
   });
 }
 
-Values attention_gradients(Value queries, Value keys, Value values, Value gradient, Value bias,
-                           std::optional<double> scale, bool is_causal) {
+Weighing weighing_of(const Node& gradient, const Values& operands) {
+  Weighing how = {.scale = gradient.real("scale"),
+                  .is_causal = gradient.integer("is_causal") != 0,
+                  .zeroes_hidden_rows = gradient.integer("zeroes_hidden_rows") != 0};
+  auto next = operands.begin() + 4;
+  if (gradient.integer("has_bias") != 0) how.bias = *next++;
+  if (gradient.find_attribute("hidden_score") != nullptr) {
+    how.visible = *next++;
+    how.hidden_score = gradient.real("hidden_score");
+  }
+  how.kept.assign(next, operands.end());
+  if (gradient.find_attribute("boost") != nullptr) how.boost = gradient.real("boost");
+  return how;
+}
+
+Values attention_gradients(Value queries, Value keys, Value values, Value gradient,
+                           const Weighing& how) {
   const Size& size = queries.dim(3);
-  Values operands = {queries, keys, values, gradient};
-  if (bias) operands.push_back(broadcast_to(bias, joined(outer_shape(queries), {keys.dim(2)})));
+  const Values operands = {queries, keys, values, gradient};
   const bool has_one_shape = size.is_constant() && values.type() == keys.type() &&
                              gradient.type() == queries.type() && keys.dim(0) == queries.dim(0) &&
                              keys.dim(3) == size && queries.dtype() == DType::f32;
   Values results =
-      has_one_shape
-          ? joined_gradients(operands,
-                             static_cast<float>(scale.value_or(1 / std::sqrt(size.constant()))),
-                             is_causal)
-          : gradients_by_head(operands, score_scale(queries.graph(), scale, queries.dtype(), size),
-                              is_causal);
+      has_one_shape ? joined_gradients(operands, how) : gradients_by_head(operands, how);
   if (keys.dim(1) == queries.dim(1)) return results;
   for (Value& shared : std::span(results).subspan(1)) {
     const Shape split = {shared.dim(0), keys.dim(1), floor_div(shared.dim(1), keys.dim(1)),

@@ -30,11 +30,29 @@ struct Attending {
 /// `bias` is added to the scores, and may be null. A query that sees no key gives zeros.
 Values attend(Value queries, Value keys, Value values, Value bias, const Attending& how);
 
+/// How the weights follow from the products of queries and keys:
+///
+///     scores  = select(visible, products * scale + bias, hidden_score)
+///     weights = select(all of kept, softmax(scores) * boost, 0)
+///
+/// The tensors broadcast to `[batch, heads, queries, keys]`, and may be null.
+struct Weighing {
+  std::optional<double> scale;  // by default 1 / sqrt(size)
+  Value bias;
+  Value visible;
+  float hidden_score = 0;
+  bool is_causal = false;          // a query sees the keys up to its own position
+  bool zeroes_hidden_rows = true;  // whose scores are all -inf; otherwise their weights are NaN
+  Values kept;
+  float boost = 1;
+};
+
 /// The gradients of the queries, keys and values, from that of the result. The weights are made
-/// again, so the forward pass need keep nothing of the length squared. Under `is_causal`, a query
-/// sees the keys up to its own position.
-Values attention_gradients(Value queries, Value keys, Value values, Value gradient, Value bias,
-                           std::optional<double> scale, bool is_causal);
+/// again, so the forward pass need keep no number for each query and key.
+Values attention_gradients(Value queries, Value keys, Value values, Value gradient,
+                           const Weighing& how);
+/// That of an `attention_gradient` node, with `operands` for its own.
+Weighing weighing_of(const Node& gradient, const Values& operands);
 
 /// From `[batch, length, heads * size]` to `[batch, heads, length, size]`, and back.
 Value split_heads(Value x, int64_t heads);

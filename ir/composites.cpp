@@ -99,12 +99,20 @@ std::vector<Type> fits_attention_gradient(const Node& node, rules::Requirements&
     return Type{queries.dtype, {queries.shape[0], a, b, c}};
   };
   const Shape& sizes = queries.shape;
+  const int64_t first_mask = 4 + (node.integer("has_bias") != 0 ? 1 : 0);
+  const auto fit_scores = [&] {
+    for (int64_t i = 4; i < std::ssize(node.operands); ++i) {
+      const Shape scores = shaped(sizes[1], sizes[2], keys.shape[2]).shape;
+      if (node.operands[i].type() != Type{i < first_mask ? queries.dtype : DType::boolean, scores})
+        return false;
+    }
+    const bool hides = node.find_attribute("hidden_score") != nullptr;
+    return std::ssize(node.operands) >= first_mask + (hides ? 1 : 0);
+  };
   const bool fits =
       queries.rank() == 4 && keys.rank() == 4 &&
       keys == shaped(keys.shape[1], keys.shape[2], sizes[3]) && node.operands[2].type() == keys &&
-      node.operands[3].type() == queries &&
-      (node.operands.size() == 4 ||
-       node.operands[4].type() == shaped(sizes[1], sizes[2], keys.shape[2])) &&
+      node.operands[3].type() == queries && fit_scores() &&
       types == std::vector{shaped(sizes[2] + (2 * keys.shape[2]), sizes[1], sizes[3])};
   if (!fits) fail_invalid("{} and {} do not fit its other operands and its result", queries, keys);
   needs.push_back({sizes[1] - (floor_div(sizes[1], max(keys.shape[1], 1)) * keys.shape[1]), true,
@@ -179,9 +187,16 @@ std::vector<std::pair<Op, OpInfo>> composite_kinds() {
         {"groups", integer},
         {"part", sizes, kOptional}},
        fits_weight_gradient, traits(Trait::epilogue));
-  // (queries, keys, values, the gradient of the result, bias?): see attention_gradients.
-  kind(Op::attention_gradient, "attention_gradient", {4, 5},
-       {{"scale", real}, {"is_causal", integer}}, fits_attention_gradient);
+  // (queries, keys, values, the gradient of the result, bias?, visible?, kept...): see Weighing.
+  // `visible` comes with `hidden_score`.
+  kind(Op::attention_gradient, "attention_gradient", {4, kAnyCount},
+       {{"scale", real},
+        {"has_bias", integer, kOptional},
+        {"hidden_score", real, kOptional},
+        {"is_causal", integer, kOptional},
+        {"zeroes_hidden_rows", integer, kOptional},
+        {"boost", real, kOptional}},
+       fits_attention_gradient);
 
   // A back end makes these for itself. winograd.h, panels.h, packed_weights.h, widened_products.h
   // and fuse_attention.h in compiler/ explain them.

@@ -5,6 +5,7 @@
 #include "passes/cleanup/fold_constants.h"
 #include "passes/cleanup/merge_equal.h"
 #include "passes/cleanup/simplify.h"
+#include "passes/restructure/attention_gradients.h"
 #include "passes/restructure/batch_products.h"
 #include "passes/restructure/fold_scales.h"
 #include "passes/restructure/hoist_products.h"
@@ -37,7 +38,11 @@ std::vector<Pass> neutral_passes() {
 
 std::vector<Pass> restructuring_passes(const HasKernel& has_kernel) {
   const auto expand = [has_kernel](Graph& graph) { return expand_composites(graph, has_kernel); };
-  std::vector<Pass> passes = {{"image-norms", expand_image_norms},
+  const auto fuse_gradients = [has_kernel](Graph& graph) {
+    return fuse_attention_gradients(graph, has_kernel);
+  };
+  std::vector<Pass> passes = {{"attention-gradients", fuse_gradients},
+                              {"image-norms", expand_image_norms},
                               {"expand", expand},
                               {"layout", sink_transposes},
                               {"share-operands", share_right_operands},

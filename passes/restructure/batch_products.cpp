@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "formulas/formulas.h"
+#include "formulas/integers.h"
 #include "ir/analysis/invariants.h"
 #include "ir/analysis/queries.h"
 #include "passes/cloning.h"
@@ -148,10 +149,36 @@ class Batcher {
   int64_t trips_ = kMostTrips;
 };
 
+/// Only if the left operand is transposed, as in the gradient of a layer's weights. Then the
+/// matrices of both lie in a row as those of one deep product do.
+Value as_one_product(const Node& sum, const Rewriter& rewriter) {
+  const Value product = sum.operands.front();
+  if (product.op() != Op::dot || sum.combiner() != Op::add || !rewriter.has_one_use(product) ||
+      !product.node->origin.same_placement(sum.origin) ||
+      accumulator_dtype(product.dtype()) != product.dtype()) {
+    return {};
+  }
+  const Value left = product.node->operands[0];
+  const Value right = product.node->operands[1];
+  const int64_t batch_rank = right.rank() - 2;
+  Ints swapped = axes_between(0, right.rank());
+  std::swap(swapped[batch_rank], swapped.back());
+  if (left.op() != Op::transpose || left.node->integers("permutation") != swapped ||
+      sum.integers("axes") != axes_between(0, batch_rank)) {
+    return {};
+  }
+  const auto stacked = [](Value x) {
+    return reshape(x, {element_count(outer_shape(x)), x.dim(-1)});
+  };
+  return dot(transpose(stacked(left.node->operands.front()), {1, 0}), stacked(right));
+}
+
 }  // namespace
 
 bool batch_summed_products(Graph& graph) {
-  return rewrite(graph, [](const Node& node) -> Replacement {
+  Rewriter rewriter(graph);
+  return rewriter.run([&](const Node& node) -> Replacement {
+    if (node.op == Op::reduce) return replace_with(as_one_product(node, rewriter));
     if (node.op != Op::loop) return std::nullopt;
     std::vector<Sum> sums = sums_in(node.regions.front());
     return sums.empty() ? std::nullopt : Replacement(Batcher(node, std::move(sums)).build());

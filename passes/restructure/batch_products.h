@@ -12,6 +12,8 @@ namespace brz {
 ///       sum += transpose(a) * b    =>     for (k = 0; c && k < K; ++k) { as[k] = a; bs[k] = b }
 ///     }                                   sum += transpose(as[:k]) * bs[:k]
 ///                                       }
+///
+/// A sum over the batch of a product becomes one deep product too.
 bool batch_summed_products(Graph& graph);
 
 }  // namespace brz

@@ -126,16 +126,17 @@ TEST_CASE("so are those that lie by rows, and those of a pointwise convolution")
 }
 
 TEST_CASE("and those of any convolution of a small image, and of its input's gradient") {
-  const int64_t channels = GENERATE(67, 515);
+  // Weights that fit a quarter of the second-level cache would be packed apart.
+  const auto [channels, columns] = GENERATE(table<int64_t, int64_t>({{67, 557}, {515, 139}}));
   Graph graph;
   const Value x = graph.add_input("x", {DType::f32, {Size::symbol("n"), 3, 2, channels}});
   const auto weights = [&](const char* name, int64_t from, int64_t to) {
     return graph.add_input(name, {DType::f32, {3, 2, from, to}});
   };
   graph.add_output("same",
-                   conv(x, weights("a", channels, 139), {{1, 1}, {1, 1}, {1, 1}, {1, 0}}, 1));
-  graph.add_output("valid", conv(x, weights("b", channels, 139), {}, 1));
-  const Value flipped = transpose(weights("c", 139, channels), {3, 2, 0, 1});
+                   conv(x, weights("a", channels, columns), {{1, 1}, {1, 1}, {1, 1}, {1, 0}}, 1));
+  graph.add_output("valid", conv(x, weights("b", channels, columns), {}, 1));
+  const Value flipped = transpose(weights("c", columns, channels), {3, 2, 0, 1});
   graph.add_output("gradient", transposed_conv(x, flipped, kSame, 1, {3, 2}, DType::f32));
   const auto executor = compile_fully(graph, runnable_targets().front());
   for (const int64_t batch : {0, 1, 90})
@@ -168,7 +169,8 @@ std::unique_ptr<Graph> attention_backward(const AttentionCase& how) {
     bias = select(bias < 0, -kInfinity, bias);
   }
   for (const Value result :
-       attention_gradients(queries, keys, values, gradient, bias, 0.02F, how.is_causal))
+       attention_gradients(queries, keys, values, gradient,
+                           {.scale = 0.02F, .bias = bias, .is_causal = how.is_causal}))
     graph->add_output(fmt::format("y{}", graph->output_names.size()), result);
   return graph;
 }
@@ -219,6 +221,17 @@ TEST_CASE("the products that a loop adds up are made for many trips at once") {
   const std::vector<SymbolValues> trips = {{{"", 0}}, {{"", 1}}, {{"", 32}}, {{"", 75}}};
   check_everywhere(*summing_loop(false), trips, Op::loop, 2);
   check_everywhere(*summing_loop(true), {{{"", 3}}}, Op::loop, 1);
+}
+
+TEST_CASE("a summed batch of products is one product, unless the batch is needed") {
+  const bool is_needed = GENERATE(false, true);
+  Graph graph;
+  const Value x = graph.add_input("x", {DType::f32, {Size::symbol("n"), 3, 10, 5}});
+  const Value dy = graph.add_input("dy", {DType::f32, {Size::symbol("n"), 3, 10, 7}});
+  const Value products = dot(move_axis(x, 3, 2), dy);
+  graph.add_output("sum", reduce(products, Op::add, {0, 1}));
+  if (is_needed) graph.add_output("products", products);
+  check_everywhere(graph, {{{"", 0}}, {{"", 1}}, {{"", 4}}}, Op::reduce, is_needed ? 1 : 0);
 }
 
 TEST_CASE("sums over all pixels are shared by rows") {

@@ -7,7 +7,7 @@
 // So only a block of the scores is ever stored. The last keys are left out where no query of the
 // block gives them a weight.
 #include <algorithm>
-#include <array>
+#include <cmath>
 
 #include "compiler/cpu/loops.h"
 #include "compiler/cpu/products/product_tile.h"
@@ -15,6 +15,7 @@
 #include "compiler/cpu/transposed_loads.h"
 #include "compiler/kernel/math.h"
 #include "compiler/kernel/math/floats.h"
+#include "formulas/attention.h"
 #include "support/machine/cache_line.h"
 
 namespace brz {
@@ -23,7 +24,7 @@ namespace {
 using kir::kInfinity;
 using kir::Scalar;
 
-enum OperandNumber : uint8_t { kQueries, kKeys, kValues, kGradient, kBias };
+enum OperandNumber : uint8_t { kQueries, kKeys, kValues, kGradient };
 
 constexpr int64_t kWidth = sizeof(float);
 constexpr int64_t kLargestHead = 256;
@@ -33,9 +34,6 @@ constexpr int64_t kBlockTiles = 8;
 constexpr int64_t kKeysAtOnce = 128;
 /// Products of such elements are finite, so a weight of 0 makes its terms 0.
 constexpr double kModerate = 0x1p40;
-
-kir::Value larger(kir::Value a, kir::Value b) { return max(a, b); }
-kir::Value sum_of(kir::Value a, kir::Value b) { return a + b; }
 
 /// In scratch memory. The distances count elements.
 struct Matrix {
@@ -61,6 +59,7 @@ class AttentionGradientSchedule {
         builder_(frame_.builder()),
         elements_(frame_.region()),
         node_(node),
+        how_(weighing_of(node, node.operands)),
         tile_(packed_tile(target)),
         block_(kBlockTiles * tile_.rows),
         queries_(node.operands[kQueries].dim(2)),
@@ -104,14 +103,11 @@ class AttentionGradientSchedule {
 
  private:
   kir::Type vector() const { return {Scalar::f32, tile_.lanes}; }
-  bool is_causal() const { return node_.integer("is_causal") != 0; }
 
   Matrix reserve(const Size& rows, const Size& columns) {
     return {frame_.scratch(rows * columns * kWidth), Site(frame_).value(columns)};
   }
 
-  /// As the bits of a float, in which a NaN is above all numbers.
-  static kir::Value magnitude(kir::Value x) { return bitcast(abs(x), Scalar::i32); }
   kir::Value no_magnitudes() const { return builder_.zero({Scalar::i32, tile_.lanes}); }
 
   /// Runs `body` at the vector of a head that starts at `first`, with a mask for its end.
@@ -145,7 +141,7 @@ class AttentionGradientSchedule {
       for (int64_t channel = 0; channel < length_; channel += tile_.lanes) {
         const kir::Value loaded = load(site, number, first + row, channel);
         builder_.store(to.at(row, channel), loaded);
-        largest[0] = max(largest[0], magnitude(loaded));
+        largest[0] = max(largest[0], magnitude_bits(loaded));
       }
       return largest;
     };
@@ -164,11 +160,10 @@ class AttentionGradientSchedule {
         kir::Values square;
         for (int i = 0; i < tile_.lanes; ++i) {
           square.push_back(load(site, number, key + i, first));
-          largest[0] = max(largest[0], magnitude(square.back()));
+          largest[0] = max(largest[0], magnitude_bits(square.back()));
         }
-        transpose(square);
-        for (int i = 0; i < tile_.lanes; ++i)
-          builder_.store(panel_of(panels, key - within).at(first + i, within), square[i]);
+        store_transposed(square, panel_of(panels, key - within).at(first, within),
+                         tile_.columns() * kWidth);
       }
       return largest;
     };
@@ -242,9 +237,10 @@ class AttentionGradientSchedule {
     const kir::Value whole_tiles = (rows + (tile_.rows - 1)) / tile_.rows * tile_.rows;
     largest = max(largest, copy_rows(site, kQueries, first, whole_tiles, query_rows_));
     largest = max(largest, copy_rows(site, kGradient, first, whole_tiles, gradient_rows_));
-    const kir::Value may_skip = bitcast(combine_lanes(largest, larger), Scalar::f32) < kModerate;
+    const kir::Value may_skip =
+        from_bits(largest_lane(largest)) * std::max(std::abs(how_.boost), 1.0F) < kModerate;
     const kir::Value keys = site.value(keys_);
-    const bool skips_later_keys = is_causal() && node_.operands.size() <= kBias;
+    const bool skips_later_keys = how_.is_causal && !how_.bias;
     const kir::Value scored =
         skips_later_keys ? select(may_skip, min(first + rows, keys), keys) : keys;
 
@@ -257,7 +253,7 @@ class AttentionGradientSchedule {
     const kir::Value seen = select(may_skip, min(weighted, scored), scored);
     multiply_by_panels(gradient_rows_, rows, value_panels_, seen, of_scores_);
     builder_.for_each(builder_.index(0), rows, [&](kir::Value row) {
-      through_softmax(weights_.at(row, 0), of_scores_.at(row, 0), seen);
+      through_softmax(site, first + row, weights_.at(row, 0), of_scores_.at(row, 0), seen);
     });
 
     clear(of_queries_, whole_tiles);
@@ -288,44 +284,65 @@ class AttentionGradientSchedule {
                              })[0];
   }
 
+  /// A panel's width of one query's keys.
+  struct Scores {
+    Site& site;
+    kir::Value first;
+    Index index;  // in the bias and the masks
+  };
+
+  /// The same as `fold_row`, for a body that reads the bias or the masks.
+  kir::Value fold_scores(const Site& site, kir::Value query, kir::Value count, kir::Value initial,
+                         const std::function<kir::Value(const Scores&, kir::Value)>& body) {
+    const int lanes = wide().lanes;
+    const Size key = frame_.fresh_index(keys_);
+    Site in_row = Site::inside(site);
+    const Index index = {batch_, head_, in_row.bind_fresh(queries_, query), key};
+    return emit_trips(in_row, {key, lanes}, builder_.index(0), (count + (lanes - 1)) / lanes,
+                      {initial}, [&](Site& at, const kir::Values& so_far) {
+                        const kir::Value first = at.value(at.run_of(key).value().first);
+                        return kir::Values{body({at, first, index}, so_far[0])};
+                      })[0];
+  }
+
+  kir::Value read(const Scores& at, Value operand) {
+    return splat(elements_.compute(at.site, operand, at.index), wide().lanes);
+  }
+
+  kir::Value after_dropout(const Scores& at, kir::Value x) {
+    if (how_.boost != 1) x = x * how_.boost;
+    for (const Value mask : how_.kept) x = select(read(at, mask), x, 0);
+    return x;
+  }
+
   /// Turns a row of products into weights, with 0 for the keys that fill up its last panel. Gives
   /// the end of the last panel that has a weight other than 0.
   kir::Value weigh_row(const Site& site, kir::Value query, kir::Value row, kir::Value count) {
     const int lanes = wide().lanes;
-    const Size key = frame_.fresh_index(keys_);
-    Site in_row = Site::inside(site);
-    const Size own_query = in_row.bind_fresh(queries_, query);
-    const auto score = [&](Site& at, const kir::Values& so_far) {
-      const kir::Value first = at.value(at.run_of(key).value().first);
-      const kir::Value place = offset(row, first, kWidth);
+    const auto score = [&](const Scores& at, kir::Value so_far) {
+      const kir::Value place = offset(row, at.first, kWidth);
       kir::Value scores = builder_.load(wide(), place) * scale();
-      if (node_.operands.size() > kBias)
-        scores =
-            scores + elements_.compute(at, node_.operands[kBias], {batch_, head_, own_query, key});
-      if (is_causal()) {
-        const kir::Value last = convert(min(max(query - first, -1), lanes), Scalar::i32);
+      if (how_.bias) scores = scores + read(at, how_.bias);
+      if (how_.visible) scores = select(read(at, how_.visible), scores, how_.hidden_score);
+      if (how_.is_causal) {
+        const kir::Value last = convert(min(max(query - at.first, -1), lanes), Scalar::i32);
         scores = select(builder_.iota({Scalar::i32, lanes}) <= last, scores, -kInfinity);
       }
-      if (at.mask()) scores = select(at.mask(), scores, -kInfinity);
+      if (at.site.mask()) scores = select(at.site.mask(), scores, -kInfinity);
       builder_.store(place, scores);
       // A NaN is passed over here, and reaches all weights through their total.
-      return kir::Values{max(so_far[0], scores)};
+      return max(so_far, scores);
     };
     const kir::Value lowest = splat(builder_.real(Scalar::f32, -kInfinity), lanes);
-    const kir::Value largest =
-        combine_lanes(emit_trips(in_row, {key, lanes}, builder_.index(0),
-                                 (count + (lanes - 1)) / lanes, {lowest}, score)[0],
-                      larger);
-    const kir::Value shift = select(equal(largest, -kInfinity), 0, largest);
-    const kir::Value total = combine_lanes(
-        fold_row(count, builder_.zero(wide()),
-                 [&](kir::Value first, kir::Value so_far) {
-                   const kir::Value place = offset(row, first, kWidth);
-                   const kir::Value powers = exp(builder_.load(wide(), place) - shift);
-                   builder_.store(place, powers);
-                   return so_far + powers;
-                 }),
-        sum_of);
+    kir::Value shift = largest_lane(fold_scores(site, query, count, lowest, score));
+    if (how_.zeroes_hidden_rows) shift = select(equal(shift, -kInfinity), 0, shift);
+    const kir::Value total = sum_of_lanes(
+        fold_row(count, builder_.zero(wide()), [&](kir::Value first, kir::Value so_far) {
+          const kir::Value place = offset(row, first, kWidth);
+          const kir::Value powers = exp(builder_.load(wide(), place) - shift);
+          builder_.store(place, powers);
+          return so_far + powers;
+        }));
     const kir::Value factor = select(equal(total, 0), 0, 1 / total);
     return fold_row(count, builder_.index(0), [&](kir::Value first, kir::Value end) {
       const kir::Value place = offset(row, first, kWidth);
@@ -335,23 +352,28 @@ class AttentionGradientSchedule {
     });
   }
 
-  /// Turns the gradient of a row's weights into that of its products.
-  void through_softmax(kir::Value weights, kir::Value gradient, kir::Value count) {
-    const auto load = [&](kir::Value row, kir::Value first) {
-      return builder_.load(wide(), offset(row, first, kWidth));
+  /// Turns the gradient of a row's weights into that of its products, and drops weights out.
+  void through_softmax(const Site& site, kir::Value query, kir::Value weights, kir::Value gradient,
+                       kir::Value count) {
+    const auto load = [&](kir::Value row, const Scores& at) {
+      return builder_.load(wide(), offset(row, at.first, kWidth));
     };
-    const kir::Value mean = combine_lanes(
-        fold_row(count, builder_.zero(wide()),
-                 [&](kir::Value first, kir::Value so_far) {
-                   const kir::Value left = convert(min(count - first, wide().lanes), Scalar::i32);
-                   return select(builder_.iota({Scalar::i32, wide().lanes}) < left,
-                                 mul_add(load(weights, first), load(gradient, first), so_far),
-                                 so_far);
-                 }),
-        sum_of);
-    builder_.for_steps(builder_.index(0), count, wide().lanes, [&](kir::Value first) {
-      builder_.store(offset(gradient, first, kWidth),
-                     load(weights, first) * (load(gradient, first) - mean) * scale());
+    const auto add_terms = [&](const Scores& at, kir::Value so_far) {
+      const kir::Value left = convert(min(count - at.first, wide().lanes), Scalar::i32);
+      return select(builder_.iota({Scalar::i32, wide().lanes}) < left,
+                    mul_add(load(weights, at), after_dropout(at, load(gradient, at)), so_far),
+                    so_far);
+    };
+    const kir::Value mean =
+        sum_of_lanes(fold_scores(site, query, count, builder_.zero(wide()), add_terms));
+    fold_scores(site, query, count, mean, [&](const Scores& at, kir::Value unused) {
+      const kir::Value weight = load(weights, at);
+      kir::Value of_scores = weight * (after_dropout(at, load(gradient, at)) - mean) * scale();
+      if (how_.visible) of_scores = select(read(at, how_.visible), of_scores, 0);
+      builder_.store(offset(gradient, at.first, kWidth), of_scores);
+      if (how_.boost != 1 || !how_.kept.empty())
+        builder_.store(offset(weights, at.first, kWidth), after_dropout(at, weight));
+      return unused;
     });
   }
 
@@ -359,6 +381,7 @@ class AttentionGradientSchedule {
   kir::Builder& builder_;
   Elements elements_;
   const Node& node_;
+  Weighing how_;
   Tile tile_;
   int64_t block_;  // of queries
   Size queries_;

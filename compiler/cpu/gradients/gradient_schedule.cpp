@@ -34,7 +34,7 @@ class GradientSchedule {
         blocks_(element_count(windows_of_gradient(node).window).constant(), channels_, columns_,
                 dtype_, target),
         tile_(blocks_.tile),
-        group_(target.l1_bytes / 4 / panel_row_bytes()),
+        group_(std::max<int64_t>(target.l1_bytes / 4 / panel_row_bytes(), 1)),
         part_(frame_.fresh_index(node.type().shape.front())),
         table_(frame_, node, part_, group_),
         taps_(table_.taps()),

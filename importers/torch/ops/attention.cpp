@@ -43,9 +43,9 @@ Values attention(const AtenNode& node) {
 }
 
 Values gradients(const AtenNode& node) {
-  return attention_gradients(node.operand("query"), node.operand("key"), node.operand("value"),
-                             node.operand("grad_out"), bias_of(node), attending(node).scale,
-                             node.flag("is_causal"));
+  return attention_gradients(
+      node.operand("query"), node.operand("key"), node.operand("value"), node.operand("grad_out"),
+      {.scale = attending(node).scale, .bias = bias_of(node), .is_causal = node.flag("is_causal")});
 }
 
 }  // namespace
