@@ -93,8 +93,8 @@ def _batches(inputs: Inputs, count: int) -> Iterator[Inputs]:
         yield inputs | {"x": x + 0.01 * random.standard_normal(x.shape, np.float32)}
 
 
-def errors(program: str, inputs: Inputs, batches: int = 1, **sizes: int) -> tuple[float, float]:
-    """The relative L2 errors over all gradients of all batches, of TensorFlow and of Braze."""
+def errors(program: str, inputs: Inputs, batches: int = 1, **sizes: int) -> Any:
+    """For each batch, the relative L2 errors over all gradients, of TensorFlow and of Braze."""
     import braze
 
     def joined(gradients: Sequence[Any]) -> Any:
@@ -112,9 +112,11 @@ def errors(program: str, inputs: Inputs, batches: int = 1, **sizes: int) -> tupl
         precise.set_weights(model.get_weights())
         reference = _gradients(precise)
         wanted = [joined(reference(*map(_widened, batch.values()))) for batch, _, _ in found]
-    _, theirs, ours = zip(*found, strict=True)
-    return relative_error(joined(theirs), joined(wanted)), relative_error(
-        joined(ours), joined(wanted)
+    return np.array(
+        [
+            [relative_error(each, exact) for each in both]
+            for (_, *both), exact in zip(found, wanted, strict=True)
+        ]
     )
 
 
@@ -130,8 +132,11 @@ def main() -> None:
             case = workload.model().read_text(), workload.inputs()
             found = errors(*case, batches=_BATCHES)
             with smoothed():
-                rows.append([workload.title, *(f"{x:.1e}" for x in (*found, *errors(*case)))])
-    heading = ["Workload", "TensorFlow", "Braze", "Smoothed: TensorFlow", "Braze"]
+                figures = [found[0], np.sqrt(np.mean(found**2, 0)), errors(*case)[0]]
+            rows.append([workload.title, *(f"{x:.1e}" for x in np.concatenate(figures))])
+    heading = ["Workload"]
+    for kind in ("First batch", "All batches", "Smoothed"):
+        heading += [f"{kind}: TensorFlow", "Braze"]
     print(report.table(heading, rows), end="")
 
 

@@ -24,7 +24,29 @@ std::optional<double> number_in(Value x) {
   return element ? std::optional(element->double_at(0)) : std::nullopt;
 }
 
-/// A value as `inner * factor` where all of `masks` hold, and 0 elsewhere.
+/// A `select` of a value and a number.
+struct Mask {
+  static std::optional<Mask> of(Value x) {
+    if (x.op() != Op::select) return std::nullopt;
+    const Values& operands = x.node->operands;
+    for (const size_t side : {2, 1}) {
+      if (const std::optional<double> number = number_in(operands[side]))
+        return Mask{operands[0], side == 1, operands[3 - side], *number};
+    }
+    return std::nullopt;
+  }
+
+  Value keeps() const { return is_inverted ? ~condition : condition; }
+
+  Value condition;
+  bool is_inverted;  // whether the value is kept where the condition is false
+  Value kept;
+  double filler;
+};
+
+using Masks = std::vector<Mask>;
+
+/// A value as `inner * factor` where all of `masks` keep it, and 0 elsewhere.
 struct Masked {
   explicit Masked(Value x) : inner(x) {
     while (take_outermost()) {
@@ -33,19 +55,20 @@ struct Masked {
 
   Value inner;
   double factor = 1;
-  Values masks;
+  Masks masks;
   std::vector<const Node*> nodes;  // that are taken off
 
  private:
   bool take_outermost() {
     const Values& operands = inner.node->operands;
-    size_t rest = 0;
-    if (inner.op() == Op::select && number_in(operands[2]) == 0) {
-      masks.push_back(operands[0]);
-      rest = 1;
+    Value rest;
+    if (const std::optional<Mask> mask = Mask::of(inner); mask && mask->filler == 0) {
+      masks.push_back(*mask);
+      rest = mask->kept;
     } else if (inner.op() == Op::mul || inner.op() == Op::div) {
-      rest = inner.op() == Op::mul && number_in(operands[0]) ? 1 : 0;
-      const std::optional<double> number = number_in(operands[1 - rest]);
+      const size_t side = inner.op() == Op::mul && number_in(operands[0]) ? 1 : 0;
+      rest = operands[side];
+      const std::optional<double> number = number_in(operands[1 - side]);
       if (!number) return false;
       const double product = inner.op() == Op::mul ? factor * *number : factor / *number;
       if (!std::isnormal(static_cast<float>(product))) return false;
@@ -54,7 +77,7 @@ struct Masked {
       return false;
     }
     nodes.push_back(inner.node);
-    inner = operands[rest];
+    inner = rest;
     return true;
   }
 };
@@ -130,7 +153,7 @@ class Match {
     channel_ = symbolic_index({queries_.summed()}, "channel").front();
     const Factor& forward = readers.front();
     const Masked dropped = masked_operand(forward);
-    how_.kept = dropped.masks;
+    kept_ = dropped.masks;
     how_.boost = static_cast<float>(dropped.factor);
     Value of_scores;
     for (const Factor& reader : readers.subspan(1)) {
@@ -140,9 +163,7 @@ class Match {
         of_values_ = reader;
         continue;
       }
-      const bool undoes_scores =
-          operand.factor == how_.scale &&
-          are_same(operand.masks, how_.visible ? Values{how_.visible} : Values());
+      const bool undoes_scores = operand.factor == how_.scale && are_same(operand.masks, visible_);
       if (!undoes_scores || (of_scores && of_scores != operand.inner)) return false;
       of_scores = operand.inner;
       if (sums_over(reader, key_)) {
@@ -162,10 +183,9 @@ class Match {
   /// What stands for each of the three products, or nothing if the target has no kernel.
   std::unordered_map<const Node*, Value> build(const HasKernel& has_kernel) {
     const Shape shape = by_heads(extent_of(query_), extent_of(key_));
-    for (Value* each : {&how_.bias, &how_.visible}) {
-      if (*each) *each = reshape(*each, shape);
-    }
-    for (Value& mask : how_.kept) mask = reshape(mask, shape);
+    if (how_.bias) how_.bias = reshape(subtracts_bias_ ? -how_.bias : how_.bias, shape);
+    for (const Mask& mask : visible_) how_.visible = reshape(mask.keeps(), shape);
+    for (const Mask& mask : kept_) how_.kept.push_back(reshape(mask.keeps(), shape));
     const Values gradients =
         attention_gradients(rows_of(queries_), rows_of(queries_.other()),
                             rows_of(gradient_.other()), rows_of(gradient_), how_);
@@ -215,9 +235,11 @@ class Match {
     return element && element == at(reader.other(), channel_, axis);
   }
 
-  bool are_same(const Values& a, const Values& b) const {
-    return std::ranges::is_permutation(
-        a, b, [&](Value x, Value y) { return Element(x, point_) == Element(y, point_); });
+  bool are_same(const Masks& a, const Masks& b) const {
+    return std::ranges::is_permutation(a, b, [&](const Mask& x, const Mask& y) {
+      return x.is_inverted == y.is_inverted &&
+             Element(x.condition, point_) == Element(y.condition, point_);
+    });
   }
 
   bool are_alike(const Masked& a, const Masked& b) const {
@@ -241,16 +263,17 @@ class Match {
 
   bool match_scores() {
     Value scores = weights_.node->operands[0];
-    if (const std::optional<double> hidden =
-            scores.op() == Op::select ? number_in(scores.node->operands[2]) : std::nullopt) {
-      how_.visible = scores.node->operands[0];
-      how_.hidden_score = static_cast<float>(*hidden);
-      scores = scores.node->operands[1];
+    if (const std::optional<Mask> mask = Mask::of(scores)) {
+      visible_ = {*mask};
+      how_.hidden_score = static_cast<float>(mask->filler);
+      scores = mask->kept;
     }
-    if (scores.op() != Op::add) return match_scaled_product(scores);
+    subtracts_bias_ = scores.op() == Op::sub;
+    if (scores.op() != Op::add && !subtracts_bias_) return match_scaled_product(scores);
     for (const size_t side : {0, 1}) {
       how_.bias = scores.node->operands[1 - side];
       if (match_scaled_product(scores.node->operands[side])) return true;
+      if (subtracts_bias_) break;
     }
     return false;
   }
@@ -314,6 +337,9 @@ class Match {
   Size key_;
   Size channel_;
   Weighing how_ = {.zeroes_hidden_rows = false};
+  bool subtracts_bias_ = false;
+  Masks visible_;  // at most one
+  Masks kept_;
   // The other operands of their dots are the keys and the values.
   Factor queries_{};
   Factor gradient_{};

@@ -28,7 +28,8 @@ struct Derivation {
   bool has_bias = false;
   bool has_mask = false;
   bool has_dropout = false;
-  bool transposes_products = false;  // computes each `a b` as `(b' a')'`
+  /// Computes each `a b` as `(b' a')'`, subtracts the bias, and inverts the mask.
+  bool is_contrary = false;
   Flaw flaw = Flaw::none;
 };
 
@@ -43,7 +44,7 @@ std::unique_ptr<Graph> derived(const Derivation& how) {
   };
   const auto flipped = [](Value x) { return move_axis(x, 3, 2); };
   const auto times = [&](Value a, Value b) {
-    return how.transposes_products ? flipped(matmul(flipped(b), flipped(a))) : matmul(a, b);
+    return how.is_contrary ? flipped(matmul(flipped(b), flipped(a))) : matmul(a, b);
   };
   const Value q = rows("q", how.queries);
   const Value k = rows("k", how.keys);
@@ -51,25 +52,29 @@ std::unique_ptr<Graph> derived(const Derivation& how) {
   const Value g = rows("g", how.queries);
   const Value mask = how.has_mask ? by_score("mask", 1) > 0 : Value();
   const Value keep = how.has_dropout ? by_score("keep", heads) > 0 : Value();
+  const auto masked = [&](Value x, double filler) {
+    if (!mask) return x;
+    return how.is_contrary ? select(mask, filler, x) : select(mask, x, filler);
+  };
   const auto dropped = [&](Value x, Value kept) {
-    if (mask) x = select(mask, x, 0);
+    x = masked(x, 0);
     return kept ? select(kept, x / 0.75, 0) : x;
   };
 
   Value scores = times(q, flipped(k)) * 0.02;
   if (how.has_bias) {
     const Value bias = by_score("bias", 1);
-    scores = scores + select(bias < 0, -kInfinity, bias);
+    scores = how.is_contrary ? scores - select(bias < 0, kInfinity, bias)
+                             : scores + select(bias < 0, -kInfinity, bias);
   }
-  if (mask) scores = select(mask, scores, -1e9);
-  const Value weights = softmax(scores, 3);
+  const Value weights = softmax(masked(scores, -1e9), 3);
   graph->add_output("y", times(dropped(weights, keep), v));
 
   const Value of_weights =
       dropped(times(g, flipped(v)), how.flaw == Flaw::other_dropout ? ~keep : keep);
   const int64_t axis = how.flaw == Flaw::mean_of_columns ? 2 : 3;
   Value of_scores = (of_weights - reduce(of_weights * weights, Op::add, {axis}, true)) * weights;
-  if (mask && how.flaw != Flaw::unmasked_gradient) of_scores = select(mask, of_scores, 0);
+  if (how.flaw != Flaw::unmasked_gradient) of_scores = masked(of_scores, 0);
   if (how.flaw == Flaw::trained_bias) graph->add_output("of_bias", of_scores);
   of_scores = of_scores * (how.flaw == Flaw::other_scale ? 0.03 : 0.02);
   if (how.flaw == Flaw::swapped_scores) of_scores = flipped(of_scores);
@@ -93,13 +98,13 @@ void check_derivation(const Derivation& how, const std::vector<SymbolValues>& si
 
 // With few keys, the mask and the bias hide whole rows, whose weights are then even, or NaN.
 TEST_CASE("derived gradients of attention become one kernel") {
-  const bool is_transposed = GENERATE(false, true);
+  const bool is_contrary = GENERATE(false, true);
   const Derivation how =
       GENERATE(Derivation{}, Derivation{.queries = 60, .keys = 60, .has_dropout = true},
                Derivation{.keys = 2, .has_bias = true}, Derivation{.keys = 2, .has_mask = true},
                Derivation{.queries = 1, .keys = 150, .has_mask = true, .has_dropout = true});
   Derivation arranged = how;
-  arranged.transposes_products = is_transposed;
+  arranged.is_contrary = is_contrary;
   check_derivation(arranged, {{}});
 }
 

@@ -63,7 +63,7 @@ def test_a_founding_program_trains_as_in_keras(name):
 def test_the_first_gradients_are_as_near_to_float64_as_tensorflows(name):
     data, sizes = PROGRAMS[name]
     with gradients.smoothed():
-        theirs, ours = gradients.errors(name, data, **sizes)
+        theirs, ours = gradients.errors(name, data, **sizes)[0]
     assert ours <= 2 * theirs < 1e-3
 
 

@@ -58,3 +58,25 @@ def test_the_gradients_of_a_norm_are_fused(kind, shape, tmp_path):
     backward = [nodes for types, nodes in kernels if large in types and "gradient_tape" in nodes]
     # The sums for the scale and the offset, and the gradient of the input.
     assert 1 <= len(backward) <= 3
+
+
+def test_inputs_share_their_rows_until_a_batch_says_otherwise(tmp_path):
+    def model():
+        keras.utils.set_random_seed(0)
+        x, mask = keras.Input((9, 16)), keras.Input((1, 9), dtype="bool")
+        made = keras.Model([x, mask], layers.MultiHeadAttention(8, 4)(x, x, attention_mask=mask))
+        made.compile("sgd", "mse")
+        return made
+
+    ours, theirs = model(), model()
+    braze.compile_keras(ours, fallback=False, dump_dir=tmp_path)
+    for rows, masks, is_fused in [(4, 4, True), (3, 3, True), (2, 1, False)]:
+        for file in list(tmp_path.glob("**/*.kir")):
+            file.unlink()
+        batch = (floats(rows, 9, 16), floats(masks, 1, 9) > 0), floats(rows, 9, 16)
+        data = tf.data.Dataset.from_tensors(batch)
+        losses = [
+            each.fit(data, shuffle=False, verbose=0).history["loss"] for each in (ours, theirs)
+        ]
+        assert losses[0] == pytest.approx(losses[1], rel=1e-4)
+        assert any(tmp_path.glob("**/*attention_gradient.kir")) == is_fused

@@ -128,7 +128,10 @@ def sums_in_branches():
             )
             return doubled + x
 
-        return tf.cond(goes, together, lambda: -x)
+        def nested():
+            return tf.cond(x[0] < 99, together, lambda: x)
+
+        return tf.cond(goes, together if key == 1 else nested, lambda: -x)
 
     @tf.function(input_signature=[spec, spec])
     def step(a, b):
@@ -143,6 +146,26 @@ def sums_in_branches():
 
 def test_replicas_meet_in_a_branch_that_all_take():
     assert in_a_process(sums_in_branches) == [[23, 46, 32, 64], [1, 2, 10, 20]]
+
+
+def scaled_losses():
+    """Its optimizer has one If around the updates of all replicas."""
+    strategy = tf.distribute.MirroredStrategy(CPUS)
+    x = np.sin(np.arange(28, dtype=np.float32)).reshape(7, 4)
+    seen = []
+    for prepare in (on_braze, lambda model: model):
+        keras.utils.set_random_seed(0)
+        with strategy.scope():
+            model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(4)])
+            model.compile(keras.optimizers.LossScaleOptimizer(keras.optimizers.SGD(0.1)), "mse")
+        history = prepare(model).fit(x, x, 4, epochs=2, shuffle=False, verbose=0).history
+        seen.append([history["loss"], *model.get_weights()])
+    return seen
+
+
+def test_all_replicas_in_one_branch():
+    for ours, theirs in zip(*in_a_process(scaled_losses), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
 
 
 def sums_and_gathers():

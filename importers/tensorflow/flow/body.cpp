@@ -11,6 +11,9 @@
 namespace brz::tf {
 namespace {
 
+/// Bounds the depth of the search for a collective op.
+constexpr size_t kMostBranches = 256;
+
 Task::Kind kind_of(std::string_view op) {
   if (op.starts_with("Ref")) op.remove_prefix(3);
   if (op == "Enter") return Task::Kind::enter;
@@ -131,20 +134,25 @@ class Collector {
         fmt::format("{}/GatherV2", node.name.substr(0, node.name.rfind('/'))));
   }
 
-  bool meets_other_replicas(const NodeDef& node) const {
+  /// `seen` has the functions that need no other look.
+  bool has_collective(const NodeDef& node, std::unordered_set<std::string_view>& seen) const {
     if (node.op != "If") return is_collective(node.op);
     return std::ranges::any_of(node.attributes, [&](const AttrDef& attribute) {
       const auto branch =
           attribute.functions.empty() ? library_.end() : library_.find(attribute.functions[0].name);
-      return branch != library_.end() &&
-             std::ranges::any_of(branch->second->nodes, is_collective, &NodeDef::op);
+      return branch != library_.end() && seen.size() < kMostBranches &&
+             seen.insert(branch->first).second &&
+             std::ranges::any_of(
+                 branch->second->nodes,
+                 [&](const NodeDef& inner) { return has_collective(inner, seen); });
     });
   }
 
   void connect(Task& task) {
     task.kind = kind_of(task.node->op);
     task.meets_still_images = meets_still_images(*task.node);
-    task.meets_other_replicas = meets_other_replicas(*task.node);
+    std::unordered_set<std::string_view> seen;
+    task.meets_other_replicas = has_collective(*task.node, seen);
     for (const std::string_view name : task.node->inputs) {
       if (name.starts_with('^')) {
         // What is given is there from the start, in every frame.

@@ -1,5 +1,8 @@
 #include "importers/tensorflow/flow/replicas.h"
 
+#include <algorithm>
+#include <set>
+
 #include "importers/tensorflow/rules.h"
 #include "importers/tensorflow/scope.h"
 
@@ -8,51 +11,74 @@ namespace {
 
 enum : uint8_t { kTensor, kGroupSize, kGroupKey, kInstanceKey };
 
-/// An input of a node in a branch, before that branch is imported.
-Datum known_input(const TfNode& branching, const Body& branch, Edge input) {
-  const Task& source = branch.tasks[input.task];
-  if (source.kind == Task::Kind::given) return branching.datum(1 + input.task);
-  if (source.node->op != "Const")
-    fail_unsupported("its branch computes the group or the key of a collective op");
-  return call_rule(find_rule("Const")->function, TfNode(*source.node, branching.scope(), {}))
-      .front();
-}
+/// A collective op's part in its group.
+struct Member {
+  int64_t group_size;
+  std::pair<int64_t, int64_t> keys;
+};
 
-/// The node itself if it is a collective op. Of an If, the first one in it, with its keys alone.
-std::optional<TfNode> collective_of(const TfNode& node) {
-  if (is_collective(node.op())) return node;
-  Library& library = node.scope().state().library;
-  for (const std::string_view side : {"then_branch", "else_branch"}) {
-    const Body& branch = library.schedule_of(library.function(node.function(side).name)).body;
-    for (const Task& task : branch.tasks) {
-      if (task.inputs.size() <= kInstanceKey || !is_collective(task.node->op)) continue;
-      Data inputs(kInstanceKey + 1);
-      for (const int key : {kGroupSize, kGroupKey, kInstanceKey})
-        inputs[key] = known_input(node, branch, task.inputs[key]);
-      return TfNode(*task.node, node.scope(), std::move(inputs));
+/// A node in a branch before that is imported, with those of its inputs that are at hand.
+TfNode foreseen(const TfNode& branching, const Body& branch, const Task& task) {
+  Data inputs;
+  for (const Edge input : task.inputs) {
+    const Task& source = branch.tasks[input.task];
+    Datum& known = inputs.emplace_back();
+    if (source.kind == Task::Kind::given) {
+      known = branching.datum(1 + input.task);
+    } else if (source.node->op == "Const") {
+      known =
+          call_rule(find_rule("Const")->function, TfNode(*source.node, branching.scope(), {}))[0];
     }
   }
-  return std::nullopt;
+  return {*task.node, branching.scope(), std::move(inputs)};
+}
+
+/// The node if it is a collective op, or else those in its branches whose keys are at hand.
+void add_members(const TfNode& node, std::set<std::string_view>& seen,
+                 std::vector<Member>& members) {
+  if (is_collective(node.op())) {
+    const auto is_known = [&](int index) { return node.datum(index).kind != Datum::Kind::nothing; };
+    const auto number = [&](int index) { return node.constant_input(index).int_at(0); };
+    if (is_known(kGroupSize) && is_known(kGroupKey) && is_known(kInstanceKey))
+      members.push_back({number(kGroupSize), {number(kGroupKey), number(kInstanceKey)}});
+    return;
+  }
+  Library& library = node.scope().state().library;
+  for (const std::string_view side : {"then_branch", "else_branch"}) {
+    const FunctionDef& function = library.function(node.function(side).name);
+    if (!seen.insert(function.name).second) continue;
+    const Body& branch = library.schedule_of(function).body;
+    for (const Task& task : branch.tasks) {
+      if (task.meets_other_replicas) add_members(foreseen(node, branch, task), seen, members);
+    }
+  }
+}
+
+std::vector<Member> members_in(const TfNode& node) {
+  std::set<std::string_view> seen;
+  std::vector<Member> members;
+  add_members(node, seen, members);
+  return members;
 }
 
 }  // namespace
 
 std::vector<TfNode> peers_of(const TfNode& node) {
-  const auto keys = [](const TfNode& collective) {
-    return std::pair(collective.constant_input(kGroupKey).int_at(0),
-                     collective.constant_input(kInstanceKey).int_at(0));
-  };
-  const std::optional<TfNode> own = collective_of(node);
-  if (!own) return {node};
+  const std::vector<Member> own = members_in(node);
+  const auto lacking = std::ranges::find_if(own, [&](const Member& member) {
+    return std::ranges::count(own, member.keys, &Member::keys) != member.group_size;
+  });
+  if (lacking == own.end()) return {node};
   std::vector<TfNode> peers;
+  int64_t found = 0;
   for (const TfNode& other : node.scope().nodes_alike()) {
-    const std::optional<TfNode> theirs = collective_of(other);
-    if (theirs && keys(*theirs) == keys(*own)) peers.push_back(other);
+    const int64_t count = std::ranges::count(members_in(other), lacking->keys, &Member::keys);
+    if (count > 0) peers.push_back(other);
+    found += count;
   }
-  const int64_t wanted = own->constant_input(kGroupSize).int_at(0);
-  if (std::ssize(peers) != wanted) {
-    fail_unsupported("its group has {} members, but {} of them are beside it in the graph", wanted,
-                     peers.size());
+  if (found != lacking->group_size) {
+    fail_unsupported("its group has {} members, but {} of them are beside it in the graph",
+                     lacking->group_size, found);
   }
   return peers;
 }

@@ -32,34 +32,35 @@ Data run_branch(const TfNode& node, const FunctionRef& function, int64_t number)
   return results_of_branch(node, node.scope().call(function, node.data(1), {}, number), number);
 }
 
-/// The replicas can meet in a branch only if all take it. So their Ifs become one, which the first
-/// of them builds.
-Data joint_if_else(const TfNode& node) {
-  if (!node.scope().made_by_peers().contains(&node.proto())) {
-    const std::vector<TfNode> peers = peers_of(node);
-    const Value predicate = truth_of(node.input(0));
-    for (const TfNode& peer : peers) {
-      check(equal(truth_of(peer.input(0)), predicate),
-            "the replicas take different branches, and so never meet at their collective op");
-    }
-    const auto side = [&](std::string_view function, int64_t number) {
-      return results_of_branch(node, Scope::call_together(peers, function, number), number);
-    };
-    const Data all = choose(
-        node.scope().state(), predicate, [&] { return side("then_branch", 0); },
-        [&] { return side("else_branch", 1); });
-    std::span<const Datum> others = all;
-    for (const TfNode& peer : peers) {
-      const auto own = others.first(std::min(peer.integers("Tout").size(), others.size()));
-      peer.scope().made_by_peers()[&peer.proto()] = Data(own.begin(), own.end());
-      others = others.subspan(own.size());
-    }
+/// The replicas can meet in a branch only if all take it. So their Ifs become one, which `node`
+/// builds for all.
+void join_branches(const TfNode& node, std::span<const TfNode> peers) {
+  const Value predicate = truth_of(node.input(0));
+  for (const TfNode& peer : peers) {
+    check(equal(truth_of(peer.input(0)), predicate),
+          "the replicas take different branches, and so never meet at their collective op");
   }
-  return std::move(node.scope().made_by_peers().extract(&node.proto()).mapped());
+  const auto side = [&](std::string_view function, int64_t number) {
+    return results_of_branch(node, Scope::call_together(peers, function, number), number);
+  };
+  const Data all = choose(
+      node.scope().state(), predicate, [&] { return side("then_branch", 0); },
+      [&] { return side("else_branch", 1); });
+  std::span<const Datum> others = all;
+  for (const TfNode& peer : peers) {
+    const auto own = others.first(std::min(peer.integers("Tout").size(), others.size()));
+    peer.scope().made_by_peers()[&peer.proto()] = Data(own.begin(), own.end());
+    others = others.subspan(own.size());
+  }
 }
 
 Data if_else(const TfNode& node) {
-  if (node.scope().task().meets_other_replicas) return joint_if_else(node);
+  auto& made = node.scope().made_by_peers();
+  if (node.scope().task().meets_other_replicas && !made.contains(&node.proto())) {
+    if (const std::vector<TfNode> peers = peers_of(node); peers.size() > 1)
+      join_branches(node, peers);
+  }
+  if (auto results = made.extract(&node.proto())) return std::move(results.mapped());
   return choose(
       node.scope().state(), truth_of(node.input(0)),
       [&] { return run_branch(node, node.function("then_branch"), 0); },

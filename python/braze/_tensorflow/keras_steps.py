@@ -21,6 +21,7 @@ from braze._tensorflow.graph_def import GraphWriter
 from braze._tensorflow.keras_watchers import may_look_between_steps
 from braze._tensorflow.programs import function_program
 from braze._tensorflow.session import TensorFlowSession
+from braze._tensorflow.tied_axes import Ties, ties_after, with_ties
 from braze._tensorflow.variables import SharedVariables, to_array, to_tensor
 
 _LOOPS = {"train": "fit", "test": "evaluate", "predict": "predict"}
@@ -45,10 +46,10 @@ def _widened(spec: Any, other: Any) -> Any:
 
 
 class _CompiledStep:
-    """For the batches that fit one spec."""
+    """For the batches that fit one spec, and whose tied axes have one size."""
 
-    def __init__(self, spec: Any, function: Any, options: dict[str, Any]) -> None:
-        self.spec = spec
+    def __init__(self, spec: Any, ties: Ties, function: Any, options: dict[str, Any]) -> None:
+        self.spec, self.ties = spec, ties
         self.latest_shapes: object = None
         program = function_program(function)
         writer = GraphWriter(program, freeze=False, is_live=True)
@@ -108,18 +109,20 @@ class _StepFunction:
             if step is None or step.latest_shapes != shapes:
                 # As in Keras, a size is fixed until a batch has another.
                 spec = _widened(step.spec, _spec_of(batch)) if step else _spec_of(batch)
-                if step is None or spec != step.spec:
+                ties = ties_after(step.ties if step else None, shapes)
+                if step is None or (spec, ties) != (step.spec, step.ties):
                     self._owner.settle()
-                    step = _CompiledStep(spec, self._trace(spec), self._owner.options)
+                    step = _CompiledStep(spec, ties, self._trace(spec, ties), self._owner.options)
                     self._steps[form] = step
                 step.latest_shapes = shapes
         self.session = step.session
         return self._owner.run(step, tensors, self._kind if is_in_loop else None)
 
-    def _trace(self, spec: Any) -> Any:
+    def _trace(self, spec: Any, ties: Ties) -> Any:
         own = self._owner.keras_function(self._kind)
         step = own if self._kind == "predict" else lambda batch: own(iter([batch]))
-        return tf.function(lambda batch: step(batch), autograph=False).get_concrete_function(spec)
+        function = tf.function(lambda batch: step(with_ties(batch, ties)), autograph=False)
+        return function.get_concrete_function(spec)
 
 
 class _Steps:
