@@ -228,8 +228,12 @@ class Packer {
     if (const Value result = pack_integers(node)) return result;
     const Value left = cast(node.operands[0], accumulator_dtype(dtype));
     const Value right = cast(node.operands[1], accumulator_dtype(dtype));
-    const Value result =
-        node.op == Op::dot ? pack_dot(node, left, right, is_weight) : pack_conv(node, left, right);
+    // A convolution's layout is chosen for the type in which its kernel computes.
+    const auto widened = [&] {
+      return left.dtype() == dtype ? &node : rebuilt(node, left, right).node;
+    };
+    const Value result = node.op == Op::dot ? pack_dot(node, left, right, is_weight)
+                                            : pack_conv(*widened(), left, right);
     return cast(reshape(result, node.type().shape), dtype);
   }
 

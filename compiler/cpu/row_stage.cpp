@@ -43,7 +43,7 @@ Size RowStage::matrices() const {
 }
 
 int64_t RowStage::granule() const {
-  return product_ != nullptr ? choose_tile(geometry_of(*product_), *target_).rows : 1;
+  return product_ != nullptr ? choose_tile(*product_, *target_).rows : 1;
 }
 
 int64_t RowStage::weight_bytes() const {

@@ -76,11 +76,12 @@ TEST_CASE("equal kernels are compiled once") {
 }
 
 TEST_CASE("a convolution with few outputs runs its lanes along the depth") {
+  const DType dtype = GENERATE(DType::f32, DType::f16, DType::bf16);
   for (const auto& [channels, outputs, padding] :
        {std::tuple(16, 3, 1), {12, 1, 0}, {8, 4, 2}, {400, 2, 1}}) {
     Graph graph;
-    const Value x = graph.add_input("x", {DType::f32, {2, Size::symbol("n"), 7, channels}});
-    const Value weights = graph.add_input("w", {DType::f32, {3, 2, channels, outputs}});
+    const Value x = graph.add_input("x", {dtype, {2, Size::symbol("n"), 7, channels}});
+    const Value weights = graph.add_input("w", {dtype, {3, 2, channels, outputs}});
     graph.add_output("y",
                      maximum(conv(x, weights, {.strides = {1, 2}, .low = {padding, padding}}), 0));
     for (const std::string& target : runnable_targets())

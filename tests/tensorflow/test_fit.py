@@ -368,3 +368,13 @@ def test_what_a_session_only_reads_is_not_written_back():
     a.assign(7.0)
     sessions[0].write_back()
     assert [a.numpy(), b.numpy()] == [7, 5]
+
+
+def test_full_batches_keep_the_trace_that_knows_their_size():
+    class Rows(keras.Model):
+        def call(self, x):
+            return x * (x.shape[0] or -1)
+
+    model = on_braze(Rows())
+    found = [model.predict_on_batch(np.ones((rows, 1)))[0, 0] for rows in (8, 3, 8, 5)]
+    assert found == [8, -1, 8, -1]

@@ -44,7 +44,7 @@ class ProductSchedule {
         left_rows_(frame_, in_),
         rows_(in_.shape.row_count()),
         tile_(product.op == Op::winograd ? WinogradPlan::of(product).tile
-                                         : choose_tile(in_.geometry, target)),
+                                         : choose_tile(product, target)),
         scalar_(kir::memory_scalar(product.type().dtype)),
         width_(byte_width(product.type().dtype)),
         operand_dtype_(product.operands[0].dtype()),

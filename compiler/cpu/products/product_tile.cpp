@@ -117,9 +117,13 @@ std::optional<Tile> tile_along_depth(const Node& product, const HostTarget& targ
 }
 
 Tile choose_tile(const Node& product, const HostTarget& target) {
-  if (const std::optional<Tile> tile = tile_along_depth(product, target)) return *tile;
-  const ProductShape shape(product);
-  return choose_tile(shape.row_count(), shape.columns, product.type().dtype, target,
+  const Node& geometry = geometry_of(product);
+  // Only such a product has its weights in the order that this tile reads.
+  if (product.op == Op::interleaved_product) {
+    if (const std::optional<Tile> tile = tile_along_depth(geometry, target)) return *tile;
+  }
+  const ProductShape shape(geometry);
+  return choose_tile(shape.row_count(), shape.columns, geometry.type().dtype, target,
                      LastRows::own_tile);
 }
 

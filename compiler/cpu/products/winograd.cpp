@@ -114,8 +114,11 @@ class Chooser {
     }
     const Size taps = element_count(shape_.taps);
     const Size pixels = ceil_div(images_ * direct_pairs(conv, shape_), max(taps, 1));
-    least_ = kWorthwhileShare * static_cast<double>(taps.constant()) *
-             std::max(product_cost(pixels, choose_tile(conv, target)), weight_cost());
+    least_ =
+        kWorthwhileShare * static_cast<double>(taps.constant()) *
+        std::max(product_cost(pixels,
+                              tile_along_depth(conv, target).value_or(choose_tile(conv, target))),
+                 weight_cost());
   }
 
   std::optional<WinogradPlan> choose() {

@@ -76,8 +76,8 @@ class _StepFunction:
 
     def __init__(self, owner: "_Steps", kind: str) -> None:
         self._owner, self._kind = owner, kind
-        # One for each structure of a batch, with its element types and ranks.
-        self._steps: dict[object, _CompiledStep] = {}
+        # By the structure of a batch, with its element types and ranks. Each is wider than the last.
+        self._steps: dict[object, list[_CompiledStep]] = {}
         self.session: TensorFlowSession | None = None
         """That of the latest step."""
 
@@ -105,18 +105,28 @@ class _StepFunction:
             *map(len, shapes),
         )
         with self._owner.lock:
-            step = self._steps.get(form)
-            if step is None or step.latest_shapes != shapes:
-                # As in Keras, a size is fixed until a batch has another.
-                spec = _widened(step.spec, _spec_of(batch)) if step else _spec_of(batch)
-                ties = ties_after(step.ties if step else None, shapes)
-                if step is None or (spec, ties) != (step.spec, step.ties):
-                    self._owner.settle()
-                    step = _CompiledStep(spec, ties, self._trace(spec, ties), self._owner.options)
-                    self._steps[form] = step
-                step.latest_shapes = shapes
+            step = self._step_for(self._steps.setdefault(form, []), batch, shapes)
         self.session = step.session
         return self._owner.run(step, tensors, self._kind if is_in_loop else None)
+
+    def _step_for(
+        self, steps: list[_CompiledStep], batch: Any, shapes: list[tuple[int, ...]]
+    ) -> _CompiledStep:
+        """As in Keras, the narrowest that fits: a layer may be traced otherwise for a known size."""
+        for step in steps:
+            if step.latest_shapes == shapes:
+                return step
+        spec, ties = _spec_of(batch), ties_after(None, shapes)
+        for step in steps:
+            spec, ties = _widened(step.spec, spec), ties_after(step.ties, shapes)
+            if (spec, ties) == (step.spec, step.ties):
+                break
+        else:
+            self._owner.settle()
+            step = _CompiledStep(spec, ties, self._trace(spec, ties), self._owner.options)
+            steps.append(step)
+        step.latest_shapes = shapes
+        return step
 
     def _trace(self, spec: Any, ties: Ties) -> Any:
         own = self._owner.keras_function(self._kind)
