@@ -11,9 +11,11 @@ namespace brz {
 namespace {
 
 /// Up to this many operations, a row is written out without a loop over its vectors.
-constexpr int64_t kMaxUnrolledOperations = 192;
+constexpr int64_t kMaxUnrolledOperations = 384;
 /// A formula of this many operations waits for its own results, unless `kInFlight` vectors overlap.
 constexpr int64_t kLongChain = 14;
+/// Rows overlap too only up to this length, since the narrow tiles that need it have few registers.
+constexpr int64_t kLongestOverlapped = 48;
 constexpr int kInFlight = 4;
 
 }  // namespace
@@ -88,8 +90,7 @@ void Epilogue::emit_panel(const Site& site, const Tile& tile, const Size& column
         emit_vector(row, sums, number * lanes, lanes, false);
       });
     };
-    const bool is_long =
-        survey_.operations >= kLongChain && operations() * kInFlight <= kMaxUnrolledOperations;
+    const bool is_long = operations() >= kLongChain && operations() <= kLongestOverlapped;
     for_rows({whole_row, is_long ? std::max(kInFlight / tile.vectors, 1) : 1});
     return kir::Values();
   };
