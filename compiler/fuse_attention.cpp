@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <limits>
-#include <unordered_map>
+#include <unordered_set>
 
 #include "compiler/gpu/products/tile_load.h"
 #include "compiler/gpu/products/widened_products.h"
@@ -11,6 +11,7 @@
 #include "compiler/kernel/product.h"
 #include "ir/analysis/contents.h"
 #include "ir/analysis/queries.h"
+#include "ir/analysis/uses.h"
 #include "ir/analysis/views.h"
 #include "ir/builder.h"
 #include "passes/cloning.h"
@@ -23,10 +24,7 @@ constexpr int64_t kWidestHead = 256;
 /// Bounds the formula for one score, since the kernel repeats it for each score of a thread.
 constexpr size_t kMostScoreNodes = 64;
 
-bool is_filled_with(Value x, double number) {
-  const std::optional<Tensor> element = splat_value(x);
-  return element && element->double_at(0) == number;
-}
+bool is_filled_with(Value x, double number) { return splat_number(x) == number; }
 
 bool keeps_rows(const Node& node) {
   return node.op == Op::reshape && node.type().rank() > 0 && node.operands[0].rank() > 0 &&
@@ -207,10 +205,10 @@ Value without_factor(Value x, double& factor) {
   const Value source = under_views(x);
   if (source.op() != Op::mul) return x;
   for (const size_t side : {0, 1}) {
-    const std::optional<Tensor> element = splat_value(source.node->operands[side]);
+    const std::optional<double> number = splat_number(source.node->operands[side]);
     constexpr double kSmallest = 1.0 / 8;
-    if (!element || !(element->double_at(0) >= kSmallest && element->double_at(0) <= 1)) continue;
-    factor *= element->double_at(0);
+    if (!number || !(*number >= kSmallest && *number <= 1)) continue;
+    factor *= *number;
     return with_views_of(x, source.node->operands[1 - side]);
   }
   return x;
@@ -247,16 +245,7 @@ Value take_filling_out(Value& values) {
 
 class Fuser {
  public:
-  explicit Fuser(const Graph& graph) {
-    for_each_node(graph.body, [&](const Node& node) {
-      for (const Value operand : node.operands) {
-        ++uses_[operand.node];
-        last_users_[operand.node] = &node;
-      }
-      for (const Region& region : node.regions) count_results(region);
-    });
-    count_results(graph.body);
-  }
+  explicit Fuser(const Graph& graph) : uses_(graph) {}
 
   Value visit(Node& last) {
     if (last.op != Op::dot) return {};
@@ -280,10 +269,6 @@ class Fuser {
   }
 
  private:
-  void count_results(const Region& region) {
-    for (const Value result : region.results) ++uses_[result.node];
-  }
-
   static bool fit_together(const Node& first, const Node& last) {
     const ProductShape scores(first);
     const ProductShape result(last);
@@ -300,19 +285,13 @@ class Fuser {
 
   /// Whether nothing but these nodes and `last` needs their results, and all run in one place.
   bool are_private(const std::unordered_set<const Node*>& nodes, const Node& last) {
-    std::unordered_map<const Node*, int> inside = {{last.operands[0].node, 1}};
-    for (const Node* node : nodes) {
-      for (const Value operand : node->operands) ++inside[operand.node];
-    }
-    return std::ranges::all_of(nodes, [&](const Node* node) {
-      return inside[node] == uses_[node] && device_of(*node) == device_of(last);
-    });
+    const auto is_beside = [&](const Node* node) { return device_of(*node) == device_of(last); };
+    return uses_.are_private(nodes, {last.operands[0]}) && std::ranges::all_of(nodes, is_beside);
   }
 
   /// The type that the node's result is cast to, if nothing else is made of it; or else its own.
   DType final_dtype(const Node* node) {
-    while (uses_[node] == 1 && last_users_.contains(node)) {
-      const Node* user = last_users_.at(node);
+    while (const Node* user = uses_.sole_user(node)) {
       if (user->op == Op::cast) return user->type().dtype;
       if (!has_trait(user->op, Trait::view)) break;
       node = user;
@@ -390,8 +369,7 @@ class Fuser {
     ordered.push_back(&node);
   }
 
-  std::unordered_map<const Node*, int> uses_;
-  std::unordered_map<const Node*, const Node*> last_users_;
+  Uses uses_;
 };
 
 }  // namespace

@@ -294,7 +294,7 @@ class Packer {
     const auto lies_along = [&](const Size& axis) {
       return !axis.is_constant() && stride_along(place.position, axis) == 1;
     };
-    return has_few_rows && place.parameter.op() == Op::parameter &&
+    return has_few_rows && place.source.op() == Op::parameter &&
            (lies_along(index.back()) || lies_along(index[index.size() - 2]));
   }
 

@@ -76,7 +76,7 @@ bool RowStage::reads_rows(size_t operand, const Size& length) const {
   const Value left = product_->operands[0];
   const Index index = symbolic_index(left.shape(), "i");
   const Location place = locate(left, index);
-  if (place.parameter != parameter || place.position != linearize(index, left.shape()) ||
+  if (place.source != parameter || place.position != linearize(index, left.shape()) ||
       left.dim(-1) != length || !is_only_use(region, left)) {
     return false;
   }

@@ -91,13 +91,6 @@ PartIndex window_index(const Node& node, const Shape& input, const Index& output
   return place;
 }
 
-Location locate(Value value, Index index) {
-  for (; has_trait(value.op(), Trait::view); value = value.node->operands.front()) {
-    index = operand_index(*value.node, index);
-  }
-  return {value, linearize(index, value.shape())};
-}
-
 void Elements::enter(const Node& composite) {
   for (size_t i = 0; i < composite.operands.size(); ++i)
     outside_[composite.regions.front().parameters[i].get()] = composite.operands[i];

@@ -31,15 +31,6 @@ struct Survey {
   int64_t taps = 1;  // of the longest window that is a loop, whose body `operations` counts once
 };
 
-/// An element in the memory of one of the fusion's parameters.
-struct Location {
-  Value parameter;
-  Size position;
-};
-
-/// Follows views down to the value that they show.
-Location locate(Value value, Index index);
-
 class Elements {
  public:
   explicit Elements(const Region& region) : region_(region) {}

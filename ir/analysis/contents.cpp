@@ -271,4 +271,9 @@ std::optional<Tensor> splat_value(Value value) {
   return value.node->tensor().reshaped({});
 }
 
+std::optional<double> splat_number(Value value) {
+  const std::optional<Tensor> splat = splat_value(value);
+  return splat ? std::optional(splat->double_at(0)) : std::nullopt;
+}
+
 }  // namespace brz

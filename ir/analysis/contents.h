@@ -17,5 +17,6 @@ std::optional<Shape> infer_contents(const Node& node);
 
 /// The one element that fills `value`, if it is a constant of one element or a view of one.
 std::optional<Tensor> splat_value(Value value);
+std::optional<double> splat_number(Value value);
 
 }  // namespace brz

@@ -96,6 +96,12 @@ Index operand_index(const Node& view, const Index& index) {
   }
 }
 
+Location locate(Value value, Index index) {
+  for (; has_trait(value.op(), Trait::view); value = value.node->operands.front())
+    index = operand_index(*value.node, index);
+  return {value, linearize(index, value.shape())};
+}
+
 Shape row_extents(const Node& reduction) {
   Shape extents = permuted(reduction.operands.front().shape(), reduction.integers("axes"));
   std::erase(extents, 1);

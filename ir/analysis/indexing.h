@@ -29,6 +29,16 @@ int64_t slice_step(const Node& slice, size_t axis);
 /// The element of its operand that a node with the `view` trait has at `index`.
 Index operand_index(const Node& view, const Index& index);
 
+/// An element of a value that is no view. In a kernel, that is one of the fusion's parameters.
+struct Location {
+  Value source;
+  Size position;
+  bool operator==(const Location&) const = default;
+};
+
+/// Follows views down to the value that they show.
+Location locate(Value value, Index index);
+
 /// The sizes that a `reduce` runs over, but for those of 1.
 Shape row_extents(const Node& reduction);
 /// The element of its operand that a `reduce` adds to its result at `index`, with one position in

@@ -7,11 +7,6 @@
 namespace brz {
 namespace {
 
-std::optional<double> splat_number(Value value) {
-  const std::optional<Tensor> splat = splat_value(value);
-  return splat ? std::optional(splat->double_at(0)) : std::nullopt;
-}
-
 /// Whether `x op number` is `x`. Adding +0 is not: it turns -0 into +0.
 bool is_right_identity(Op op, DType dtype, double number) {
   switch (op) {

@@ -9,6 +9,7 @@
 #include "formulas/formulas.h"
 #include "ir/analysis/contents.h"
 #include "ir/analysis/indexing.h"
+#include "ir/analysis/uses.h"
 #include "ir/analysis/views.h"
 #include "passes/cloning.h"
 #include "passes/rewriter.h"
@@ -19,18 +20,13 @@ namespace {
 /// Threads share the kernel by heads, and plain products more finely.
 constexpr int64_t kFewestHeads = 8;
 
-std::optional<double> number_in(Value x) {
-  const std::optional<Tensor> element = splat_value(x);
-  return element ? std::optional(element->double_at(0)) : std::nullopt;
-}
-
 /// A `select` of a value and a number.
 struct Mask {
   static std::optional<Mask> of(Value x) {
     if (x.op() != Op::select) return std::nullopt;
     const Values& operands = x.node->operands;
     for (const size_t side : {2, 1}) {
-      if (const std::optional<double> number = number_in(operands[side]))
+      if (const std::optional<double> number = splat_number(operands[side]))
         return Mask{operands[0], side == 1, operands[3 - side], *number};
     }
     return std::nullopt;
@@ -66,9 +62,9 @@ struct Masked {
       masks.push_back(*mask);
       rest = mask->kept;
     } else if (inner.op() == Op::mul || inner.op() == Op::div) {
-      const size_t side = inner.op() == Op::mul && number_in(operands[0]) ? 1 : 0;
+      const size_t side = inner.op() == Op::mul && splat_number(operands[0]) ? 1 : 0;
       rest = operands[side];
-      const std::optional<double> number = number_in(operands[1 - side]);
+      const std::optional<double> number = splat_number(operands[1 - side]);
       if (!number) return false;
       const double product = inner.op() == Op::mul ? factor * *number : factor / *number;
       if (!std::isnormal(static_cast<float>(product))) return false;
@@ -80,20 +76,6 @@ struct Masked {
     inner = rest;
     return true;
   }
-};
-
-/// Which element of which value some views show.
-struct Element {
-  Element(Value x, Index index) {
-    for (; has_trait(x.op(), Trait::view); x = x.node->operands[0])
-      index = operand_index(*x.node, index);
-    source = x;
-    position = linearize(index, x.shape());
-  }
-  bool operator==(const Element&) const = default;
-
-  Value source;
-  Size position;
 };
 
 /// One of the two operands of a dot. Its matrices have an outer axis and a summed one.
@@ -135,8 +117,6 @@ Value cofactor(Value x, Value factor) {
   const Values& operands = x.node->operands;
   return operands[0] == factor ? operands[1] : operands[1] == factor ? operands[0] : Value();
 }
-
-using Uses = std::unordered_map<const Node*, int>;
 
 /// Follows one weight, whose index is a set of variables, through the views around the products.
 class Match {
@@ -209,13 +189,13 @@ class Match {
   }
 
   /// The element at two variables in the weight's matrix of `x`, whose sizes are theirs.
-  Element in_matrix(Value x, const Index& place) const {
+  Location in_matrix(Value x, const Index& place) const {
     const Index index = joined(Index(point_.begin(), point_.end() - 2), place);
     const Shape shape = joined(batch(), {extent_of(place[0]), extent_of(place[1])});
-    return {x, reshape_index(index, shape, x.shape())};
+    return locate(x, reshape_index(index, shape, x.shape()));
   }
 
-  std::optional<Element> at(const Factor& factor, const Size& outer, const Size& summed) const {
+  std::optional<Location> at(const Factor& factor, const Size& outer, const Size& summed) const {
     const bool fits = element_count(factor.batch()) == element_count(batch()) &&
                       factor.outer() == extent_of(outer) && factor.summed() == extent_of(summed);
     if (!fits) return std::nullopt;
@@ -226,19 +206,19 @@ class Match {
   bool sums_over(const Factor& reader, const Size& axis) const {
     const Value source = under_views(reader.value());
     return source.shape() == weights_.shape() &&
-           at(reader, axis == key_ ? query_ : key_, axis) == Element(source, point_);
+           at(reader, axis == key_ ? query_ : key_, axis) == locate(source, point_);
   }
 
   /// Whether the reader is multiplied by the rows that `rows` has along `axis`.
   bool share_rows(const Factor& reader, const Factor& rows, const Size& axis) const {
-    const std::optional<Element> element = at(rows, axis, channel_);
+    const std::optional<Location> element = at(rows, axis, channel_);
     return element && element == at(reader.other(), channel_, axis);
   }
 
   bool are_same(const Masks& a, const Masks& b) const {
     return std::ranges::is_permutation(a, b, [&](const Mask& x, const Mask& y) {
       return x.is_inverted == y.is_inverted &&
-             Element(x.condition, point_) == Element(y.condition, point_);
+             locate(x.condition, point_) == locate(y.condition, point_);
     });
   }
 
@@ -254,7 +234,7 @@ class Match {
       const Factor rows = {product.node, side};
       if (rows.outer() == extent_of(query_) && rows.other().outer() == extent_of(key_) &&
           element_count(rows.batch()) == element_count(batch()) &&
-          in_matrix(product, rows.arranged(query_, key_)) == Element(x, point_)) {
+          in_matrix(product, rows.arranged(query_, key_)) == locate(x, point_)) {
         return rows;
       }
     }
@@ -292,7 +272,7 @@ class Match {
     const Value centered = cofactor(of_scores, weights_);
     if (!centered || centered.op() != Op::sub) return false;
     const Value of_weights = centered.node->operands[0];
-    const Element mean(centered.node->operands[1], point_);
+    const Location mean = locate(centered.node->operands[1], point_);
     const Node& sum = *mean.source.node;
     const bool is_mean_of_row =
         sum.op == Op::reduce && sum.combiner() == Op::add &&
@@ -309,18 +289,12 @@ class Match {
   /// Otherwise, as when a bias is trained, the kernel would repeat work that stays.
   bool is_private(Value of_scores, const Uses& uses) const {
     std::unordered_set<const Node*> way = {of_scores.node};
-    Uses inside;
     for (const Factor& reader : {of_queries_, of_keys_}) {
       Value x = reader.value();
-      ++inside[x.node];
       for (; has_trait(x.op(), Trait::view); x = x.node->operands[0]) way.insert(x.node);
       for (const Node* node : Masked(x).nodes) way.insert(node);
     }
-    for (const Node* node : way) {
-      for (const Value operand : node->operands) ++inside[operand.node];
-    }
-    return std::ranges::all_of(way,
-                               [&](const Node* node) { return inside[node] == uses.at(node); });
+    return uses.are_private(way, {of_queries_.value(), of_keys_.value()});
   }
 
   /// As `[batch, heads, length, size]`. The operand's own views may come later in the region.
@@ -353,6 +327,7 @@ class Fuser {
  public:
   Fuser(const Graph& graph, const HasKernel& has_kernel) : has_kernel_(has_kernel) {
     survey(graph.body);
+    if (has_candidates()) uses_.emplace(graph);
   }
 
   bool has_candidates() const { return !candidates_.empty(); }
@@ -361,7 +336,7 @@ class Fuser {
     if (const auto found = candidates_.find(&node); found != candidates_.end()) {
       const auto& [softmax, readers] = found->second;
       Match match(*softmax);
-      if (match.holds(readers, uses_)) replacements_.merge(match.build(has_kernel_));
+      if (match.holds(readers, uses_.value())) replacements_.merge(match.build(has_kernel_));
     }
     const auto found = replacements_.find(&node);
     return found != replacements_.end() ? found->second : Value();
@@ -382,7 +357,6 @@ class Fuser {
   void survey(const Region& region) {
     std::unordered_map<const Node*, std::vector<Factor>> readers_of;
     for (const auto& node : region.nodes) {
-      for (const Value operand : node->operands) ++uses_[operand.node];
       if (!has_trait(node->op, Trait::composite)) {
         for (const Region& inner : node->regions) survey(inner);
       }
@@ -392,14 +366,13 @@ class Fuser {
           readers_of[softmax].push_back(factor);
       }
     }
-    for (const Value result : region.results) ++uses_[result.node];
     for (const auto& [softmax, readers] : readers_of) {
       if (is_candidate(*softmax, readers)) candidates_[readers[1].dot] = {softmax, readers};
     }
   }
 
   const HasKernel& has_kernel_;
-  Uses uses_;
+  std::optional<Uses> uses_;
   /// A softmax and its readers, by the first product of its gradients.
   std::unordered_map<const Node*, std::pair<const Node*, std::vector<Factor>>> candidates_;
   std::unordered_map<const Node*, Value> replacements_;

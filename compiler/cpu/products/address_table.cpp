@@ -15,9 +15,9 @@ void list_addresses(KernelFrame& frame, const Site& site, const PixelLine& line,
     at.spread(frame.fresh_index(kTableLanes), 0, kTableLanes);
     const kir::Value own = min(pixel + builder.iota({Scalar::i64, kTableLanes}), line.end - 1);
     const auto [location, conditions] = place_of(at, at.bind_fresh(line.length, own - line.start));
-    kir::Value address = number(frame.operand(location.parameter)) +
-                         (convert(at.value(location.position), Scalar::i64) *
-                          byte_width(location.parameter.dtype()));
+    kir::Value address =
+        number(frame.operand(location.source)) +
+        (convert(at.value(location.position), Scalar::i64) * byte_width(location.source.dtype()));
     if (!conditions.empty()) address = select(at.holds(conditions), address, number(zeros));
     builder.store(offset(entries, pixel - line.begin, kWord), splat(address, kTableLanes));
   };

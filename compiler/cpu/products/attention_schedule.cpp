@@ -126,8 +126,8 @@ class AttentionSchedule {
                                         const ProductPoint& point) {
     const Location place =
         locate(attention_.outside(product.operands[1]), ProductIndices(product, point).right);
-    const DType dtype = place.parameter.dtype();
-    return {site.address(frame_.operand(place.parameter), dtype, place.position), dtype};
+    const DType dtype = place.source.dtype();
+    return {site.address(frame_.operand(place.source), dtype, place.position), dtype};
   }
   std::pair<kir::Value, DType> key_start(const Site& site) {
     return start_of(site, *attention_.first_product, {scores_.batch, 0, {}, 0, scores_.key});

@@ -118,7 +118,7 @@ class DepthwiseSchedule {
       pixel.emplace_back(0);
       const Location place = locate(input, pixel);
       const kir::Value address =
-          number(frame_.operand(place.parameter)) +
+          number(frame_.operand(place.source)) +
           (convert(at.value(place.position), Scalar::i64) * byte_width(dtype_));
       builder_.store(offset(at.address(table_, DType::i64, outer_tap_ * table_length_), column,
                             sizeof(int64_t)),
@@ -183,7 +183,7 @@ class DepthwiseSchedule {
       tap.insert(tap.end(), {number, channel()});
       const Location place = locate(conv_.operands[1], tap);
       const kir::Value weight =
-          site.load(frame_.operand(place.parameter), dtype_, place.position, kir::Motion::none);
+          site.load(frame_.operand(place.source), dtype_, place.position, kir::Motion::none);
       for (int64_t pixel = 0; pixel < pixels_; ++pixel)
         uses[column_of(pixel, inner)].emplace_back(pixel, weight);
     }

@@ -16,8 +16,7 @@ void LeftRows::reserve(int64_t rows) {
   if (in_.rows_lie_evenly) return;
   tabled_block_ = frame_.memo();
   if (!in_.left_conditions.empty())
-    zeros_ =
-        frame_.zeros(extent_of(in_.step) * in_.per_step * byte_width(in_.left.parameter.dtype()));
+    zeros_ = frame_.zeros(extent_of(in_.step) * in_.per_step * byte_width(in_.left.source.dtype()));
   table_stride_ = round_up(rows, kTableLanes).constant() + kTableLanes;
   table_ = frame_.scratch(tabled_segments() * table_stride_ * kWord);
 }
@@ -54,7 +53,7 @@ void LeftRows::fill_line(const Site& site, kir::Value line, int height) const {
     list_addresses(frame_, in_segment, pixels, stop, entry(in_segment, pixels.begin), zeros_,
                    [&](Site& at, const Size& position) {
                      at.define(in_.row, outer * rows.back() + position);
-                     return PixelPlace{{in_.left.parameter, in_.left_start}, in_.left_conditions};
+                     return PixelPlace{{in_.left.source, in_.left_start}, in_.left_conditions};
                    });
   });
 }
@@ -72,7 +71,7 @@ kir::Value LeftRows::start(const Site& site, kir::Value row, int below, bool may
   // Unless a row may be past the end, one address and fixed distances serve them all.
   Site at = Site::inside(site);
   at.bind(in_.row, may_overhang ? min(row + below, end_row_ - 1) : row);
-  return at.address(frame_.operand(in_.left.parameter), in_.left.parameter.dtype(),
+  return at.address(frame_.operand(in_.left.source), in_.left.source.dtype(),
                     with(in_.left_start, in_.row, in_.row + (may_overhang ? 0 : below)));
 }
 

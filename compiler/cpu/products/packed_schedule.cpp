@@ -95,7 +95,7 @@ class PackedSchedule {
 
   kir::Value address_in(const Site& site, size_t operand, const Index& index) {
     const Location place = locate(product_.operands[operand], index);
-    return site.address(frame_.operand(place.parameter), place.parameter.dtype(), place.position);
+    return site.address(frame_.operand(place.source), place.source.dtype(), place.position);
   }
 
   kir::Value codes_at(const Site& site, const Size& panel, const Size& depth) {

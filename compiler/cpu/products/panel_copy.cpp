@@ -11,7 +11,7 @@ PanelCopy::PanelCopy(KernelFrame& frame, const ProductOperands& in, const Tile& 
       in_(in),
       tile_(tile),
       panel_(std::move(panel)),
-      width_(byte_width(in.right.parameter.dtype())),
+      width_(byte_width(in.right.source.dtype())),
       // A kernel has one memo, and a table of the left rows needs it more.
       held_(in.rows_lie_evenly ? frame.memo() : kir::Value()) {
   const Size steps = extent_of(in.step);
@@ -30,7 +30,7 @@ kir::Value PanelCopy::address_at(const Site& site) const {
 }
 
 kir::Value PanelCopy::load(const Site& site) const {
-  const Value weights = in_.right.parameter;
+  const Value weights = in_.right.source;
   return site.load(frame_.operand(weights), weights.dtype(), in_.right.position, kir::Motion::none);
 }
 
@@ -71,9 +71,8 @@ void PanelCopy::fetch_next(const Site& site, kir::Value part, kir::Value parts) 
     const Index place = delinearize(at.bind_fresh(element_count(counts), number), counts);
     // The last element's line, as the first may be one of this panel's.
     const Size last = with(in_.right.position, in_.column, ((panel_ + 2) * tile_.columns()) - 1);
-    const kir::Value end =
-        at.address(frame_.operand(in_.right.parameter), in_.right.parameter.dtype(),
-                   with(with(last, in_.segment, place[0]), in_.step, place[1]));
+    const kir::Value end = at.address(frame_.operand(in_.right.source), in_.right.source.dtype(),
+                                      with(with(last, in_.segment, place[0]), in_.step, place[1]));
     for (int64_t line = 0; line < tile_.columns() * width_; line += kCacheLine)
       builder.prefetch(offset(end, -line, 1));
   });
@@ -108,8 +107,8 @@ void PanelCopy::copy_columns(const Site& site, kir::Value begin, kir::Value end)
 /// With a `count`, only that many steps exist.
 void PanelCopy::copy_square(const Site& site, kir::Value first_column, kir::Value step,
                             kir::Value count) const {
-  const kir::Value base = frame_.operand(in_.right.parameter);
-  const DType dtype = in_.right.parameter.dtype();
+  const kir::Value base = frame_.operand(in_.right.source);
+  const DType dtype = in_.right.source.dtype();
   // Few rows leave no arithmetic to hide the next panel's way from memory behind.
   const kir::Value ahead = select(site.holds({in_.shape.row_count() - (2 * tile_.rows)}), 0,
                                   site.value(extent_of(in_.step) * tile_.columns() * width_));

@@ -53,8 +53,8 @@ class ProductSchedule {
     // Whole panels may be read without masks if they are whole rows of what is stored.
     const Size lane = frame_.fresh_index(tile_.columns());
     const Size start = with(in_.right.position, in_.column, panel_ * tile_.columns() + lane) - lane;
-    right_is_packed_ = in_.per_step > 1 || (in_.right.parameter.rank() > 0 &&
-                                            in_.right.parameter.dim(-1) == tile_.columns() &&
+    right_is_packed_ = in_.per_step > 1 || (in_.right.source.rank() > 0 &&
+                                            in_.right.source.dim(-1) == tile_.columns() &&
                                             mod(start, tile_.columns()) == 0);
     left_is_far_ = bytes_of(product.operands[0]) > target.l2_bytes / 2;
     result_is_far_ = bytes_of(product.result()) > target.l2_bytes / 2;
@@ -421,12 +421,12 @@ class ProductSchedule {
     const Size position = with(in_.right.position, in_.column, panel_ * tile_.columns());
     const std::optional<Size> stride = stride_along(position, in_.step);
     if (!right_is_packed_ || !stride) return {};
-    return {site.address(frame_.operand(in_.right.parameter), operand_dtype_, position),
+    return {site.address(frame_.operand(in_.right.source), operand_dtype_, position),
             site.value(*stride * byte_width(operand_dtype_))};
   }
 
   kir::Value load_right(const Site& site, int vector) {
-    const kir::Value base = frame_.operand(in_.right.parameter);
+    const kir::Value base = frame_.operand(in_.right.source);
     const Size first = panel_ * tile_.columns() + int64_t{vector} * tile_.of_totals().lanes;
     if (right_is_packed_) {
       return builder_.load(
@@ -459,7 +459,7 @@ class ProductSchedule {
       const Size next = with(
           with(with(in_.right.position, in_.column, (panel_ + 1) * tile_.columns()), in_.step, 0),
           in_.segment, 0);
-      return fetch(site.address(frame_.operand(in_.right.parameter), operand_dtype_, next),
+      return fetch(site.address(frame_.operand(in_.right.source), operand_dtype_, next),
                    tile_number(row), divide(tiles + (step_bytes() - 1), tiles),
                    step_bytes() / std::min<int64_t>(most_tiles, rows_.is_constant() ? 4 : 2));
     }

@@ -220,7 +220,7 @@ class WinogradSchedule {
     }
     index.emplace_back(0);
     const Location pixel = locate(input, index);
-    return select(inside, site.address(frame_.operand(pixel.parameter), DType::f32, pixel.position),
+    return select(inside, site.address(frame_.operand(pixel.source), DType::f32, pixel.position),
                   zeros_);
   }
 

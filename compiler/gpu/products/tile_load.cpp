@@ -49,7 +49,7 @@ kir::Type piece_type(int64_t bytes) {
 TileSource::TileSource(Value operand, const Index& index, Size across_variable, Size depth_variable)
     : across(std::move(across_variable)), depth(std::move(depth_variable)) {
   const Location location = locate(operand, index);
-  parameter = location.parameter;
+  parameter = location.source;
   position = location.position;
   const int64_t width = byte_width(parameter.dtype());
   const int along_depth = contiguous_lanes(position, depth, width);
