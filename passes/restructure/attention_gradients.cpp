@@ -366,8 +366,10 @@ class Fuser {
           readers_of[softmax].push_back(factor);
       }
     }
-    for (const auto& [softmax, readers] : readers_of) {
-      if (is_candidate(*softmax, readers)) candidates_[readers[1].dot] = {softmax, readers};
+    for (const auto& node : region.nodes) {
+      const auto found = readers_of.find(node.get());
+      if (found != readers_of.end() && is_candidate(*node, found->second))
+        candidates_[found->second[1].dot] = *found;
     }
   }
 

@@ -39,7 +39,8 @@ void add_members(const TfNode& node, std::set<std::string_view>& seen,
   if (is_collective(node.op())) {
     const auto is_known = [&](int index) { return node.datum(index).kind != Datum::Kind::nothing; };
     const auto number = [&](int index) { return node.constant_input(index).int_at(0); };
-    if (is_known(kGroupSize) && is_known(kGroupKey) && is_known(kInstanceKey))
+    const bool is_in_branch = !seen.empty();
+    if (!is_in_branch || (is_known(kGroupSize) && is_known(kGroupKey) && is_known(kInstanceKey)))
       members.push_back({number(kGroupSize), {number(kGroupKey), number(kInstanceKey)}});
     return;
   }

@@ -76,7 +76,7 @@ class _StepFunction:
 
     def __init__(self, owner: "_Steps", kind: str) -> None:
         self._owner, self._kind = owner, kind
-        # By the structure of a batch, with its element types and ranks. Each is wider than the last.
+        # By the structure, element types and ranks of a batch. Each is wider than the last.
         self._steps: dict[object, list[_CompiledStep]] = {}
         self.session: TensorFlowSession | None = None
         """That of the latest step."""
@@ -112,7 +112,7 @@ class _StepFunction:
     def _step_for(
         self, steps: list[_CompiledStep], batch: Any, shapes: list[tuple[int, ...]]
     ) -> _CompiledStep:
-        """As in Keras, the narrowest that fits: a layer may be traced otherwise for a known size."""
+        """As in Keras, the narrowest that fits: a known size may change how a layer is traced."""
         for step in steps:
             if step.latest_shapes == shapes:
                 return step
