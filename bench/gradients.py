@@ -135,7 +135,7 @@ def main() -> None:
                 figures = [found[0], np.sqrt(np.mean(found**2, 0)), errors(*case)[0]]
             rows.append([workload.title, *(f"{x:.1e}" for x in np.concatenate(figures))])
     heading = ["Workload"]
-    for kind in ("First batch", "All batches", "Smoothed"):
+    for kind in ("First batch", "Nine batches", "Smoothed"):
         heading += [f"{kind}: TensorFlow", "Braze"]
     print(report.table(heading, rows), end="")
 
