@@ -49,13 +49,13 @@ void transpose(kir::Values& rows) {
   }
 }
 
-// The steps of a transpose, each of which adds the two vectors that it makes.
 void store_transposed(kir::Values rows, kir::Value address, int64_t row_bytes) {
   transpose(rows);
   for (int64_t i = 0; i < std::ssize(rows); ++i)
     address.builder->store(offset(address, i, row_bytes), rows[i]);
 }
 
+// The steps of a transpose, each of which adds the two vectors that it makes.
 kir::Value totals_of_lanes(kir::Values vectors) {
   const int64_t count = std::ssize(vectors);
   for (int64_t size = 1; size < count; size *= 2) {

@@ -85,12 +85,11 @@ struct Factor {
 
   Value value() const { return dot->operands[side]; }
   Factor other() const { return {dot, 1 - side}; }
-  Shape batch() const { return {value().shape().begin(), value().shape().begin() + batch_rank()}; }
+  Shape batch() const { return sub_shape(value().shape(), 0, batch_rank()); }
   Size summed() const { return dot->operands[0].dim(-1); }
   Size outer() const {
-    const Shape& shape = value().shape();
-    return side == 1 ? shape.back()
-                     : element_count(Shape(shape.begin() + batch_rank(), shape.end() - 1));
+    const Value x = value();
+    return side == 1 ? x.dim(-1) : element_count(sub_shape(x.shape(), batch_rank(), x.rank() - 1));
   }
   /// In the order in which the operand has them.
   Shape arranged(const Size& outer, const Size& summed) const {
@@ -100,6 +99,10 @@ struct Factor {
  private:
   int64_t batch_rank() const { return dot->operands[1].rank() - 2; }
 };
+
+Shape batch_of(const Node& softmax) {
+  return sub_shape(softmax.type().shape, 0, softmax.type().rank() - 2);
+}
 
 Masked masked_operand(const Factor& factor) { return Masked(under_views(factor.value())); }
 
@@ -123,6 +126,7 @@ class Match {
  public:
   explicit Match(const Node& softmax)
       : weights_(softmax.result()),
+        batch_(batch_of(softmax)),
         point_(symbolic_index(weights_.shape(), "weight")),
         query_(point_.end()[-2]),
         key_(point_.back()) {}
@@ -181,22 +185,19 @@ class Match {
   }
 
  private:
-  Shape batch() const { return {weights_.shape().begin(), weights_.shape().end() - 2}; }
-
   Shape by_heads(const Size& rows, const Size& columns) const {
-    const Shape outer = batch();
-    return {outer.front(), element_count(Shape(outer.begin() + 1, outer.end())), rows, columns};
+    return {batch_.front(), element_count(sub_shape(batch_, 1, std::ssize(batch_))), rows, columns};
   }
 
   /// The element at two variables in the weight's matrix of `x`, whose sizes are theirs.
   Location in_matrix(Value x, const Index& place) const {
-    const Index index = joined(Index(point_.begin(), point_.end() - 2), place);
-    const Shape shape = joined(batch(), {extent_of(place[0]), extent_of(place[1])});
+    const Index index = joined(sub_shape(point_, 0, std::ssize(batch_)), place);
+    const Shape shape = joined(batch_, {extent_of(place[0]), extent_of(place[1])});
     return locate(x, reshape_index(index, shape, x.shape()));
   }
 
   std::optional<Location> at(const Factor& factor, const Size& outer, const Size& summed) const {
-    const bool fits = element_count(factor.batch()) == element_count(batch()) &&
+    const bool fits = element_count(factor.batch()) == element_count(batch_) &&
                       factor.outer() == extent_of(outer) && factor.summed() == extent_of(summed);
     if (!fits) return std::nullopt;
     return in_matrix(factor.value(), factor.arranged(outer, summed));
@@ -233,7 +234,7 @@ class Match {
     for (const int side : {0, 1}) {
       const Factor rows = {product.node, side};
       if (rows.outer() == extent_of(query_) && rows.other().outer() == extent_of(key_) &&
-          element_count(rows.batch()) == element_count(batch()) &&
+          element_count(rows.batch()) == element_count(batch_) &&
           in_matrix(product, rows.arranged(query_, key_)) == locate(x, point_)) {
         return rows;
       }
@@ -306,6 +307,7 @@ class Match {
   }
 
   Value weights_;
+  Shape batch_;
   Index point_;
   Size query_;
   Size key_;
@@ -350,7 +352,7 @@ class Fuser {
     };
     return readers.size() == 4 && shape.size() > 2 &&
            softmax.integer("axis") == std::ssize(shape) - 1 &&
-           !provably_lt(element_count(Shape(shape.begin(), shape.end() - 2)), kFewestHeads) &&
+           !provably_lt(element_count(batch_of(softmax)), kFewestHeads) &&
            std::ranges::all_of(readers, is_beside);
   }
 

@@ -49,9 +49,7 @@ void PixelTable::for_groups(const Site& site,
 void PixelTable::fill_line(const Site& site, kir::Value line, kir::Value first,
                            kir::Value end) const {
   const Shape outer(pixels_.begin(), pixels_.end() - 1);
-  const kir::Value start = line * site.value(pixels_.back());
-  const PixelLine pixels = {pixels_.back(), start, max(start, first),
-                            min(start + site.value(pixels_.back()), end)};
+  const PixelLine pixels(site, pixels_.back(), line, first, end);
   Site in_line = Site::inside(site);
   const Index line_index = delinearize(in_line.bind_fresh(element_count(outer), line), outer);
   const auto fill_row = [&](const Site& in_row, kir::Value row,

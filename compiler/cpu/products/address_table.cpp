@@ -4,6 +4,13 @@
 
 namespace brz {
 
+PixelLine::PixelLine(const Site& site, Size axis, kir::Value number, kir::Value first,
+                     kir::Value stop)
+    : length(std::move(axis)),
+      start(number * site.value(length)),
+      begin(max(start, first)),
+      end(min(start + site.value(length), stop)) {}
+
 void list_addresses(KernelFrame& frame, const Site& site, const PixelLine& line, kir::Value stop,
                     kir::Value entries, kir::Value zeros,
                     const std::function<PixelPlace(Site&, const Size&)>& place_of) {

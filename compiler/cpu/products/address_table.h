@@ -13,6 +13,9 @@ inline constexpr int kTableLanes = 4;
 
 /// The pixels from `begin` to `end`, which differ only on their last axis.
 struct PixelLine {
+  /// What line `number` has of the pixels from `first` to `stop`.
+  PixelLine(const Site& site, Size axis, kir::Value number, kir::Value first, kir::Value stop);
+
   Size length;       // of that axis
   kir::Value start;  // the number of the pixel that is first on it
   kir::Value begin;

@@ -42,9 +42,7 @@ kir::Value LeftRows::entry(const Site& site, kir::Value row) const {
 
 void LeftRows::fill_line(const Site& site, kir::Value line, int height) const {
   const Shape& rows = in_.shape.rows;
-  const kir::Value start = line * site.value(rows.back());
-  const PixelLine pixels = {rows.back(), start, max(start, first_row_),
-                            min(start + site.value(rows.back()), end_row_)};
+  const PixelLine pixels(site, rows.back(), line, first_row_, end_row_);
   Site in_line = Site::inside(site);
   const Size outer = in_line.bind_fresh(element_count(Shape(rows.begin(), rows.end() - 1)), line);
   in_line.for_each(vary_by_segment() ? in_.segment : 0, [&](const Site& in_segment) {
